@@ -1,0 +1,1 @@
+"""Models that turn words and texts into vectors. Each is loaded once per process."""

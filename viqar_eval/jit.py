@@ -1,0 +1,78 @@
+"""Compiled kernels: cached on disk, free of the GIL, and run on all cores.
+
+A kernel allocates nothing; its caller passes results and scratch space in. That lets it run without numba's
+reference counting, which would dominate small functions that take tuples of arrays.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+from viqar_eval import progress
+from viqar_eval.assets.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SMALLEST_BLOCK = 256
+_BLOCKS_PER_CORE = 4
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's disk cache, kept in our cache folder and rebuilt when damaged."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("kernels"))
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            # The public method first imports numba's whole compiler, which finished code does not need.
+            loaded = self._load_overload(signature, context)
+        except Exception:  # A damaged pickle can raise anything.
+            self.flush()
+            loaded = None
+        if loaded is None:
+            with progress.task("Compiling kernels (first run only)"):
+                context.refresh()
+        return loaded
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def view(function: Function) -> Function:
+    """A subroutine that returns a slice of an array, which numba allows only by copying its code into the caller."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(count: int, work: Callable[[int, int], None]) -> None:
+    """Call `work(start, stop)` on blocks that together cover `range(count)`."""
+    cores = core_count()
+    size = max(_SMALLEST_BLOCK, -(-count // (cores * _BLOCKS_PER_CORE)))
+    if cores == 1 or count < 2 * size:
+        work(0, count)
+        return
+    work(0, 0)  # Compiles on this thread, where Ctrl-C and the progress display work.
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(lambda start: work(start, min(start + size, count)), range(0, count, size)))
