@@ -1,0 +1,1 @@
+"""Records: reading the files that people have, and joining predictions to references."""

@@ -1,0 +1,177 @@
+"""Pairing a system's predictions with the references."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Literal
+
+from viqar_eval.data import keys
+from viqar_eval.data.predictions import Predictions, read_predictions, split_at_because
+from viqar_eval.data.records import FIELDS, Field, System, are_labels
+from viqar_eval.data.references import References, read_references
+from viqar_eval.data.tables import Source
+from viqar_eval.data.values import as_text, convert
+from viqar_eval.data.vcr import Rendering
+from viqar_eval.errors import InputError, counted, first_few
+
+Missing = Literal["error", "empty"]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads predictions and references with one set of options."""
+
+    missing: Missing = "error"
+    only_field: Field | None = None
+    split_because: bool = True
+    pred_keys: Mapping[str, str] = field(default_factory=dict)
+    ref_keys: Mapping[str, str] = field(default_factory=dict)
+    where: Mapping[str, str] = field(default_factory=dict)
+    rendering: Rendering = field(default_factory=Rendering)
+
+    def references(self, source: Source) -> References:
+        return read_references(source, self.ref_keys, self.rendering)
+
+    def predictions(self, source: Source, references: References | None = None) -> Predictions:
+        by_image = references is not None and references.is_coco
+        return read_predictions(source, self.pred_keys, self.where, by_image)
+
+    def system(self, source: Source, references: References, fields: Sequence[Field] | None = None) -> System:
+        """Join a source to the references. `fields` stands in for theirs where options are matched instead."""
+        predictions = self.predictions(source, references)
+        notes = [*predictions.notes, *references.notes]
+        rows = self._pair(predictions, references, notes)
+        texts = self._texts(predictions, references, rows)
+        by_field = self._assign(texts, predictions, references, fields or references.fields, notes)
+        if fields is None:
+            for name in by_field:
+                references.require(name, list(rows))
+        aligned = {
+            name: ["" if row is None else column[row] for row in rows.values()] for name, column in by_field.items()
+        }
+        stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
+        return System(stem, [references.items[index] for index in rows], aligned, notes)
+
+    def _pair(self, predictions: Predictions, references: References, notes: list[str]) -> dict[int, int | None]:
+        """For each reference to score, the index of its prediction."""
+        if predictions.ids is None or not references.has_ids:
+            _check_positions(predictions, references, notes)
+            return {index: index for index in range(len(references.items))}
+
+        unmatched = {item_id: row for row, item_id in enumerate(predictions.ids)}
+        rows = {index: unmatched.pop(item.id, None) for index, item in enumerate(references.items)}
+        absent = [references.items[index].id for index, row in rows.items() if row is None]
+        ours, theirs = predictions.table.name, references.name
+        if unmatched:
+            hint = f"; ids that only {theirs} has: {first_few(absent)}" if absent else ""
+            raise InputError(
+                f"{ours} has {counted(len(unmatched), 'id')} that {theirs} lacks: {first_few(list(unmatched))}{hint}"
+            )
+        if absent and self.missing == "empty":
+            notes.append(f"{counted(len(absent), 'id has', 'ids have')} no prediction and scored as empty")
+        elif absent and references.is_coco:
+            notes.append(f"scored the {len(predictions.ids):,} of {len(rows):,} COCO images that have a result")
+            return {index: row for index, row in rows.items() if row is not None}
+        elif absent:
+            raise InputError(
+                f"{ours} lacks {counted(len(absent), 'id')} of {theirs}: {first_few(absent)}; "
+                "--missing empty scores them 0"
+            )
+        return rows
+
+    def _texts(
+        self, predictions: Predictions, references: References, rows: dict[int, int | None]
+    ) -> dict[str, list[str]]:
+        table = predictions.table
+        objects: list[tuple[str, ...]] = [()] * len(table.records)
+        for index, row in rows.items():
+            if row is not None:
+                objects[row] = references.items[index].objects
+        return {
+            meaning: convert(table, predictions.ids, key, self._text, table.column(key), objects)
+            for meaning, key in predictions.text_keys.items()
+        }
+
+    def _text(self, value: object, objects: tuple[str, ...]) -> str:
+        if type(value) is str:
+            return as_text(value)
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str | dict):
+            return as_text(value[0])  # pycocoevalcap wraps each prediction in a list.
+        return self.rendering.text(value, objects)
+
+    def _assign(
+        self,
+        texts: dict[str, list[str]],
+        predictions: Predictions,
+        references: References,
+        available: Sequence[Field],
+        notes: list[str],
+    ) -> dict[Field, list[str]]:
+        """Decide which texts are answers and which rationales."""
+        ours, theirs = predictions.table.name, references.name
+        if not available:
+            raise InputError(f"{theirs} has no reference text to score against")
+        has_both = len(available) == 2 and not references.is_unnamed
+        lone = next(iter(texts.values())) if len(texts) == 1 else None
+        if lone and has_both and self.split_because and (parts := split_at_because(lone)):
+            notes.append("predictions were split at the first 'because'; --no-split-because keeps them whole")
+            texts = dict(zip(FIELDS, parts, strict=True))
+        elif keys.TEXT in texts:
+            texts = {self._field_of_lone_text(ours, references, available): texts[keys.TEXT]}
+        elif references.is_unnamed and lone is None and not self.only_field:
+            raise InputError(f"{theirs} does not say whether it holds answers or rationales; say so with --field")
+
+        wanted = [self.only_field] if self.only_field else FIELDS
+        by_field = {name: texts[name] for name in wanted if name in texts and name in available}
+        if not by_field:
+            raise InputError(
+                f"nothing to score: {ours} has {' and '.join(texts)}, {theirs} has {' and '.join(available)}"
+                + (f", and --field is {self.only_field}" if self.only_field else "")
+                + f"; --pred-key {available[-1]}={next(iter(predictions.text_keys.values()))} pairs them"
+            )
+        notes += [
+            f"{theirs} has no {name}s, so the predicted ones are not scored"
+            for name in wanted
+            if name in texts and name not in available
+        ]
+        return by_field
+
+    def _field_of_lone_text(self, file: str, references: References, available: Sequence[Field]) -> Field:
+        if self.only_field:
+            return self.only_field
+        if references.is_unnamed:
+            return "answer" if are_labels([item.answer for item in references.items]) else "rationale"
+        if len(available) == 1:
+            return available[0]
+        raise InputError(
+            f"{file} has one text per item, and {references.name} has both answers and rationales; "
+            "say which it holds with --field answer or --field rationale"
+        )
+
+
+def _check_positions(predictions: Predictions, references: References, notes: list[str]) -> None:
+    """Without ids on both sides, items pair by position, unless something shows that to be wrong."""
+    table, items = predictions.table, references.items
+    if len(table.records) != len(items):
+        raise InputError(
+            f"{table.name} has {counted(len(table.records), 'text')} and {references.name} has {len(items):,}; "
+            "without ids in both, they must match line for line"
+        )
+    for key in table.keys:
+        if key in predictions.text_keys.values():
+            continue
+        for index, (record, item) in enumerate(zip(table.records, items, strict=True)):
+            theirs = item.question or None if key == "question" else item.extra.get(key)
+            if theirs is not None and str(record.get(key)).split() != str(theirs).split():
+                table.fail(
+                    index,
+                    f"without ids, records pair by position, but {key!r} differs from {references.name}; "
+                    "name the id with --pred-key id=KEY and --ref-key id=KEY",
+                )
+    if references.has_ids and len(table.keys) > len(predictions.text_keys):
+        raise InputError(
+            f"{references.name} has ids, but no key of {table.name} ({first_few(table.keys, 12)}) names one; "
+            "pick it with --pred-key id=KEY"
+        )
+    if references.has_ids or predictions.ids:
+        notes.append("only one of the two files has ids, so items were paired by position")

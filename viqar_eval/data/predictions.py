@@ -1,0 +1,86 @@
+"""Prediction files: which texts they hold, and whether they are predictions at all."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from viqar_eval.data import keys
+from viqar_eval.data.references import is_coco_annotation
+from viqar_eval.data.tables import Source, Table, read_table
+from viqar_eval.data.values import as_text, convert, is_list, read_ids
+from viqar_eval.errors import InputError, first_few
+
+_BECAUSE = re.compile(r"\bbecause\b", re.IGNORECASE)
+_NEARLY_ALL = 0.8
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: Table
+    ids: list[str] | None
+    text_keys: dict[str, str]
+    """The key of the answer and of the rationale, or of a lone unnamed text."""
+    notes: list[str]
+
+
+def read_predictions(
+    source: Source, picked: Mapping[str, str], where: Mapping[str, str], by_image: bool = False
+) -> Predictions:
+    """`where` keeps only some records. With `by_image`, COCO's rule holds: the image is the id."""
+    table = read_table(source, "predictions", [*picked.values(), *where])
+    for key, wanted in where.items():
+        values = convert(table, None, key, as_text, table.column(key))
+        if wanted not in values:
+            found = first_few(list(dict.fromkeys(values)))
+            raise InputError(f"{table.name}: no record has {key}={wanted}; its values are: {found}")
+        table = table.only([index for index, value in enumerate(values) if value == wanted])
+    if by_image and "image_id" in table.keys:
+        picked = {"id": "image_id", **picked}
+    if ("answer_choices" in table.keys and "answer" not in table.keys) or is_coco_annotation(table):
+        raise _swapped(table, "is a dataset's annotation file")
+
+    chosen = keys.choose(table.keys, "predictions", picked, table.name)
+    text_keys = {meaning: key for meaning, (key, *_) in chosen.texts.items()}
+    if not text_keys:
+        raise InputError(
+            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
+            "pick one with --pred-key rationale=KEY"
+        )
+    for key in text_keys.values():
+        if _holds_several_texts([record.get(key) for record in table.records[:_SAMPLE]]):
+            raise _swapped(table, f"has several texts for an item under {key!r}, as references do")
+    id_key = chosen.one("id")
+    return Predictions(table, read_ids(table, id_key) if id_key else None, text_keys, chosen.notes)
+
+
+def split_at_because(texts: list[str]) -> tuple[list[str], list[str]] | None:
+    """Answers and rationales, if nearly all texts are shaped `ANSWER because EXPLANATION`.
+
+    >>> split_at_because(["no, because it is wet because of rain"])
+    (['no'], ['it is wet because of rain'])
+    """
+    parts = [_BECAUSE.split(text, maxsplit=1) for text in texts]
+    shaped = sum(len(part) == 2 and bool(part[0]) for part in parts)
+    # One exception is always allowed where others show the shape, or a short file could have none.
+    written = sum(map(bool, texts))
+    if shaped < max(1, min(_NEARLY_ALL * written, max(2, written - 1))):
+        return None
+    answers = [part[0].rstrip(" ,") for part in parts]
+    return answers, [part[1].lstrip(" ,:") if len(part) == 2 else "" for part in parts]
+
+
+def _holds_several_texts(values: list[Any]) -> bool:
+    """Tell lists of references from lists of tokens: they hold sentences, records, or one answer many times."""
+    lists = [list(value) for value in values if is_list(value) and len(value) > 1]
+
+    def is_references(entries: list[Any]) -> bool:
+        wordy = sum(isinstance(entry, dict) or (isinstance(entry, str) and " " in entry.strip()) for entry in entries)
+        return 2 * wordy >= len(entries) or (len(entries) == 10 and entries.count(entries[0]) >= 4)
+
+    return 2 * sum(map(is_references, lists)) > len(lists)
+
+
+def _swapped(table: Table, evidence: str) -> InputError:
+    return InputError(f"{table.name} {evidence}. Are the two files swapped? Predictions come first")

@@ -1,0 +1,71 @@
+"""What the readers produce."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+Field = Literal["answer", "rationale"]
+FIELDS: tuple[Field, ...] = ("answer", "rationale")
+
+Scalar = str | int | float | bool | None
+
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_LONGEST_LABEL = 2
+
+
+class Choices(msgspec.Struct, frozen=True):
+    """The options of a multiple-choice question. A test file gives no `right` one."""
+
+    options: tuple[str, ...]
+    right: int | None = None
+
+
+class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One question with its reference texts, none of them empty."""
+
+    id: str
+    answer: tuple[str, ...] = ()
+    rationale: tuple[str, ...] = ()
+    question: str = ""
+    image_id: str | None = None
+    extra: dict[str, Scalar] = {}
+    """The record's other plain values, to slice on."""
+    choices: dict[Field, Choices] = {}
+    objects: tuple[str, ...] = ()
+    """VCR's object classes, which tags index."""
+    has_integer_id: bool = False
+
+    @property
+    def written_id(self) -> str | int:
+        """The id as the reference file had it, for output that users join back to that file."""
+        return int(self.id) if self.has_integer_id else self.id
+
+    def references(self, field: Field) -> tuple[str, ...]:
+        return self.answer if field == "answer" else self.rationale
+
+
+@dataclass(frozen=True)
+class System:
+    """One system's predictions beside the items that they answer, in the order of the reference file."""
+
+    name: str
+    items: list[Item]
+    predictions: dict[Field, list[str]]
+    notes: list[str] = field(default_factory=list)
+
+
+def is_blank(text: str) -> bool:
+    """A prediction with no letter or digit says nothing, and scores 0.
+
+    >>> is_blank(" ... 🙂"), is_blank("是")
+    (True, False)
+    """
+    return _LETTER_OR_DIGIT.search(text) is None
+
+
+def are_labels(references: list[tuple[str, ...]]) -> bool:
+    """Whether reference answers are labels of a word or two, rather than sentences."""
+    sample = [text for texts in references for text in texts]
+    return sum(text.count(" ") < _LONGEST_LABEL for text in sample) >= 0.8 * len(sample) > 0

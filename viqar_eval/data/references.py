@@ -1,0 +1,163 @@
+"""Reference files as items. Most datasets differ only in their key names; COCO and VCR differ in shape."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+from viqar_eval.data import keys
+from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar
+from viqar_eval.data.tables import Source, Table, read_table
+from viqar_eval.data.values import BadValueError, as_references, as_text, convert, is_list, read_ids
+from viqar_eval.data.vcr import Rendering
+from viqar_eval.errors import InputError, first_few
+
+# For each field, where VCR and A-OKVQA keep its options and the index of the right one.
+_CHOICE_KEYS: dict[Field, list[tuple[str, str]]] = {
+    "answer": [("answer_choices", "answer_label"), ("choices", "correct_choice_idx")],
+    "rationale": [("rationale_choices", "rationale_label")],
+}
+
+
+@dataclass(frozen=True)
+class References:
+    name: str
+    items: list[Item]
+    fields: tuple[Field, ...]
+    """The fields that have reference texts."""
+    places: Table
+    """Where each item is in the file; its records are dropped."""
+    notes: list[str]
+    has_ids: bool = True
+    is_unnamed: bool = False
+    """The file holds one kind of text and does not say which. It is filed under both fields."""
+    is_coco: bool = False
+
+    def require(self, field: Field, indices: list[int] | range) -> None:
+        for index in indices:
+            if not self.items[index].references(field):
+                self.places.fail(index, f"id {self.items[index].id} has no {field} that is not empty")
+
+
+def read_references(
+    source: Source, ref_keys: Mapping[str, str] | None = None, rendering: Rendering | None = None
+) -> References:
+    picked = ref_keys or {}
+    table = read_table(source, "references", picked.values())
+    coco = is_coco_annotation(table)
+    if coco:
+        table = _group_by_image(table)
+    chosen = keys.choose(table.keys, "references", picked, table.name)
+
+    id_key = chosen.one("id")
+    ids = read_ids(table, id_key) if id_key else [str(index) for index in range(len(table.records))]
+    integer_ids = [type(value) is int for value in table.column(id_key)] if id_key else repeat(True)
+
+    def read(key: str | None, function: Any, *others: Any, absent: Any) -> Any:
+        return convert(table, ids, key, function, table.column(key), *others) if key else [absent] * len(ids)
+
+    is_vcr = "answer_choices" in table.keys
+    objects = read("objects" if is_vcr else None, as_references, absent=())
+    sentence = (rendering or Rendering()).text
+    choices = _read_choices(table, ids, objects, rendering or Rendering())
+
+    texts: dict[str, list[tuple[str, ...]]] = {}
+    for meaning, text_keys in chosen.texts.items():
+        columns = [read(key, as_references, absent=()) for key in text_keys]
+        texts[meaning] = columns[0] if len(columns) == 1 else [sum(row, ()) for row in zip(*columns, strict=True)]
+    is_unnamed = keys.TEXT in texts
+    for field in FIELDS:
+        if is_unnamed:
+            texts[field] = texts[keys.TEXT]
+        elif field not in texts and choices and field in choices[0] and choices[0][field].right is not None:
+            texts[field] = [_right_option(each[field]) for each in choices]
+    if not texts and not choices:
+        raise InputError(
+            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
+            "pick one with --ref-key rationale=KEY"
+        )
+
+    used = {id_key, "question", "image_id", *(key for each in chosen.texts.values() for key in each)}
+    items = map(
+        Item,
+        ids,
+        texts.get("answer", repeat(())),
+        texts.get("rationale", repeat(())),
+        read(chosen.one("question"), sentence, objects, absent=""),
+        [image or None for image in read(chosen.one("image_id"), _image_id, absent=None)],
+        _read_extras(table, [key for key in table.keys if key not in used]),
+        choices or repeat({}),
+        objects,
+        integer_ids,
+    )
+    fields = tuple(field for field in FIELDS if any(texts.get(field, ())))
+    places = replace(table, records=[], header=None)
+    return References(table.name, list(items), fields, places, chosen.notes, bool(id_key), is_unnamed, coco)
+
+
+def is_coco_annotation(table: Table) -> bool:
+    """Several captions to an image, each a record of its own, wrapped in an object."""
+    wrapped = table.header is not None and {"image_id", "caption"} <= set(table.keys)
+    return wrapped and ("id" in table.keys or "images" in (table.header or {}))
+
+
+def _group_by_image(table: Table) -> Table:
+    captions = defaultdict(list)
+    first: dict[str, int] = {}
+    for index, image in enumerate(convert(table, None, "image_id", as_text, table.column("image_id"))):
+        first.setdefault(image, index)
+        captions[image].append(table.records[index].get("caption"))
+    grouped = table.only(list(first.values()))
+    records = [
+        {"image_id": table.records[index].get("image_id"), "caption": captions[image]} for image, index in first.items()
+    ]
+    return replace(grouped, records=records)
+
+
+def _read_choices(
+    table: Table, ids: list[str], objects: list[tuple[str, ...]], rendering: Rendering
+) -> list[dict[Field, Choices]]:
+    found = {
+        field: convert(
+            table, ids, options, partial(_as_choices, rendering), table.column(options), table.column(label), objects
+        )
+        for field, names in _CHOICE_KEYS.items()
+        for options, label in names
+        if is_list(table.records[0].get(options))
+    }
+    return [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
+
+
+def _as_choices(rendering: Rendering, options: Any, right: Any, objects: tuple[str, ...]) -> Choices:
+    if not is_list(options) or len(options) == 0:
+        raise BadValueError("is not a list of options")
+    if right is not None and as_text(right) not in map(str, range(len(options))):
+        raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {right!r}")
+    texts = tuple(rendering.text(option, objects) for option in options)
+    return Choices(texts, None if right is None else int(as_text(right)))
+
+
+def _right_option(choices: Choices) -> tuple[str, ...]:
+    return () if choices.right is None else as_references(choices.options[choices.right])
+
+
+def _image_id(value: Any) -> str:
+    """Only a plain value identifies an image; a dataset may hold the picture itself under `image`."""
+    return as_text(value) if isinstance(value, str | int | float) else ""
+
+
+def _read_extras(table: Table, extra_keys: list[str]) -> Any:
+    if not extra_keys:
+        return repeat({})
+    return (
+        {str(key): _plain(value) for key in extra_keys if isinstance(value := record.get(key), str | int | float)}
+        for record in table.records
+    )
+
+
+def _plain(value: str | int | float) -> Scalar:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    return value if value == value and abs(value) < 2**63 else None

@@ -1,0 +1,143 @@
+"""Any source as a table of records: the container formats, whatever dataset they hold."""
+
+import gzip
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, NoReturn
+
+from viqar_eval.data import delimited, json_text, keys
+from viqar_eval.errors import InputError
+from viqar_eval.files import StrPath
+
+Source = StrPath | Iterable[Any]
+"""A path ("-" is standard input), a list of texts or of dicts, a dict by id, or a DataFrame."""
+
+Record = dict[str, Any]
+
+BARE_TEXT = "text"
+"""The key under which a value that is not a record is filed."""
+
+_STARTS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{"])')
+_WRAPPERS = ("annotations", "data", "items", "predictions", "references", "results")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    records: list[Record]
+    places: Sequence[int]
+    """Where each record is, counted in `unit`s from 1."""
+    unit: str = "entry"
+    header: Record | None = None
+    """The other keys of a JSON object that wrapped the records."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(chain.from_iterable(self.records)))
+
+    def column(self, key: str) -> list[Any]:
+        return [record.get(key) for record in self.records]
+
+    def place(self, index: int) -> str:
+        return f"{self.unit} {self.places[index]}"
+
+    def fail(self, index: int, problem: str) -> NoReturn:
+        raise InputError(f"{self.name}, {self.place(index)}: {problem}")
+
+    def only(self, indices: list[int]) -> "Table":
+        records, places = [self.records[i] for i in indices], [self.places[i] for i in indices]
+        return Table(self.name, records, places, self.unit, self.header)
+
+
+def read_table(source: Source, role: str, known_keys: Iterable[str] = ()) -> Table:
+    """`role` names a source that has no path. `known_keys` help to find the header of a spreadsheet."""
+    if isinstance(source, str | os.PathLike):
+        table = _from_file(os.fspath(source), known_keys)
+    elif hasattr(source, "iterrows"):
+        table = _from_frame(source, role)
+    elif isinstance(source, Mapping):
+        table = _from_mapping(source, role)
+    elif isinstance(source, Iterable):
+        table = _from_values(list(source), role)
+    else:
+        raise InputError(f"{role} must be a path, a list, a dict or a DataFrame, not {type(source).__name__}")
+    if not table.records:
+        raise InputError(f"{table.name}: it is empty")
+    return table
+
+
+def read_text(path: StrPath) -> str:
+    """A file's text, unzipped if need be, with LF or CRLF line ends."""
+    try:
+        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.decompress(data)
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error
+    except IsADirectoryError as error:
+        raise InputError(f"{path}: it is a folder, not a file") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
+def _from_file(path: str, known_keys: Iterable[str]) -> Table:
+    text = read_text(path)
+    name = "standard input" if path == "-" else path
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    if not text:
+        return Table(name, [], [])
+    if suffix in {".json", ".jsonl", ".ndjson"} or _STARTS_LIKE_JSON.match(text):
+        return _from_json(text, name)
+    is_spreadsheet = suffix in {".csv", ".tsv"}
+    if rows := delimited.parse(text, name, known_keys, is_spreadsheet):
+        return Table(name, *rows, unit="line")
+    return _from_values(text.removesuffix("\n").split("\n"), name, unit="line")
+
+
+def _from_json(text: str, name: str) -> Table:
+    values, lines = json_text.parse(text, name)
+    if len(values) == 1 and isinstance(values[0], list):
+        return _from_values(values[0], name)
+    if len(values) == 1 and isinstance(values[0], dict) and not keys.name_a_record(values[0]):
+        return _from_mapping(values[0], name)
+    return Table(name, _as_records(values), lines, "line")
+
+
+def _from_mapping(mapping: Mapping[Any, Any], name: str) -> Table:
+    for key in _WRAPPERS:
+        if isinstance(inner := mapping.get(key), list) and inner and isinstance(inner[0], dict):
+            header = {other: value for other, value in mapping.items() if other != key}
+            return Table(name, inner, range(1, len(inner) + 1), header=header)
+    if keys.name_a_record(mapping):  # Columns, as a batch of a dataset gives them.
+        columns = [value if isinstance(value, list | tuple) else [value] for value in mapping.values()]
+        if len(set(map(len, columns))) > 1:
+            raise InputError(f"{name}: its columns differ in length")
+        return _from_values([dict(zip(mapping, row, strict=True)) for row in zip(*columns, strict=True)], name)
+    records = _as_records(list(mapping.values()))
+    return _from_values([{**record, "id": key} for key, record in zip(mapping, records, strict=True)], name)
+
+
+def _from_frame(frame: Any, name: str) -> Table:
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    plain = frame.astype(object).where(frame.notna(), None).rename(columns=str)
+    return _from_values(plain.to_dict("records"), name, unit="row")
+
+
+def _from_values(values: list[Any], name: str, unit: str = "entry") -> Table:
+    return Table(name, _as_records(values), range(1, len(values) + 1), unit)
+
+
+def _as_records(values: list[Any]) -> list[Record]:
+    return [value if isinstance(value, dict) else {BARE_TEXT: value} for value in values]

@@ -1,0 +1,59 @@
+"""VCR's sentences, which are lists of words and of tags that index the image's objects."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from viqar_eval.data.values import BadValueError, as_text, is_list
+
+TagStyle = Literal["class", "overall", "digits"]
+
+_JOIN_BOTH_SIDES = re.compile(
+    r"(?<=\w) (['’]) (?=(?:s|t|d|m|re|ve|ll|clock|am)\b)|(?<=\w) (-) (?=\w)|(?<=\d) ([.:]) (?=\d)"
+    r"|(?<=\d) (,) (?=\d{3}\b)",
+    re.IGNORECASE,
+)
+_JOIN_LEFT = re.compile(r" (?=[.,;:!?%)]|n['’]t\b|['’](?:s|d|m|re|ve|ll)\b)|(?<=s) (?=['’](?: |$))|(?<=[($]) ")
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """How a list of tokens becomes text.
+
+    >>> tokens = [[1, 0], "can", "'", "t", "see", [2], "."]
+    >>> Rendering().text(tokens, ["person", "person", "dining table"])
+    "person2 and person1 can't see diningtable1."
+    >>> Rendering(tags="digits", natural=False).text(tokens, ["person", "person", "dining table"])
+    "2 and 1 can ' t see 3 ."
+    """
+
+    tags: TagStyle = "class"
+    """Number an object within its class, number it among all objects, or write that number alone."""
+    natural: bool = True
+    """Close the gaps around apostrophes and punctuation, rather than join every token with a space."""
+
+    def text(self, tokens: Any, objects: Sequence[str] = ()) -> str:
+        if not is_list(tokens):
+            return as_text(tokens)
+        words = (token if type(token) is str else self._word(token, objects) for token in tokens)
+        text = as_text(" ".join(words))
+        if self.natural:
+            text = _JOIN_LEFT.sub("", _JOIN_BOTH_SIDES.sub(lambda match: match[0].strip(), text))
+        return text
+
+    def _word(self, token: Any, objects: Sequence[str]) -> str:
+        if not is_list(token):
+            return as_text(token)
+        names = [self._tag(index, objects) for index in token]
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+    def _tag(self, index: Any, objects: Sequence[str]) -> str:
+        if type(index) is not int:
+            raise BadValueError("is nested too deeply: a list inside a sentence holds indices into `objects`")
+        if not 0 <= index < len(objects):
+            raise BadValueError(f"has the tag [{index}], but the item has {len(objects)} objects")
+        if self.tags == "digits":
+            return str(index + 1)
+        number = objects[: index + 1].count(objects[index]) if self.tags == "class" else index + 1
+        return f"{objects[index].replace(' ', '')}{number}"
