@@ -1,0 +1,1 @@
+"""The metrics. `base` says what one is, and `registry` finds one by name."""

@@ -1,0 +1,1 @@
+"""Tokenisers, and texts as arrays of interned words."""

@@ -1,0 +1,99 @@
+"""Texts as interned words. Python touches each word once; all later work is per distinct word, or compiled."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, repeat
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from viqar_eval.text.ragged import Ids, Ragged, offsets_of
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Tokeniser(Protocol):
+    def tokenise(self, text: str) -> list[str]: ...
+
+    def stands_alone(self, word: str) -> bool:
+        """True only if a text made of such words can be tokenised one word at a time."""
+
+
+def numbering() -> defaultdict[Key, int]:
+    """A dictionary that gives each new key the next number."""
+    return defaultdict(count().__next__)
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Sentences of indices into `words`.
+
+    >>> tokens = Tokens.of([["a", "dog"], ["a", "cat"]])
+    >>> tokens.words, tokens.sentences.at(1).tolist()
+    (['a', 'dog', 'cat'], [0, 2])
+    """
+
+    words: list[str]
+    sentences: Ragged
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sequence[str]]) -> "Tokens":
+        numbers: defaultdict[str, int] = numbering()
+        lengths: list[int] = []
+
+        def measured() -> Iterator[Sequence[str]]:
+            for sentence in sentences:
+                lengths.append(len(sentence))
+                yield sentence
+
+        ragged = Ragged.of(map(numbers.__getitem__, chain.from_iterable(measured())), lengths)
+        return cls(list(numbers), ragged)
+
+    def sentence(self, index: int) -> list[str]:
+        return [self.words[word] for word in self.sentences.at(index).tolist()]
+
+    def numbers_in(self, vocabulary: Mapping[str, int]) -> Ids:
+        """Each word's number in another vocabulary, or -1."""
+        return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int32, len(self.words))
+
+    def through(self, tokeniser: Tokeniser) -> "Tokens":
+        """What `tokeniser` makes of each sentence's words, joined by spaces."""
+        alone = np.fromiter(map(tokeniser.stands_alone, self.words), bool, len(self.words))
+        values, owners = self.sentences.values, self.sentences.owners
+        whole = np.unique(owners[~alone[values]])
+
+        # A piece is a word that stands alone, or a whole sentence that holds one that does not.
+        texts = chain(self.words, (" ".join(self.sentence(index)) for index in whole.tolist()))
+        pieces = Tokens.of(map(tokeniser.tokenise, texts))
+        layout = self.sentences
+        if len(whole):
+            choice = np.arange(layout.size)
+            choice[whole] = layout.size + np.arange(len(whole))
+            extra = len(self.words) + np.arange(len(whole), dtype=np.int32)
+            lengths = np.concatenate([layout.lengths, np.ones_like(whole)])
+            layout = Ragged(np.concatenate([values, extra]), offsets_of(lengths)).take(choice)
+
+        expanded = pieces.sentences.take(layout.values)
+        return Tokens(pieces.words, Ragged(expanded.values, expanded.offsets[layout.offsets]))
+
+
+class Texts:
+    """Distinct texts, with each tokenisation made at most once."""
+
+    def __init__(self, strings: list[str]) -> None:
+        self.strings = strings
+        self._tokens: dict[tuple[Tokeniser, ...], Tokens] = {}
+
+    def tokens(self, *tokenisers: Tokeniser) -> Tokens:
+        """The texts split on white space, then passed through each tokeniser in turn."""
+        if tokenisers not in self._tokens:
+            self._tokens[tokenisers] = (
+                self.tokens(*tokenisers[:-1]).through(tokenisers[-1])
+                if tokenisers
+                else Tokens.of(map(str.split, self.strings))
+            )
+        return self._tokens[tokenisers]
+
+    def __reduce__(self) -> tuple[type["Texts"], tuple[list[str]]]:
+        return Texts, (self.strings,)
