@@ -1,0 +1,61 @@
+"""Texts to time: real ones from a data folder where one is given, else synthetic ones from a seed."""
+
+import json
+import random
+from collections import Counter
+from functools import cache
+from itertools import accumulate, islice
+from pathlib import Path
+
+from viqar_eval.assets.meteor_files import paraphrase_blocks
+
+VCR_VALIDATION_SIZE = 26_534
+
+Pairs = tuple[list[str], list[list[str]]]
+
+
+@cache
+def _vocabulary() -> tuple[list[str], list[int]]:
+    """English words and their cumulative frequencies, counted in a sample of METEOR's paraphrase table."""
+    phrases = (phrase for block, _ in islice(paraphrase_blocks(), 0, None, 3) for phrase in block[::20])
+    counts = Counter(word for phrase in phrases for word in phrase.decode().split() if word.isalpha())
+    return list(counts), list(accumulate(counts.values()))
+
+
+def synthetic_pairs(count: int, references: int = 1, words: int = 12, seed: int = 0) -> Pairs:
+    """Random English words. A reference shares about half of its prediction's, and long texts get Markdown."""
+    generator = random.Random(seed)
+    vocabulary, weights = _vocabulary()
+
+    def draw(size: int) -> list[str]:
+        return generator.choices(vocabulary, cum_weights=weights, k=size)
+
+    def write(chosen: list[str]) -> str:
+        sentences = [" ".join(chosen[start : start + 18]).capitalize() + "." for start in range(0, len(chosen), 18)]
+        if len(sentences) < 3:
+            return " ".join(sentences)
+        openings = ["{n}. **Step {n}:** ", "- ", 'It\'s "clear" (e.g. {n}0%) that ', "", ""]
+        return "\n".join(generator.choice(openings).format(n=n) + text for n, text in enumerate(sentences, 1))
+
+    def vary(chosen: list[str]) -> list[str]:
+        return [generator.choice(both) for both in zip(chosen, draw(len(chosen)), strict=True)]
+
+    drafts = [draw(generator.randint(words // 2 + 1, words * 3 // 2)) for _ in range(count)]
+    return list(map(write, drafts)), [[write(vary(draft)) for _ in range(references)] for draft in drafts]
+
+
+def rationale_pairs(data: Path | None, count: int = VCR_VALIDATION_SIZE) -> Pairs:
+    """The first rationales of `data/large`, or as many synthetic ones."""
+    if data is None:
+        return synthetic_pairs(count)
+    predictions, references = (read_lines(data / "large" / f"{side}.jsonl")[:count] for side in ("preds", "refs"))
+    return [each["rationale"] for each in predictions], [[each["rationale"]] for each in references]
+
+
+def read_lines(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def write_lines(path: Path, records: list[dict]) -> Path:
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return path

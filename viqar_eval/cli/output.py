@@ -1,0 +1,91 @@
+"""Results go to standard output; notes and errors go to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import click
+
+if TYPE_CHECKING:
+    from viqar_eval.evaluation.run import Run
+    from viqar_eval.report.grid import Grid
+
+GATE_FAILED, BAD_INPUT, MISSING = 1, 2, 3
+
+_UNWRAPPED_WIDTH = 10_000
+_COLOURS = {"error": "red", "note": "yellow"}
+
+
+class Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def to_records(self) -> list[dict[str, Any]]: ...
+
+
+def show(result: Result, format_name: str, grids: Callable[[], Sequence["Grid"]]) -> None:
+    """Print a result in the format that `--format` names."""
+    from viqar_eval.report.grid import to_csv
+
+    if format_name == "json":
+        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    elif format_name == "csv":
+        click.echo(to_csv(result.to_records()), nl=False)
+    else:
+        show_grids(grids(), format_name)
+
+
+def show_grids(grids: Sequence["Grid"], format_name: str = "table") -> None:
+    if format_name != "table":
+        click.echo("\n\n".join(each.to_markdown() if format_name == "markdown" else each.to_latex() for each in grids))
+        return
+
+    from rich.console import Console
+
+    from viqar_eval.report.grid import printable
+
+    width = None if sys.stdout.isatty() else _UNWRAPPED_WIDTH
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        for grid in grids:
+            if grid.title:
+                console.print(printable(grid.title), style="bold", end="\n\n")
+            console.print(grid.to_terminal())
+            console.print()
+            for footnote in grid.footnotes:
+                console.print(printable(footnote), style="dim")
+            console.line(bool(grid.footnotes))
+    click.echo("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
+
+
+def say(kind: str, message: str) -> None:
+    from viqar_eval.report.grid import printable
+
+    click.echo(f"{click.style(kind + ':', fg=_COLOURS[kind], bold=True)} {printable(message)}", err=True)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say("note", note)
+
+
+def write_run(run: "Run", run_path: str | None, items_path: str | None) -> None:
+    """What `-o` and `--items` ask for."""
+    from viqar_eval.files import atomic_write
+
+    if run_path:
+        run.save(run_path)
+    if items_path:
+        import msgspec
+
+        with atomic_write(items_path) as stream:
+            stream.writelines(msgspec.json.encode(record) + b"\n" for record in run.item_scores())
+
+
+def exit_if_incomplete(*runs: "Run") -> None:
+    """Exit with 3 if some metric could not load, once everything else has been printed."""
+    missing = {each.metric: each.reason for run in runs for each in run.measurements if each.is_missing}
+    for metric, reason in missing.items():
+        say("error", f"{metric}: {reason}")
+    if missing:
+        raise SystemExit(MISSING)

@@ -1,0 +1,1 @@
+"""From rows to decisions: runs, intervals, comparisons and gates."""

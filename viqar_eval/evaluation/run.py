@@ -1,0 +1,199 @@
+"""A run: one system's rows with their texts and signatures. Every score is derived from it, never measured again."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viqar_eval.data.records import Field, Item
+from viqar_eval.evaluation.resampling import Clusters, Indices, Resampling, interval
+from viqar_eval.evaluation.slices import slice_items
+from viqar_eval.evaluation.tally import Measurement, Tally
+from viqar_eval.files import StrPath
+from viqar_eval.metrics.base import COUNT, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+JSON_FORMAT = 1
+
+TASK, FILTERED, SCALED, OVERALL = "task", "filtered", "scaled", "overall"
+ACCURACY = "accuracy"
+CREDIT, IS_RIGHT = 1, 2
+"""The columns of the task's rows, after COUNT."""
+
+Key = tuple[str, str]
+"""A field, and a metric's name as typed."""
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None
+    low: float | None
+    high: float | None
+    """The ends of the 95% bootstrap interval."""
+    signature: str
+    reason: str | None = None
+    """Why `value` is None."""
+    count: int | None = None
+    """With a correctness rule, the number of items behind the score."""
+
+    def to_dict(self) -> dict[str, Any]:
+        optional = ("reason", "count")
+        return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
+
+
+Scores = dict[str, dict[str, Score]]
+
+
+@dataclass(frozen=True)
+class Slice:
+    items: int
+    scores: Scores
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """`run["rationale"]["cider"].value` is a score; `to_frame()` gives them all."""
+
+    name: str
+    items: list[Item]
+    predictions: dict[Field, list[str]]
+    measurements: list[Measurement]
+    notes: list[str] = field(default_factory=list)
+    by: tuple[str, ...] = ()
+    resampling: Resampling = field(default_factory=Resampling)
+    details: dict[str, list[Any]] = field(default_factory=dict)
+    """Further columns of the item table, such as the option that each prediction chose."""
+
+    def __getitem__(self, field: str) -> dict[str, Score]:
+        return self.scores[field]
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Some metric could not load its model."""
+        return any(measurement.is_missing for measurement in self.measurements)
+
+    @cached_property
+    def tallies(self) -> dict[Key, Tally]:
+        """Every score, measured or derived, in the order of display."""
+        stored = {(each.field, each.metric): each for each in self.measurements}
+        tallies = {key: Tally.of(each) for key, each in stored.items() if key[0] not in (TASK, FILTERED)}
+        for (name, metric), answer in stored.items():
+            if name == "answer" and ("rationale", metric) in stored and (OVERALL, metric) not in stored:
+                formula = partial(_mean_of_fields, answer)
+                tallies["mean", metric] = Tally.of(answer, stored["rationale", metric], formula=formula)
+        if task := stored.get((TASK, ACCURACY)):
+            tallies[TASK, ACCURACY] = Tally.of(task)
+            for name, combine in ((FILTERED, _filtered), (SCALED, _scaled)):
+                for each in (each for each in self.measurements if each.field == FILTERED):
+                    tallies[name, each.metric] = Tally.of(each, task, formula=partial(combine, each))
+        return tallies
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.scores_of()
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, Slice]]:
+        """For each key of `by`, the scores of the items with each value."""
+        return {key: self.sliced(key) for key in self.by}
+
+    def sliced(self, key: str) -> dict[str, Slice]:
+        groups = slice_items(self.items, key)
+        return {value: Slice(len(chosen), self.scores_of(chosen)) for value, chosen in groups.items()}
+
+    def scores_of(self, chosen: Indices | None = None) -> Scores:
+        """The scores of some items. CIDEr's and BERTScore's IDF stay those of the whole run."""
+        clusters = Clusters(self.items, list(self.tallies.values()), chosen)
+        total, resampled = clusters.total(), clusters.bootstrap(self.resampling)
+        task = self.tallies.get((TASK, ACCURACY))
+        counts = total.parts(task)[0] if task and task.parts else None
+        scores: Scores = {}
+        for (name, metric), tally in self.tallies.items():
+            count = None if counts is None else round(counts[IS_RIGHT if name == FILTERED else COUNT])
+            value = float(total.score(tally)) if tally.parts else math.nan
+            if math.isnan(value):
+                score = Score(None, None, None, tally.signature, tally.reason or "no answer is right", count)
+            else:
+                low, high = interval(resampled.score(tally))
+                score = Score(value, low, high, tally.signature, count=count)
+            scores.setdefault(name, {})[metric] = score
+        return scores
+
+    def item_scores(self) -> Iterator[dict[str, Any]]:
+        """`{"id": ..., "answer.meteor": ..., ...}` for each item."""
+        columns: dict[str, list[Any]] = {"id": [item.written_id for item in self.items]}
+        for (name, metric), tally in self.tallies.items():
+            values = tally.item_values if tally.parts else np.full(len(self.items), np.nan)
+            columns[f"{name}.{metric}"] = np.where(np.isnan(values), np.array(None), values).tolist()
+        columns |= self.details
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        result = {"format": JSON_FORMAT, "items": len(self.items), "scores": _plain(self.scores)}
+        if self.by:
+            result["slices"] = {
+                key: {value: {"items": part.items, "scores": _plain(part.scores)} for value, part in parts.items()}
+                for key, parts in self.slices.items()
+            }
+        return {**result, "notes": self.notes}
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """One flat record for each score, with the slices' after the whole run's."""
+        parts = [("", "", Slice(len(self.items), self.scores))]
+        parts += [(key, value, part) for key, each in self.slices.items() for value, part in each.items()]
+        return [
+            {
+                **({"by": key, "slice": value} if self.by else {}),
+                "field": name,
+                "metric": metric,
+                **asdict(score),
+                "count": part.items if score.count is None else score.count,
+            }
+            for key, value, part in parts
+            for name, scores in part.scores.items()
+            for metric, score in scores.items()
+        ]
+
+    def to_frame(self, items: bool = False) -> "pd.DataFrame":
+        """A row for each score or, with `items`, for each item."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self.item_scores()) if items else self.to_records())
+
+    def save(self, path: StrPath) -> None:
+        """Write the run for `compare`, `check` and `report`; `viqar_eval.load_run` reads it back."""
+        from viqar_eval.evaluation.storage import save_run
+
+        save_run(self, path)
+
+    def __repr__(self) -> str:
+        values = (f"{name}.{metric}={tally.value:.4f}" for (name, metric), tally in self.tallies.items())
+        return f"Run({self.name!r}, {len(self.items)} items, {', '.join(values)})"
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame().drop(columns="signature").dropna(axis="columns", how="all")
+        return frame.to_html(index=False, float_format="{:.4f}".format, na_rep="")
+
+
+def _mean_of_fields(metric: Measurement, answer: Floats, rationale: Floats) -> Floats:
+    return (metric.finalize(answer) + metric.finalize(rationale)) / 2
+
+
+def _filtered(metric: Measurement, totals: Floats, task: Floats) -> Floats:
+    """e-ViL's S_E. The rows of wrongly answered items are zero."""
+    return np.where(task[..., IS_RIGHT] > 0, metric.finalize(totals), np.nan)
+
+
+def _scaled(metric: Measurement, totals: Floats, task: Floats) -> Floats:
+    """e-ViL's S_O = S_T × S_E."""
+    return np.where(task[..., IS_RIGHT] > 0, metric.finalize(totals) * task[..., CREDIT] / task[..., COUNT], 0)
+
+
+def _plain(scores: Scores) -> dict[str, dict[str, dict[str, Any]]]:
+    return {name: {metric: score.to_dict() for metric, score in each.items()} for name, each in scores.items()}

@@ -1,0 +1,141 @@
+"""The file of a saved run: a zip of `run.json` and the rows as little-endian float64. Nothing is pickled."""
+
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from viqar_eval.data.records import Field, Item
+from viqar_eval.errors import InputError
+from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.evaluation.run import Run
+from viqar_eval.evaluation.tally import MEAN, Measurement
+from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.metrics.base import Floats, Metric
+from viqar_eval.metrics.registry import find_metric
+
+FORMAT = 1
+
+_INDEX = "run.json"
+_ROW_TYPE = "<f8"
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _StoredMeasurement(msgspec.Struct, omit_defaults=True):
+    field: str
+    metric: str
+    signature: str
+    formula: str
+    rows: str | None
+    """The zip member that holds them. Metrics that share rows share it."""
+    reason: str | None = None
+    is_missing: bool = False
+
+
+class _StoredRun(_Version):
+    name: str
+    notes: list[str]
+    by: tuple[str, ...]
+    resampling: Resampling
+    measurements: list[_StoredMeasurement]
+    items: list[Item]
+    predictions: dict[Field, list[str]]
+    details: dict[str, list[Any]]
+
+
+def save_run(run: Run, path: StrPath) -> None:
+    distinct = {id(each.rows): each.rows for each in run.measurements if each.rows is not None}
+    members = {key: f"rows/{number}.f64" for number, key in enumerate(distinct)}
+    measurements = [
+        _StoredMeasurement(
+            each.field,
+            each.metric,
+            each.signature,
+            each.formula,
+            members.get(id(each.rows)),
+            each.reason,
+            each.is_missing,
+        )
+        for each in run.measurements
+    ]
+    index = _StoredRun(
+        FORMAT, run.name, run.notes, run.by, run.resampling, measurements, run.items, run.predictions, run.details
+    )
+    contents = {_INDEX: msgspec.json.encode(index)}
+    contents |= {members[key]: rows.astype(_ROW_TYPE).tobytes() for key, rows in distinct.items()}
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for member, data in contents.items():
+            # ZipInfo's fixed date makes equal runs equal files, so a committed baseline changes only when it must.
+            archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def is_saved_run(source: object) -> bool:
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+        return False
+    with Path(source).open("rb") as stream:
+        return stream.read(4) == b"PK\x03\x04"
+
+
+def load_run(source: Run | StrPath) -> Run:
+    """Open a file written by `score -o` or `Run.save`."""
+    if isinstance(source, Run):
+        return source
+    try:
+        with zipfile.ZipFile(source) as archive:
+            return _read(archive, source)
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from error
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, msgspec.DecodeError) as error:
+        problem = "the saved run is damaged" if is_saved_run(source) else "this is not a saved run"
+        raise InputError(f"{source}: {problem}; `viqar-eval score PREDS REFS -o RUN` writes one") from error
+
+
+def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
+    index = archive.read(_INDEX)
+    if (version := msgspec.json.decode(index, type=_Version).format) != FORMAT:
+        raise InputError(f"{path}: this run has format {version}; upgrade viqar-eval, which here reads {FORMAT}")
+    stored = msgspec.json.decode(index, type=_StoredRun)
+    rows: dict[str | None, Floats] = {
+        member: np.frombuffer(archive.read(member), _ROW_TYPE).reshape(len(stored.items), -1)
+        for member in filter(None, {each.rows for each in stored.measurements})
+    }
+    measurements = [
+        Measurement(
+            each.field,
+            each.metric,
+            each.signature,
+            rows.get(each.rows),
+            each.formula,
+            _owner_of(each.formula, path).finalize,
+            each.reason,
+            each.is_missing,
+        )
+        for each in stored.measurements
+    ]
+    return Run(
+        stored.name,
+        stored.items,
+        stored.predictions,
+        measurements,
+        stored.notes,
+        stored.by,
+        stored.resampling,
+        stored.details,
+    )
+
+
+def _owner_of(formula: str, path: StrPath) -> type[Metric]:
+    # A name with "::" would run code that the file chose.
+    owner = Metric if formula == MEAN else None if "::" in formula else find_metric(formula)
+    if not isinstance(owner, type):
+        raise InputError(f"{path}: its formula {formula!r} belongs to no installed metric")
+    return owner

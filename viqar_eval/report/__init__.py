@@ -1,0 +1,1 @@
+"""Results for people: terminal tables, Markdown, LaTeX, CSV and HTML."""

@@ -1,0 +1,52 @@
+"""A run's scores as tables."""
+
+from collections.abc import Sequence
+
+from viqar_eval.errors import counted
+from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run, Score, Scores
+from viqar_eval.report.grid import Cell, Grid
+
+UNAVAILABLE = "n/a"
+
+
+def run_grids(run: Run) -> list[Grid]:
+    """The whole run, then each slice."""
+    unit = "image" if any(item.image_id for item in run.items) else "item"
+    caption = f"In brackets: 95% bootstrap interval, resampled by {unit}." * bool(run.resampling.resamples)
+    grids = _score_grids(run.scores, f"{run.name}: {counted(len(run.items), 'item')}", caption)
+    for key, slices in run.slices.items():
+        for value, part in slices.items():
+            grids += _score_grids(part.scores, f"{key} = {value}: {counted(part.items, 'item')}")
+    return grids
+
+
+def score_cell(score: Score | None) -> Cell:
+    if score is None:
+        return Cell("")
+    if score.value is None:
+        return Cell(UNAVAILABLE)
+    return Cell(f"{score.value:.3f}", "" if score.low is None else f"[{score.low:.3f}, {score.high:.3f}]")
+
+
+def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
+    plain = [name for name in scores if name not in (TASK, FILTERED, SCALED)]
+    grids = [_grid(scores, plain, plain, title, caption)]
+    if TASK in scores:
+        task = scores[TASK][ACCURACY]
+        right = next(iter(scores[FILTERED].values())).count
+        title = f"Task accuracy {' '.join(score_cell(task)[:2]).strip()}"
+        title += f": {right:,} of {task.count:,} answers are right" if task.count else f": {task.reason}"
+        caption = "Filtered: the rationales of the right answers. Scaled: that times task accuracy." * bool(caption)
+        grids.append(_grid(scores, ["rationale", FILTERED, SCALED], ["unfiltered", FILTERED, SCALED], title, caption))
+    return grids
+
+
+def _grid(scores: Scores, fields: Sequence[str], header: Sequence[str], title: str, caption: str) -> Grid:
+    metrics = dict.fromkeys(metric for name in fields for metric in scores[name])
+    rows = []
+    reasons: list[str] = []
+    for metric in metrics:
+        found = [scores[name].get(metric) for name in fields]
+        rows.append([Cell(metric), *map(score_cell, found)])
+        reasons += dict.fromkeys(f"{metric}: {each.reason}" for each in found if each and each.reason)
+    return Grid(["metric", *header], rows, title, [*reasons, caption] if caption else reasons)
