@@ -56,8 +56,12 @@ class Normaliser:
 
     def tokenise(self, text: str) -> list[str]:
         """The lower-cased words of `text`, punctuation included."""
-        if text.isalnum() and text.isascii():
+        if _is_plain(text):
             return [text.lower()]
+        if _is_plain(text[:-1]) and text[-1] in ",;:!?":
+            return [text[:-1].lower(), text[-1]]
+        if _is_plain(text[:-1]) and text[-1] == ".":
+            return self._settle_final_dot(text, "").lower().split()
         pieces = _PIECE.findall(_set_punctuation_apart(text))
         if "." in text:
             pieces = [
@@ -77,7 +81,7 @@ class Normaliser:
             return False
         if not word.endswith(".") or word.endswith(".."):
             return True
-        last = _PIECE.findall(_set_punctuation_apart(word))[-1]
+        last = word if _is_plain(word[:-1]) else _PIECE.findall(_set_punctuation_apart(word))[-1]
         return self._settle_final_dot(last, "lower") == self._settle_final_dot(last, "Upper")
 
     def _settle_final_dot(self, piece: str, following: str) -> str:
@@ -93,6 +97,11 @@ class Normaliser:
             or (stem in self._number_prefixes and "0" <= following[:1] <= "9")
         )
         return piece if keeps_dot else f"{stem} ."
+
+
+def _is_plain(text: str) -> bool:
+    """Whether `text` is a single word that no rewrite can touch."""
+    return text.isalnum() and text.isascii()
 
 
 def _set_punctuation_apart(text: str) -> str:

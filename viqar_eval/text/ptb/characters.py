@@ -4,6 +4,7 @@ The rules run on a text's *shape*: the same text with every non-ASCII character 
 one representative of its class. Their character classes stay tiny, and so compile quickly.
 """
 
+import unicodedata
 from bisect import bisect_right
 from functools import lru_cache
 
@@ -13,6 +14,8 @@ MARK = "\u0301"  # Continues a word, but not a hyphenated compound or a number.
 SYMBOL = "©"  # A token by itself.
 UNKNOWN = "\0"  # Vanishes, and ends the word it is in.
 
+APOSTROPHES = "'\x92\u2019"
+BACKWARD_APOSTROPHES = "`\x91\u2018\u201b"
 SOFT_HYPHEN = "\xad"
 HYPHENS = "\u058a\u2010\u2011"
 DASHES = "\x96\x97\u2013\u2014\u2015"
@@ -26,7 +29,7 @@ SMALL_SIGNS = "⁺⁻₊₋"
 
 # U+0080 to U+0097 are read as Windows-1252 meant them.
 QUOTE_SPELLINGS = {
-    **dict.fromkeys("`\x91\u2018\u201b\u2039", "`"),
+    **dict.fromkeys(BACKWARD_APOSTROPHES + "\u2039", "`"),
     **dict.fromkeys("\x92\u2019\u203a", "'"),
     **dict.fromkeys("\x93«\u201c", "``"),
     **dict.fromkeys("\x94»\u201d", "''"),
@@ -34,8 +37,19 @@ QUOTE_SPELLINGS = {
 }
 SYMBOL_SPELLINGS = {
     **dict.fromkeys("\x80¤₠€", "$"),
-    **{"¢": "cents", "£": "#", "¼": "1/4", "½": "1/2", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"},
-    **{"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"},
+    "¢": "cents",
+    "£": "#",
+    "¼": "1/4",
+    "½": "1/2",
+    "¾": "3/4",
+    "⅓": "1/3",
+    "⅔": "2/3",
+    "(": "-lrb-",
+    ")": "-rrb-",
+    "[": "-lsb-",
+    "]": "-rsb-",
+    "{": "-lcb-",
+    "}": "-rcb-",
 }
 
 _NAMED_BY_A_RULE = frozenset().union(
@@ -50,9 +64,7 @@ class _CodePoints:
     """A set of characters, written as hexadecimal code points and inclusive ranges."""
 
     def __init__(self, ranges: str) -> None:
-        self._edges = [
-            edge for span in ranges.split() for edge in (int(span[:4], 16), int(span[-4:], 16) + 1)
-        ]
+        self._edges = [edge for span in ranges.split() for edge in (int(span[:4], 16), int(span[-4:], 16) + 1)]
 
     def __contains__(self, character: str) -> bool:
         return bisect_right(self._edges, ord(character)) % 2 == 1
@@ -85,11 +97,17 @@ def shape_of(text: str) -> str:
 def _representative(character: str) -> str:
     if character.isascii() or character in _NAMED_BY_A_RULE:
         return character
-    # Python knows more letters and digits than the original, which drops the rest. We keep them all.
-    if character.isalpha():
+    # The original drops the letters and digits that are astral or too new for it. We keep them all.
+    if character.isalpha() or _is_future_letter(character):
         return OTHER_LETTER
     if character.isdecimal():
         return OTHER_DIGIT
     if character in _MARKS:
         return MARK
     return SYMBOL if character in _SYMBOLS else UNKNOWN
+
+
+def _is_future_letter(character: str) -> bool:
+    """Whether `character` is unknown even to this Python, and lies where Unicode puts scripts, not emoji."""
+    among_scripts = 0x10000 <= ord(character) < 0x1F000 or 0x20000 <= ord(character) < 0x40000
+    return among_scripts and unicodedata.category(character) == "Cn"

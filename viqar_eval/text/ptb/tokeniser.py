@@ -2,40 +2,44 @@
 
 import re
 
-from viqar_eval.text.ptb import rules, vocabulary
 from viqar_eval.text.ptb.characters import shape_of
+from viqar_eval.text.ptb.patterns import DIGIT, FRACTION
 from viqar_eval.text.ptb.scanner import Scanner
+from viqar_eval.text.ptb.vocabulary import FUSED_WORDS, POSSIBLE_ABBREVIATIONS
 
 _OTHER_SPACE = re.compile(r"[^\S ]")
 
-# A word that can take part in a match which crosses a space. Where a rule needs something special on
-# both sides of the space, the rarer side is listed.
-_NEEDS_NEIGHBOURS = re.compile(
+# Every token that crosses a space has a word like this in it. Of the two sides of the space, the rarer is
+# listed, so that small numbers and lone dots stand alone.
+_MAY_JOIN_A_NEIGHBOUR = re.compile(
     rf"""
-      ^{rules.PROPER_FRACTION}                       # 1 1/2
-    | ^(?:[0-9]{{2}}-)?[0-9]{{3}}                    # (555) 123 4567
-    | ^\.+{rules.DIGIT}                              # . . .5
-    | <[A-Za-z!?/]                                   # <a href="x">
-    | (?<![A-Za-z]){rules.ASCII_LETTER}\.$           # Plan B. The
-    | (?:{vocabulary.NUMBER_ABBREVIATION}|{vocabulary.COMPANY_ABBREVIATION})\.$
+      ^{FRACTION}                    # 1 1/2
+    | ^(?:[0-9]{{2}}-)?[0-9]{{3}}    # (555) 123 4567
+    | ^\.+{DIGIT}                    # . . .5
+    | <[A-Za-z!?/]                   # <a href="x">
     """,
     re.VERBOSE,
 )
+# One word for each way in which the next word decides whether a final dot is kept.
+_DECIDERS_OF_A_DOT = ("The", "1", "Ltd")
 
 
 def tokenise(text: str) -> list[str]:
     """The lower-cased tokens of `text`, without punctuation."""
+    if token := _token_of_ordinary_word(text):
+        return [token]
     text = _OTHER_SPACE.sub(" ", text)
     scanner = Scanner(text)
     tokens: list[str] = []
-    start = scanned = 0
+    start = scanned_to = 0
     for word in text.split(" "):
         end = start + len(word)
-        if start >= scanned:
-            if word.isalpha() and (lower := word.lower()) not in vocabulary.FUSED_WORDS:
-                tokens.append(lower)
+        if start >= scanned_to:  # Else the word is inside a token that the scanner has read.
+            token = _token_of_ordinary_word(word)
+            if token and not (word[-1] == "." and text.startswith(" .", end)):  # `. . .` is one token.
+                tokens.append(token)
             else:
-                scanned = scanner.read_to_space(start, tokens)
+                scanned_to = scanner.read_to_space(start, tokens)
         start = end + 1
     return tokens
 
@@ -45,4 +49,24 @@ def stands_alone(word: str) -> bool:
 
     If every word of `text.split()` stands alone, the tokens of `text` are those of its words.
     """
-    return word.isalpha() or not _NEEDS_NEIGHBOURS.search(shape_of(word))
+    if _token_of_ordinary_word(word):
+        return True
+    if _MAY_JOIN_A_NEIGHBOUR.search(shape_of(word)):
+        return False
+    if not word.endswith("."):
+        return True
+    alone = tokenise(word)
+    return all(tokenise(f"{word} {decider}")[:-1] == alone for decider in _DECIDERS_OF_A_DOT)
+
+
+def _token_of_ordinary_word(word: str) -> str | None:
+    """The one token of a word of letters with at most one closing mark, unless it needs the rules."""
+    if word.isalpha():
+        token = word.lower()
+    elif word[-1:] in ",.;:!?" and (stem := word[:-1]).isalpha():
+        token = stem.lower()
+        if word[-1] == "." and (len(stem) == 1 or token in POSSIBLE_ABBREVIATIONS):
+            return None
+    else:
+        return None
+    return None if token in FUSED_WORDS.lower_case else token

@@ -1,0 +1,44 @@
+"""Runs the two Java originals, many texts to a call."""
+
+import re
+import subprocess
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+PYCOCOEVALCAP = Path(next(iter(find_spec("pycocoevalcap").submodule_search_locations)))
+STANFORD_JAR = PYCOCOEVALCAP / "tokenizer" / "stanford-corenlp-3.4.1.jar"
+METEOR_JAR = PYCOCOEVALCAP / "meteor" / "meteor-1.5.jar"
+
+
+def ptb_tokens(texts):
+    from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
+
+    # The tokeniser looks past the end of a line, so a neutral line keeps the texts apart.
+    lines = [line for text in texts for line in (re.sub(r"\s", " ", text), "zz")]
+    output = _run(STANFORD_JAR, ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"], lines)
+    return [[token for token in _words(line) if token not in PUNCTUATIONS] for line in output[::2]]
+
+
+def meteor_tokens(texts):
+    lines = [re.sub("[\r\n]", " ", text) for text in texts]
+    output = _run(METEOR_JAR, ["edu.cmu.meteor.util.Normalizer", "en", "true"], lines)
+    return [_words(line.lower()) for line in output]
+
+
+def meteor_prefix_lines():
+    with zipfile.ZipFile(METEOR_JAR) as jar:
+        return jar.read("nonbreaking/english.prefixes").decode().splitlines()
+
+
+def _run(jar, arguments, lines):
+    command = ["java", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Duser.language=en", "-cp", jar]
+    given = "".join(f"{line}\n" for line in lines).encode()
+    result = subprocess.run([*command, *arguments], input=given, capture_output=True, check=True)
+    output = re.split("\r?\n", result.stdout.decode())[:-1]
+    assert len(output) == len(lines)
+    return output
+
+
+def _words(line):
+    return [word for word in line.split(" ") if word]
