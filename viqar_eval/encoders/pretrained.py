@@ -1,0 +1,91 @@
+"""The one way to load from transformers: quietly, from disk, without remote code and without random weights."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from transformers.utils import logging as transformers_logging
+
+from viqar_eval.assets.hub import HubModel, quiet_hub, silenced
+from viqar_eval.errors import MissingError, first_few
+
+_FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence transformers' logs, warnings and progress bars."""
+    had_bars = transformers_logging.is_progress_bar_enabled()
+    with warnings.catch_warnings(action="ignore"), quiet_hub(), silenced("transformers"):
+        transformers_logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            if had_bars:
+                transformers_logging.enable_progress_bar()
+
+
+@contextmanager
+def loading(source: HubModel) -> Iterator[None]:
+    """Be quiet, and turn a failure to read the model into a `MissingError`."""
+    try:
+        with quietly():
+            yield
+    except MissingError:
+        raise
+    except Exception as error:  # A damaged or foreign file can raise anything.
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise _unusable(source, cause) from error
+
+
+def load_config(source: HubModel, **options: Any) -> Any:
+    with loading(source):
+        return transformers.AutoConfig.from_pretrained(source.folder, **_FROM_DISK, **options)
+
+
+def load_tokeniser(source: HubModel, **options: Any) -> Any:
+    with loading(source):
+        tokeniser = transformers.AutoTokenizer.from_pretrained(source.folder, **_FROM_DISK, **options)
+    # Given no vocabulary, transformers 5 makes a tokeniser to which every word is unknown.
+    if len(tokeniser) <= len(tokeniser.all_special_tokens) + 1:
+        raise _unusable(source, "it has no tokeniser files")
+    return tokeniser
+
+
+def load_processor(source: HubModel, kind: Any = None, **options: Any) -> Any:
+    """`kind` is a class of transformers, by default `AutoProcessor`."""
+    with loading(source):
+        return (kind or transformers.AutoProcessor).from_pretrained(source.folder, **_FROM_DISK, **options)
+
+
+def load_model(
+    source: HubModel,
+    kind: Any = None,
+    device: torch.device | None = None,
+    unused: Sequence[str] = ("pooler.",),
+    **options: Any,
+) -> Any:
+    """A model in float32, ready for inference.
+
+    Args:
+        source: Its files.
+        kind: A class of transformers, by default `AutoModel`.
+        device: Where to put it, by default the CPU.
+        unused: The starts of the names of weights that the caller never runs, and that may therefore be absent.
+        options: For `from_pretrained`.
+    """
+    with loading(source):
+        model, report = (kind or transformers.AutoModel).from_pretrained(
+            source.folder, **{"dtype": torch.float32, **options}, **_FROM_DISK, output_loading_info=True
+        )
+    if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
+        raise _unusable(source, f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
+    return model.to(device).eval().requires_grad_(False)
+
+
+def _unusable(source: HubModel, cause: str) -> MissingError:
+    remedy = "save it again" if source.is_local else f"run `hf download {source.name} --force-download`"
+    return MissingError(f"cannot load {source.name} ({cause}): pick another model, or if this one is damaged, {remedy}")
