@@ -1,0 +1,1 @@
+"""Human ratings: collecting them, analysing them, and how well metrics agree with them."""

@@ -1,0 +1,174 @@
+"""`correlate`: from rated texts to each metric's agreement with the raters."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+from typing import Unpack
+
+import numpy as np
+
+from viqar_eval.data.records import FIELDS
+from viqar_eval.data.tables import Source
+from viqar_eval.errors import InputError
+from viqar_eval.evaluation.executors import open_executor
+from viqar_eval.evaluation.measuring import measure_systems
+from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.resampling import Indices, Resampling
+from viqar_eval.evaluation.slices import NO_VALUE, slice_items
+from viqar_eval.evaluation.tally import Tally
+from viqar_eval.metrics.base import Floats
+from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
+from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients, weightings
+from viqar_eval.study.correlation import MEAN, Correlation, Difference, Group
+from viqar_eval.study.estimates import Estimate
+from viqar_eval.study.rated import RatedText, read_rated
+from viqar_eval.study.raters import Ratings
+
+_ALWAYS_APART = ("dataset", "criterion")
+"""Ratings on different scales are never pooled."""
+
+
+def correlate(
+    rated: Source | Sequence[str | os.PathLike[str]],
+    metrics: MetricsLike | None = None,
+    *,
+    references: Source | None = None,
+    statistic: Statistic = "spearman",
+    **options: Unpack[Options],
+) -> Correlation:
+    """Correlate metrics' item scores with the mean human rating.
+
+    Args:
+        rated: A file of rated texts, a list of such files, a list of dicts, or a DataFrame.
+        metrics: As for `score`; by default the lexical metrics.
+        references: For a rated file that holds none.
+        statistic: The coefficient on which metrics are tested against each other.
+        options: `by` splits each dataset further; also `protocol`, `resamples`, `seed`, `device`, `precision` and
+            `scheduler`. See `Options`.
+
+    >>> texts = {"a red bus": 5, "a bus": 4, "a cat": 2, "dogs": 1}
+    >>> rated = [{"prediction": text, "reference": "a red bus", "rating": rating} for text, rating in texts.items()]
+    >>> correlate(rated, "rouge-l")
+    Correlation(spearman of 'rated texts': rouge-l=1.000)
+    """
+    if statistic not in STATISTICS:
+        raise InputError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
+    plan = Plan.of(options)
+    chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
+    are_files = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
+    sources: Iterable[Source] = rated if are_files else [rated]  # type: ignore[assignment,list-item]
+    texts = [text for source in sources for text in read_rated(source, references)]
+    groups = _group(texts, plan.by)
+
+    scores = {name: np.full(len(texts), np.nan) for name in chosen}
+    measurements, notes = [], []
+    with open_executor(plan.scheduler) as executor:
+        for corpus in _group(texts, ()).values():
+            for field in FIELDS:
+                if indices := [index for index in corpus.tolist() if texts[index].field == field]:
+                    items, predictions = [texts[i].item for i in indices], [texts[i].prediction for i in indices]
+                    (measured,) = measure_systems(chosen, field, items, [predictions], executor)
+                    measurements += measured.measurements
+                    notes += measured.notes
+                    for each in measured.measurements:
+                        if each.rows is not None:
+                            scores[each.metric][indices] = Tally.of(each).item_values
+
+    found = correlate_scores(texts, scores, groups, statistic, plan.resampling)
+    notes += [f"{each.metric}: {each.reason}" for each in measurements if each.reason and not each.is_missing]
+    notes += [
+        f"{name}: {metric} has no coefficient, since its scores or the ratings are all the same"
+        for name, indices in groups.items()
+        for metric, estimates in found[name].metrics.items()
+        if estimates[statistic].value is None and not np.isnan(scores[metric][indices]).any()
+    ]
+    signatures = {each.metric: each.signature for each in measurements}
+    missing = {each.metric: str(each.reason) for each in measurements if each.is_missing}
+    return Correlation(found, statistic, signatures, missing, list(dict.fromkeys(notes)))
+
+
+def correlate_scores(
+    texts: Sequence[RatedText],
+    scores: Mapping[str, Floats],
+    groups: Mapping[str, Indices],
+    statistic: Statistic,
+    resampling: Resampling,
+) -> dict[str, Group]:
+    """Every group and metric shares the same resamples, which pairs the tests and gives the mean its interval."""
+    blocks: dict[str, list[tuple[Floats, Floats]]] = {name: [] for name in groups}
+    samples = {name: _Sample(texts, scores.values(), indices) for name, indices in groups.items()}
+    for weights in weightings([text.cluster for text in texts], resampling):
+        for name, sample in samples.items():
+            blocks[name].append(sample.under(weights))
+    drawn = {name: [np.concatenate(each) for each in zip(*parts, strict=True)] for name, parts in blocks.items()}
+    sizes = {name: len(indices) for name, indices in groups.items()}
+    if len(groups) > 1:
+        name = MEAN if MEAN not in groups else f"{MEAN} of the groups"
+        drawn[name], sizes[name] = [np.mean(each, axis=0) for each in zip(*drawn.values(), strict=True)], len(texts)
+    return {name: _summarise(sizes[name], list(scores), *drawn[name], statistic) for name in drawn}
+
+
+class _Sample:
+    """One group's ratings and scores, sorted once."""
+
+    def __init__(self, texts: Sequence[RatedText], scores: Iterable[Floats], indices: Indices) -> None:
+        self._indices = indices
+        self._raters = Ratings.of([texts[index].ratings for index in indices])
+        self._ratings = Variable.of(np.array([texts[index].rating for index in indices]))
+        # A metric without scores becomes a constant, whose coefficients are undefined.
+        self._scores = [Variable.of(np.where(np.isnan(each[indices]).any(), 0, each[indices])) for each in scores]
+
+    def under(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The ceiling, and `[weighting, metric, statistic]`."""
+        weights = weights.take(self._indices, axis=1)
+        found = [coefficients(each, self._ratings, weights) for each in self._scores]
+        return self._raters.ceiling(weights), np.stack(found, axis=1)
+
+
+def _summarise(size: int, metrics: list[str], ceiling: Floats, found: Floats, statistic: Statistic) -> Group:
+    estimates = {
+        metric: dict(zip(STATISTICS, map(Estimate.of, found[:, index].T), strict=True))
+        for index, metric in enumerate(metrics)
+    }
+    tested = dict(zip(metrics, found[..., STATISTICS.index(statistic)].T, strict=True))
+    return Group(size, Estimate.of(ceiling), estimates, _differences(tested))
+
+
+def _differences(tested: Mapping[str, Floats]) -> list[Difference]:
+    """Every pair of metrics, those of the best first."""
+    ranked = sorted((name for name in tested if not math.isnan(tested[name][0])), key=lambda name: -tested[name][0])
+    gaps = {(better, worse): tested[better] - tested[worse] for better, worse in combinations(ranked, 2)}
+    corrected = holm(np.array([_p_value(gap) for gap in gaps.values()]))
+    return [
+        Difference(*pair, Estimate.of(gap), None if math.isnan(p) else p)
+        for (pair, gap), p in zip(gaps.items(), corrected.tolist(), strict=True)
+    ]
+
+
+def _p_value(gap: Floats) -> float:
+    """The gap over its bootstrap standard error is taken as normal, so that p is not held above 1 / resamples."""
+    resampled = gap[1:][~np.isnan(gap[1:])]
+    if len(resampled) < 2:
+        return math.nan
+    error = resampled.std(ddof=1)
+    return math.erfc(abs(gap[0]) / error / math.sqrt(2)) if error > 1e-12 else float(abs(gap[0]) < 1e-12)
+
+
+def holm(p: Floats) -> Floats:
+    order = np.argsort(p)
+    return np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[np.argsort(order)]
+
+
+def _group(texts: Sequence[RatedText], by: Sequence[str]) -> dict[str, Indices]:
+    """The texts with each combination of values, in the order of the files."""
+    items = [text.item for text in texts]
+    labels: list[list[str]] = [[] for _ in texts]
+    for key in dict.fromkeys([*(key for key in _ALWAYS_APART if any(item.extra.get(key) for item in items)), *by]):
+        for value, indices in slice_items(items, key).items():
+            for index in indices if value != NO_VALUE or key in by else ():
+                labels[index].append(value)
+    groups: dict[str, list[int]] = {}
+    for index, label in enumerate(labels):
+        groups.setdefault(", ".join(label), []).append(index)
+    return {name: np.array(indices) for name, indices in groups.items()}

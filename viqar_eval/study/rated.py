@@ -1,0 +1,141 @@
+"""Files of texts that people have rated: our own format, KPQA's and THumB's."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from viqar_eval.data.keys import fold
+from viqar_eval.data.records import FIELDS, Field, Item, Scalar
+from viqar_eval.data.references import read_references
+from viqar_eval.data.tables import Source, Table, read_table
+from viqar_eval.data.values import BadValueError, as_references, as_text, convert, is_list
+from viqar_eval.errors import InputError, first_few
+
+FORMAT = 1
+
+# Folded names, the preferred one first.
+_TEXT_KEYS = ("prediction", "hyp", "candidate")
+_RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
+_REFERENCE_KEY = re.compile(r"(?:references?|refs?)\d*")
+_THUMB_REFERENCES = "mscoco_references.json"
+
+
+class RatedText(NamedTuple):
+    item: Item
+    """The question and the references; for a rationale, also the right answer. Other keys are in `extra`."""
+    field: Field
+    prediction: str
+    ratings: tuple[float, ...]
+    """One for each rater, or only their mean where the file gives no more."""
+
+    @property
+    def rating(self) -> float:
+        return round(fmean(self.ratings), 12)  # Equal means must tie, whatever they are the means of.
+
+    @property
+    def cluster(self) -> str:
+        """Texts that share this are not independent, and belong on one side of any split."""
+        return self.item.image_id or self.item.question or self.item.id
+
+
+def read_rated(source: Source, references: Source | None = None) -> list[RatedText]:
+    """Read rated texts. `references` serves a file that holds none, as THumB's, and is joined by id.
+
+    A text is a rationale unless its `field` says otherwise, or it is filed under `answer` as in KPQA.
+    Every item's `extra` has a `dataset`, which by default is the name of the file.
+
+    >>> [text] = read_rated([{"question": "Who?", "answer": "a cook", "reference1": "the chef", "scores": "4,5"}])
+    >>> text.field, text.prediction, text.item.answer, text.rating
+    ('answer', 'a cook', ('the chef',), 4.5)
+    """
+    table = read_table(source, "rated texts", _RATING_KEYS)
+    named = {fold(key): key for key in table.keys}
+
+    def find(*names: str) -> str | None:
+        return next((named[name] for name in names if name in named), None)
+
+    def read(key: str | None, function: Callable[[Any], Any] = as_text) -> list[Any]:
+        return convert(table, None, key or "", function, table.column(key or ""))
+
+    if newer := set(read(find("format"))) - {"", str(FORMAT)}:
+        raise InputError(f"{table.name}: it has format {min(newer)}; upgrade viqar-eval, which here reads {FORMAT}")
+    text_key, rating_key, id_key = find(*_TEXT_KEYS, "answer"), find(*_RATING_KEYS), find("id", "segid")
+    if text_key is None or rating_key is None:
+        raise InputError(
+            f"{table.name}: each record needs a 'prediction' and its 'ratings'; it has {first_few(table.keys, 12)}"
+        )
+    ids = [written or str(index) for index, written in enumerate(read(id_key))]
+    reference_keys = [key for name, key in named.items() if _REFERENCE_KEY.fullmatch(name)]
+    if reference_keys and references is None:
+        targets = [sum(row, ()) for row in zip(*(read(key, as_references) for key in reference_keys), strict=True)]
+    else:
+        targets = None
+
+    usual: Field = "answer" if text_key == find("answer") else "rationale"
+    fields = read(find("field"), lambda value: _as_field(value, usual))
+    if targets is None:
+        targets = _join_references(table, ids, fields, references or _references_beside(source, table))
+    if () in targets:
+        table.fail(targets.index(()), "it has no reference that is not empty")
+
+    used = {text_key, rating_key, id_key, *reference_keys, find("answer"), find("question"), find("format")}
+    dataset = Path(table.name.removesuffix(".gz")).stem
+    columns = zip(
+        table.records,
+        ids,
+        fields,
+        targets,
+        read(find("answer"), as_references),
+        read(find("question")),
+        read(find("imageid", "image")),
+        strict=True,
+    )
+    items = []
+    for record, item_id, field, target, answer, question, image in columns:
+        extra: dict[str, Scalar] = {"dataset": dataset}
+        extra |= {key: value for key, value in record.items() if key not in used and isinstance(value, str | int)}
+        texts = (target, ()) if field == "answer" else (answer, target)
+        items.append(Item(item_id, *texts, question, image or None, extra))
+    return list(map(RatedText, items, fields, read(text_key), read(rating_key, _as_ratings)))
+
+
+def _references_beside(source: Source, table: Table) -> Path:
+    """THumB keeps its references in a file of their own, in the same folder."""
+    is_thumb = isinstance(source, str | os.PathLike) and "seg_id" in table.keys
+    if is_thumb and (path := Path(table.name).with_name(_THUMB_REFERENCES)).is_file():
+        return path
+    raise InputError(f"{table.name}: its records have no 'reference'; give the file that holds them with --refs")
+
+
+def _join_references(table: Table, ids: list[str], fields: Sequence[Field], source: Source) -> list[tuple[str, ...]]:
+    references = read_references(source)
+    by_id = {item.id: item for item in references.items}
+    for index, item_id in enumerate(ids):
+        if item_id not in by_id:
+            table.fail(index, f"id {item_id} is not in {references.name}")
+    return [by_id[item_id].references(field) for item_id, field in zip(ids, fields, strict=True)]
+
+
+def _as_field(value: Any, usual: Field) -> str:
+    field = as_text(value).lower() or usual
+    if field not in FIELDS:
+        raise BadValueError(f"must be answer or rationale, not {field[:40]!r}")
+    return field
+
+
+def _as_ratings(value: Any) -> tuple[float, ...]:
+    """A number or a list of them, less the gaps. A spreadsheet may write a decimal comma."""
+    written = as_references(value)
+    if not is_list(value) and written and written[0].startswith("["):  # A list in one cell, as pandas saves it.
+        written = as_references(written[0].strip("[]").split(","))
+    try:
+        ratings = tuple(float(text.replace(",", ".")) for text in written)
+    except ValueError:
+        ratings = ()
+    if not ratings or not all(map(math.isfinite, ratings)):
+        raise BadValueError(f"must be a number or a list of numbers, not {str(value)[:40]!r}")
+    return ratings
