@@ -1,0 +1,1 @@
+"""The reference models: features, networks, training and generation. Needs the `neural` extra."""

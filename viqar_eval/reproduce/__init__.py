@@ -1,0 +1,1 @@
+"""The papers' tables: recipes, printed values and the demo dataset."""
