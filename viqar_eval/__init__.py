@@ -12,13 +12,36 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from viqar_eval.errors import InputError as InputError
     from viqar_eval.errors import MissingError as MissingError
+    from viqar_eval.evaluation.catalogue import list_metrics as list_metrics
+    from viqar_eval.evaluation.classification import leaderboard as leaderboard
+    from viqar_eval.evaluation.classification import vcr_classify as vcr_classify
+    from viqar_eval.evaluation.comparison import compare as compare
+    from viqar_eval.evaluation.gate import accept as accept
+    from viqar_eval.evaluation.gate import check as check
     from viqar_eval.evaluation.run import Run as Run
+    from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
+    from viqar_eval.evaluation.storage import load_run as load_run
+    from viqar_eval.study.correlating import correlate as correlate
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
-_HOMES = {"InputError": "errors", "MissingError": "errors", "Run": "evaluation.run", "score": "evaluation.scoring"}
+_HOMES = {
+    "InputError": "errors",
+    "MissingError": "errors",
+    "Run": "evaluation.run",
+    "Scorer": "evaluation.scorer",
+    "accept": "evaluation.gate",
+    "check": "evaluation.gate",
+    "compare": "evaluation.comparison",
+    "correlate": "study.correlating",
+    "leaderboard": "evaluation.classification",
+    "list_metrics": "evaluation.catalogue",
+    "load_run": "evaluation.storage",
+    "score": "evaluation.scoring",
+    "vcr_classify": "evaluation.classification",
+}
 
 __all__ = sorted(_HOMES)
 

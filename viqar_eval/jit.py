@@ -52,9 +52,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS, **options)(function))
+
+
+def vectorised(function: Function) -> Function:
+    """A subroutine whose floating-point sums may be reordered, so that they can use SIMD."""
+    return subroutine(function, fastmath={"reassoc", "contract"})
 
 
 def view(function: Function) -> Function:

@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -56,10 +56,22 @@ def cached_arrays(name: str, build: Callable[[], Arrays], description: str) -> A
         return _map(folder, _store(folder, build()))
 
 
-def _open(folder: Path) -> Arrays | None:
+def stored_state(name: str, thorough: bool = False) -> Literal["absent", "ready", "damaged"]:
+    """`thorough` reads every byte, and discards what fails its checksum so that the next use rebuilds it."""
+    folder = cache_folder(name)
+    if not (folder / _MANIFEST).exists():
+        return "absent"
+    if _open(folder, thorough) is not None:
+        return "ready"
+    if thorough:
+        (folder / _MANIFEST).unlink()
+    return "damaged"
+
+
+def _open(folder: Path, thorough: bool = False) -> Arrays | None:
     try:
         stamps = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict[str, _Stamp])
-        intact = all(_is_intact(folder / f"{key}.npy", stamp) for key, stamp in stamps.items())
+        intact = all(_is_intact(folder / f"{key}.npy", stamp, thorough) for key, stamp in stamps.items())
         return _map(folder, stamps) if stamps and intact else None
     except (OSError, ValueError, msgspec.DecodeError):
         return None
@@ -84,11 +96,15 @@ def _store(folder: Path, arrays: Arrays) -> dict[str, _Stamp]:
     return stamps
 
 
-def _is_intact(path: Path, stamp: _Stamp) -> bool:
+def _is_intact(path: Path, stamp: _Stamp, thorough: bool) -> bool:
     status = path.stat()
-    untouched = status.st_mtime_ns == stamp.modified
+    untouched = not thorough and status.st_mtime_ns == stamp.modified
     return status.st_size == stamp.size and (untouched or _checksum(path) == stamp.checksum)
 
 
 def _checksum(path: Path) -> int:
-    return zlib.crc32(np.memmap(path, mode="r").data)
+    checksum = 0
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 22):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

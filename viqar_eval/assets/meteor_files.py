@@ -9,6 +9,9 @@ from pathlib import Path
 from viqar_eval.errors import MissingError
 
 VERSION = "1.5"
+INDEX = "meteor-1"
+"""The name in the cache of the index that is built from these files."""
+
 _LINES_PER_PARAPHRASE = 3
 _BLOCK_BYTES = 1 << 22
 

@@ -45,6 +45,10 @@ def metrics(default: str) -> Callable[[Command], Command]:
     )
 
 
+def resampling(default: int = 1000) -> Callable[[Command], Command]:
+    return together(click.option("--resamples", type=int, metavar="N", help=f"Resamples.  [default: {default}]"), seed)
+
+
 def given(options: dict[str, Any]) -> Any:
     """The options that have a value, to pass on as keywords."""
     return {name: value for name, value in options.items() if value is not None}
@@ -82,10 +86,7 @@ reading = together(
         help="VCR tags as tie1 (numbered within the class), tie9 (among all objects) or 9.",
     ),
 )
-resampling = together(
-    click.option("--resamples", type=int, metavar="N", help="Bootstrap resamples.  [default: 1000]"),
-    click.option("--seed", type=int, metavar="N", help="Seeds the resampling.  [default: 0]"),
-)
+seed = click.option("--seed", type=int, metavar="N", help="Seeds the resampling.  [default: 0]")
 device = click.option("--device", default="auto", show_default=True, help="For neural models: cpu, cuda, cuda:1, mps.")
 hardware = together(
     device,

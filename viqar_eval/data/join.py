@@ -28,6 +28,8 @@ class Reader:
     ref_keys: Mapping[str, str] = field(default_factory=dict)
     where: Mapping[str, str] = field(default_factory=dict)
     rendering: Rendering = field(default_factory=Rendering)
+    allow_subset: bool = False
+    """Score the items that have a prediction, as COCO's annotation files always allow."""
 
     def references(self, source: Source) -> References:
         return read_references(source, self.ref_keys, self.rendering)
@@ -69,8 +71,8 @@ class Reader:
             )
         if absent and self.missing == "empty":
             notes.append(f"{counted(len(absent), 'id has', 'ids have')} no prediction and scored as empty")
-        elif absent and references.is_coco:
-            notes.append(f"scored the {len(predictions.ids):,} of {len(rows):,} COCO images that have a result")
+        elif absent and (references.is_coco or self.allow_subset):
+            notes.append(f"scored the {len(predictions.ids):,} of {len(rows):,} items that have a prediction")
             return {index: row for index, row in rows.items() if row is not None}
         elif absent:
             raise InputError(

@@ -10,6 +10,7 @@ from viqar_eval.errors import InputError, require_extra
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.plugins import FunctionMetric
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
@@ -33,7 +34,7 @@ class ClusterExecutor(Executor):
         from distributed import KilledWorker, as_completed
 
         # A task, not scattered data: the scheduler can make it again if the worker that holds it dies.
-        job = self._client.submit(_Job, metric, _Opaque(context), pure=False)
+        job = self._client.submit(_Job, _Opaque((metric, metric.signature(), context)), pure=False)
 
         def submit(count: int) -> list[Any]:
             return [
@@ -58,11 +59,13 @@ class _Opaque:
 
 
 class _Job:
-    def __init__(self, metric: Metric, context: _Opaque) -> None:
-        self._metric, self._context = metric, context.value
-        self._signature = metric.signature()
+    def __init__(self, parts: _Opaque) -> None:
+        self._metric, self._signature, self._context = parts.value
 
     def measure(self, start: int, shard: _Opaque) -> tuple[int, Floats]:
+        # A worker with other model files, or another release, would silently give other numbers.
+        if not isinstance(self._metric, FunctionMetric) and (theirs := self._metric.signature()) != self._signature:
+            raise InputError(f"a worker computes {theirs}, but this machine {self._signature}")
         return start, self._metric.measure(shard.value, self._context)
 
 

@@ -10,13 +10,11 @@ from viqar_eval.data.records import System
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
-from viqar_eval.evaluation.option_matching import match_options, right_options
+from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
 from viqar_eval.evaluation.tally import Measurement, Tally
 from viqar_eval.metrics.base import Metric, Settings, mean_rows
 from viqar_eval.metrics.registry import parse_metric
-
-DEFAULT_SIMILARITY = "use-distilled"
 
 _OPTIONS = re.compile(r"options(?::metric=(?P<metric>.+))?")
 _THRESHOLD = re.compile(r"(?P<metric>.+):threshold=(?P<threshold>-?\d*\.?\d+)")

@@ -20,13 +20,18 @@ from viqar_eval.metrics.batch import Batch
 class Executor:
     """Measures in this process."""
 
-    def __init__(self) -> None:
+    def __init__(self, resumable: bool = True) -> None:
+        self._resumable = resumable
         self._saved: list[Path] = []
+
+    def prepare(self, metric: Metric, corpus: Batch) -> Any:
+        return metric.prepare(corpus)
 
     def rows(self, metric: Metric, batch: Batch, context: Any, description: str) -> Floats:
         size = self._shard_size(metric, batch)
         starts = range(0, len(batch), size)
-        paths = _shard_paths(metric, batch, context, starts) if metric.shard_size and len(starts) > 1 else {}
+        is_long = self._resumable and metric.shard_size and len(starts) > 1
+        paths = _shard_paths(metric, batch, context, starts) if is_long else {}
         self._saved += paths.values()
         done = {start: rows for start, path in paths.items() if (rows := _load(path)) is not None}
         pending = ((start, batch.shard(start, start + size)) for start in starts if start not in done)

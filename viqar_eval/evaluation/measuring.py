@@ -52,7 +52,7 @@ def measure_systems(
         try:
             signature = metric.signature()
             if metric.rows_key not in shared:
-                rows = executor.rows(metric, batch, metric.prepare(corpus), f"{name} of the {field}s")
+                rows = executor.rows(metric, batch, executor.prepare(metric, corpus), f"{name} of the {field}s")
                 shared[metric.rows_key] = [np.ascontiguousarray(rows[index::count]) for index in range(count)]
                 for result, own in zip(results, shared[metric.rows_key], strict=True):
                     result.notes += [f"{field}, {name}: {note}" for note in metric.notes(own.sum(axis=0))]

@@ -13,6 +13,8 @@ from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.tally import Measurement, Tally
 from viqar_eval.metrics.base import Floats, Metric
 
+DEFAULT_SIMILARITY = "use-distilled"
+
 _TIE = 1e-9
 """Relative. Equal options are encoded once and tie exactly; this only absorbs the order of a sum."""
 

@@ -56,7 +56,7 @@ class Clusters:
             items = [items[index] for index in chosen.tolist()]
             parts = {key: part[chosen] for key, part in parts.items()}
         # Numbered by name, so that the order of the files does not move an interval.
-        names = [item.image_id or f"\n{item.id}" for item in items]
+        names = cluster_names(items)
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
         cluster_of = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
 
@@ -98,6 +98,11 @@ class Clusters:
         size = max(8, _WEIGHTS_AT_ONCE // self.count)
         for done in range(0, resamples if self.count > 1 else 0, size):  # One cluster shows no spread.
             yield min(size, resamples - done)
+
+
+def cluster_names(items: Sequence[Item]) -> list[str]:
+    """An item without an image is a cluster of its own. No image id holds a line break."""
+    return [item.image_id or f"\n{item.id}" for item in items]
 
 
 def interval(samples: Floats) -> tuple[float, float] | tuple[None, None]:

@@ -1,6 +1,5 @@
 """A run: one system's rows with their texts and signatures. Every score is derived from it, never measured again."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from viqar_eval.data.records import Field, Item
-from viqar_eval.evaluation.resampling import Clusters, Indices, Resampling, interval
+from viqar_eval.evaluation.resampling import Clusters, Indices, Resampling
+from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
 from viqar_eval.evaluation.slices import slice_items
 from viqar_eval.evaluation.tally import Measurement, Tally
 from viqar_eval.files import StrPath
@@ -18,7 +18,6 @@ from viqar_eval.metrics.base import COUNT, Floats
 if TYPE_CHECKING:
     import pandas as pd
 
-JSON_FORMAT = 1
 
 TASK, FILTERED, SCALED, OVERALL = "task", "filtered", "scaled", "overall"
 ACCURACY = "accuracy"
@@ -30,33 +29,13 @@ Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Score:
-    value: float | None
-    low: float | None
-    high: float | None
-    """The ends of the 95% bootstrap interval."""
-    signature: str
-    reason: str | None = None
-    """Why `value` is None."""
-    count: int | None = None
-    """With a correctness rule, the number of items behind the score."""
-
-    def to_dict(self) -> dict[str, Any]:
-        optional = ("reason", "count")
-        return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
-
-
-Scores = dict[str, dict[str, Score]]
-
-
-@dataclass(frozen=True)
 class Slice:
     items: int
     scores: Scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Run(Tabular):
     """`run["rationale"]["cider"].value` is a score; `to_frame()` gives them all."""
 
     name: str
@@ -68,6 +47,8 @@ class Run:
     resampling: Resampling = field(default_factory=Resampling)
     details: dict[str, list[Any]] = field(default_factory=dict)
     """Further columns of the item table, such as the option that each prediction chose."""
+    chance: dict[str, float] = field(default_factory=dict)
+    """For option matching, what guessing would score in each field."""
 
     def __getitem__(self, field: str) -> dict[str, Score]:
         return self.scores[field]
@@ -115,13 +96,7 @@ class Run:
         scores: Scores = {}
         for (name, metric), tally in self.tallies.items():
             count = None if counts is None else round(counts[IS_RIGHT if name == FILTERED else COUNT])
-            value = float(total.score(tally)) if tally.parts else math.nan
-            if math.isnan(value):
-                score = Score(None, None, None, tally.signature, tally.reason or "no answer is right", count)
-            else:
-                low, high = interval(resampled.score(tally))
-                score = Score(value, low, high, tally.signature, count=count)
-            scores.setdefault(name, {})[metric] = score
+            scores.setdefault(name, {})[metric] = Score.of(tally, total, resampled, count)
         return scores
 
     def item_scores(self) -> Iterator[dict[str, Any]]:
@@ -135,10 +110,14 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
-        result = {"format": JSON_FORMAT, "items": len(self.items), "scores": _plain(self.scores)}
+        result = {"format": JSON_FORMAT, "items": len(self.items), "scores": plain_scores(self.scores)}
+        if self.chance:
+            result["chance"] = self.chance
         if self.by:
             result["slices"] = {
-                key: {value: {"items": part.items, "scores": _plain(part.scores)} for value, part in parts.items()}
+                key: {
+                    value: {"items": part.items, "scores": plain_scores(part.scores)} for value, part in parts.items()
+                }
                 for key, parts in self.slices.items()
             }
         return {**result, "notes": self.notes}
@@ -172,14 +151,6 @@ class Run:
 
         save_run(self, path)
 
-    def __repr__(self) -> str:
-        values = (f"{name}.{metric}={tally.value:.4f}" for (name, metric), tally in self.tallies.items())
-        return f"Run({self.name!r}, {len(self.items)} items, {', '.join(values)})"
-
-    def _repr_html_(self) -> str:
-        frame = self.to_frame().drop(columns="signature").dropna(axis="columns", how="all")
-        return frame.to_html(index=False, float_format="{:.4f}".format, na_rep="")
-
 
 def _mean_of_fields(metric: Measurement, answer: Floats, rationale: Floats) -> Floats:
     return (metric.finalize(answer) + metric.finalize(rationale)) / 2
@@ -193,7 +164,3 @@ def _filtered(metric: Measurement, totals: Floats, task: Floats) -> Floats:
 def _scaled(metric: Measurement, totals: Floats, task: Floats) -> Floats:
     """e-ViL's S_O = S_T × S_E."""
     return np.where(task[..., IS_RIGHT] > 0, metric.finalize(totals) * task[..., CREDIT] / task[..., COUNT], 0)
-
-
-def _plain(scores: Scores) -> dict[str, dict[str, dict[str, Any]]]:
-    return {name: {metric: score.to_dict() for metric, score in each.items()} for name, each in scores.items()}

@@ -1,13 +1,14 @@
 """`score`: from predictions and references to a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from viqar_eval.data.records import Field, Item, System, are_labels, is_blank
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.correctness import Rule, measure_filtered
-from viqar_eval.evaluation.executors import open_executor
+from viqar_eval.evaluation.executors import Executor, open_executor
 from viqar_eval.evaluation.imported import import_scores
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
@@ -71,17 +72,28 @@ def score_systems(
 
     runs = []
     with open_executor(plan.scheduler) as executor:
-        by_field = [
-            measure_systems(chosen[name], name, items, [each.predictions[name] for each in systems], executor)
-            for name in fields
-        ]
-        for system, theirs, *parts in zip(systems, imported, *by_field, strict=True):
-            measurements = [each for part in parts for each in part.measurements] + theirs
+        for system, theirs, run in zip(systems, imported, measure_runs(systems, chosen, plan, executor), strict=True):
+            measurements = run.measurements + theirs
             if rule:
                 measurements += measure_filtered(rule, system, chosen.get("rationale", {}), measurements, executor)
-            notes = [*system.notes, *choice_notes, *describe_predictions(system, chosen)]
-            notes += [note for part in parts for note in part.notes]
-            runs.append(Run(system.name, items, system.predictions, measurements, notes, plan.by, plan.resampling))
+            runs.append(replace(run, measurements=measurements, notes=run.notes + choice_notes))
+    return runs
+
+
+def measure_runs(
+    systems: Sequence[System], metrics: Mapping[Field, Mapping[str, Metric]], plan: Plan, executor: Executor
+) -> list[Run]:
+    items = systems[0].items
+    by_field = [
+        measure_systems(metrics[name], name, items, [system.predictions[name] for system in systems], executor)
+        for name in systems[0].predictions
+    ]
+    runs = []
+    for system, *parts in zip(systems, *by_field, strict=True):
+        measurements = [each for part in parts for each in part.measurements]
+        notes = [*system.notes, *note_blanks(system, "scored 0"), *_note_lengths(system, metrics)]
+        notes += [note for part in parts for note in part.notes]
+        runs.append(Run(system.name, items, system.predictions, measurements, notes, plan.by, plan.resampling))
     return runs
 
 
@@ -98,20 +110,21 @@ def choose_metrics(
     return chosen, [f"the reference answers are a word or two, so answers get {accuracy}, not BLEU or CIDEr"]
 
 
-def describe_predictions(system: System, metrics: Mapping[Field, Mapping[str, Metric]]) -> list[str]:
-    """Notes on what would make a score surprising."""
-    notes = []
+def note_blanks(system: System, consequence: str) -> Iterator[str]:
     for name, texts in system.predictions.items():
         if blank := sum(map(is_blank, texts)):
-            notes.append(f"{counted(blank, f'{name} prediction is', f'{name} predictions are')} empty and scored 0")
+            yield f"{counted(blank, f'predicted {name} is', f'predicted {name}s are')} empty and {consequence}"
+
+
+def _note_lengths(system: System, metrics: Mapping[Field, Mapping[str, Metric]]) -> Iterator[str]:
+    for name, texts in system.predictions.items():
         if any(metric.name == "cider" for metric in metrics[name].values()):
             references = [text for item in system.items for text in item.references(name)]
             if (ratio := _mean_words(texts) / _mean_words(references)) >= _NOTABLE_LENGTH_RATIO:
-                notes.append(
+                yield (
                     f"predicted {name}s are {ratio:.1f} times as long as the references; "
                     "CIDEr's length penalty drives it towards 0"
                 )
-    return notes
 
 
 def _mean_words(texts: Sequence[str]) -> float:

@@ -48,6 +48,7 @@ class _StoredRun(_Version):
     items: list[Item]
     predictions: dict[Field, list[str]]
     details: dict[str, list[Any]]
+    chance: dict[str, float]
 
 
 def save_run(run: Run, path: StrPath) -> None:
@@ -66,7 +67,16 @@ def save_run(run: Run, path: StrPath) -> None:
         for each in run.measurements
     ]
     index = _StoredRun(
-        FORMAT, run.name, run.notes, run.by, run.resampling, measurements, run.items, run.predictions, run.details
+        FORMAT,
+        run.name,
+        run.notes,
+        run.by,
+        run.resampling,
+        measurements,
+        run.items,
+        run.predictions,
+        run.details,
+        run.chance,
     )
     contents = {_INDEX: msgspec.json.encode(index)}
     contents |= {members[key]: rows.astype(_ROW_TYPE).tobytes() for key, rows in distinct.items()}
@@ -130,6 +140,7 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
         stored.by,
         stored.resampling,
         stored.details,
+        stored.chance,
     )
 
 

@@ -52,6 +52,16 @@ class Tally:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*totals)
 
+    def restricted_to(self, members: Floats) -> "Tally":
+        """The same score over the items that have a 1 in the column `members`."""
+
+        def formula(member_count: Floats, *totals: Floats) -> Floats:
+            return np.where(member_count[..., 0] > 0, self.formula(*totals), np.nan)
+
+        return (
+            Tally(self.signature, (members, *(part * members for part in self.parts)), formula) if self.parts else self
+        )
+
     @property
     def value(self) -> float:
         return float(self.finalize(*(part.sum(axis=0) for part in self.parts))) if self.parts else np.nan

@@ -39,9 +39,11 @@ class Batch:
         references: Sequence[Sequence[str]],
         items: Sequence[Item] | None = None,
         field: Field = "rationale",
+        keep_blanks: bool = False,
     ) -> "Batch":
         numbers: defaultdict[str, int] = numbering()
-        predicted = np.array([numbers["" if is_blank(text) else text] for text in predictions], np.int32)
+        spoken = predictions if keep_blanks else ["" if is_blank(text) else text for text in predictions]
+        predicted = np.fromiter(map(numbers.__getitem__, spoken), np.int32, len(spoken))
         referenced = Ragged.of(map(numbers.__getitem__, chain.from_iterable(references)), map(len, references))
         if items is None:
             items = [Item(str(index)) for index in range(len(predictions))]

@@ -102,17 +102,24 @@ def parse_metric(spelling: str, settings: Settings | None = None) -> Metric:
     return kind(**options, settings=settings or Settings())
 
 
-def resolve_metrics(metrics: MetricsLike, settings: Settings) -> dict[str, Metric]:
-    """Metrics under their names as typed, with sets and comma-separated lists spelt out."""
-    resolved: dict[str, Metric] = {}
+def spell_out(metrics: MetricsLike) -> dict[str, Metric | None]:
+    """The names as typed, with sets and comma-separated lists spelt out; and the metrics passed as objects."""
+    named: dict[str, Metric | None] = {}
     for entry in metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]:
         if isinstance(entry, str):
             for spelling in filter(None, map(str.strip, entry.split(","))):
-                resolved |= {name: parse_metric(name, settings) for name in SETS.get(spelling, [spelling])}
+                named |= dict.fromkeys(SETS.get(spelling.lower(), [spelling]))
             continue
-        metric = replace(entry if isinstance(entry, Metric) else FunctionMetric(entry), settings=settings)
-        if resolved.setdefault(metric.label, metric) != metric:
+        metric = entry if isinstance(entry, Metric) else FunctionMetric(entry)
+        if named.setdefault(metric.label, metric) != metric:
             raise InputError(f"two metrics are called {metric.label}; give each a name of its own")
-    if not resolved:
+    if not named:
         raise InputError("no metric was named; `viqar-eval metrics` lists them")
-    return resolved
+    return named
+
+
+def resolve_metrics(metrics: MetricsLike, settings: Settings) -> dict[str, Metric]:
+    return {
+        name: parse_metric(name, settings) if metric is None else replace(metric, settings=settings)
+        for name, metric in spell_out(metrics).items()
+    }

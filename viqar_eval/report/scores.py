@@ -1,9 +1,11 @@
 """A run's scores as tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from viqar_eval.errors import counted
-from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run, Score, Scores
+from viqar_eval.evaluation.results import Score, Scores
+from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run
 from viqar_eval.report.grid import Cell, Grid
 
 UNAVAILABLE = "n/a"
@@ -14,10 +16,13 @@ def run_grids(run: Run) -> list[Grid]:
     unit = "image" if any(item.image_id for item in run.items) else "item"
     caption = f"In brackets: 95% bootstrap interval, resampled by {unit}." * bool(run.resampling.resamples)
     grids = _score_grids(run.scores, f"{run.name}: {counted(len(run.items), 'item')}", caption)
+    if run.chance:
+        chance = [Cell("chance"), *(Cell(f"{level:.4g}") for level in run.chance.values())]
+        grids[0] = replace(grids[0], rows=[*grids[0].rows, chance])
     for key, slices in run.slices.items():
         for value, part in slices.items():
             grids += _score_grids(part.scores, f"{key} = {value}: {counted(part.items, 'item')}")
-    return grids
+    return grids if run.measurements else []
 
 
 def score_cell(score: Score | None) -> Cell:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, repeat
+from itertools import chain, count, pairwise, repeat
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -52,6 +52,11 @@ class Tokens:
 
     def sentence(self, index: int) -> list[str]:
         return [self.words[word] for word in self.sentences.at(index).tolist()]
+
+    def joined(self) -> list[str]:
+        """Each sentence as its words with spaces between."""
+        words = list(map(self.words.__getitem__, self.sentences.values.tolist()))
+        return [" ".join(words[start:stop]) for start, stop in pairwise(self.sentences.offsets.tolist())]
 
     def numbers_in(self, vocabulary: Mapping[str, int]) -> Ids:
         """Each word's number in another vocabulary, or -1."""

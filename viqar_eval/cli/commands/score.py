@@ -18,7 +18,7 @@ from viqar_eval.files import refuse_to_overwrite
 @options.correct
 @options.pairs("--item-scores", metavar="NAME=FILE", help="Add item scores from another tool, such as SPICE.")
 @options.reading
-@options.resampling
+@options.resampling()
 @options.hardware
 def command(
     predictions: str, references: str, format_name: str, items_path: str | None, run_path: str | None, **rest: Any

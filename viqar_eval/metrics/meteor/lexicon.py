@@ -36,7 +36,7 @@ class Words(NamedTuple):
 
 class Lexicon:
     def __init__(self) -> None:
-        index = cached_arrays("meteor-1", _build_index, "Indexing METEOR's paraphrase table (first run only)")
+        index = cached_arrays(meteor_files.INDEX, _build_index, "Indexing METEOR's paraphrase table (first run only)")
         self.normaliser = Normaliser(_unpack(index["prefixes"]))
         self.paraphrases = Ragged(index["paraphrases"], index["paraphrase_offsets"])
         """For each node of the phrase trie, the nodes of its paraphrases in file order."""

@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import viqar_eval
+from viqar_eval.cli import options, output
+from viqar_eval.files import refuse_to_overwrite, write_text
+
+
+def _parse_tolerances(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
+    parts = [value.rpartition("=") for value in values]
+    try:
+        return {name or "*": float(number) for name, _, number in parts}
+    except ValueError as error:
+        raise click.BadParameter("write it as 0.005, cider=0.02 or rationale.cider=0.02") from error
+
+
+@click.command()
+@click.argument("run")
+@click.argument("baseline")
+@options.metrics(default="all that the baseline has")
+@click.option(
+    "-t",
+    "--tolerance",
+    metavar="[METRIC=]DROP",
+    multiple=True,
+    callback=_parse_tolerances,
+    help="The drop that is allowed, in the metric's own units; can be repeated.  [default: 1e-6]",
+)
+@click.option("--significant", is_flag=True, help="Fail only drops that a paired test finds real.")
+@options.seed
+@options.output_format
+@click.option("--junit", metavar="FILE.xml", help="Write the verdicts as JUnit XML.")
+@click.option("--summary", metavar="FILE.md", help="Append them as Markdown, as $GITHUB_STEP_SUMMARY wants.")
+@click.option("--accept", is_flag=True, help="Check nothing: make RUN the new BASELINE.")
+def command(
+    run: str, baseline: str, format_name: str, junit: str | None, summary: str | None, accept: bool, **rest: Any
+) -> None:
+    """Fail if a score has dropped since a baseline.
+
+    RUN and BASELINE are saved by `score -o`. Exits with 1 if a score dropped or is missing, and with 2 if
+    the two were not scored on the same references in the same way.
+
+    \b
+    Examples:
+      viqar-eval check new.run baseline.run
+      viqar-eval check new.run baseline.run -t 0.005 -t cider=0.02 --significant
+      viqar-eval check new.run baseline.run --accept
+    """
+    from viqar_eval.report.gates import gate_grids, to_junit
+
+    if accept:
+        viqar_eval.accept(run, baseline)
+        output.say("note", f"{baseline} is now a copy of {run}")
+        return
+    refuse_to_overwrite([junit, summary], [run, baseline])
+    gate = viqar_eval.check(run, baseline, **options.given(rest))
+    if junit:
+        write_text(junit, to_junit(gate))
+    if summary:
+        with Path(summary).open("a", encoding="utf-8") as stream:
+            stream.writelines(f"{grid.to_markdown()}\n\n" for grid in gate_grids(gate))
+    output.show(gate, format_name, lambda: gate_grids(gate))
+    output.say_notes(gate.notes)
+    if not gate.passed:
+        raise SystemExit(output.GATE_FAILED)

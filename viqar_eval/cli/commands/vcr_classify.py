@@ -1,0 +1,54 @@
+from typing import Any
+
+import click
+
+import viqar_eval
+from viqar_eval.cli import options, output
+from viqar_eval.files import refuse_to_overwrite, write_text
+
+
+@click.command("vcr-classify")
+@click.argument("predictions", metavar="PREDS")
+@click.argument("vcr", metavar="VCR.jsonl")
+@options.metrics(default="use-distilled")
+@options.protocol
+@options.output_format
+@options.run_files
+@click.option("--leaderboard", metavar="FILE.csv", help="Write VCR's submission file, by the first metric.")
+@options.by
+@options.reading
+@options.resampling()
+@options.hardware
+def command(
+    predictions: str,
+    vcr: str,
+    format_name: str,
+    items_path: str | None,
+    run_path: str | None,
+    leaderboard: str | None,
+    **rest: Any,
+) -> None:
+    """Score generated texts as multiple-choice answers.
+
+    Each answer and rationale chooses the most similar of VCR's four options, with any metric as the
+    similarity. A-OKVQA's file works too.
+
+    \b
+    Examples:
+      viqar-eval vcr-classify preds.jsonl val.jsonl
+      viqar-eval vcr-classify preds.jsonl val.jsonl -m rouge-l --by question_type
+      viqar-eval vcr-classify preds.jsonl test.jsonl --leaderboard submission.csv
+    """
+    from viqar_eval.report.grid import to_csv
+    from viqar_eval.report.scores import run_grids
+
+    refuse_to_overwrite([run_path, items_path, leaderboard], [predictions, vcr])
+    run = viqar_eval.vcr_classify(predictions, vcr, **options.given(rest))
+    output.write_run(run, run_path, items_path)
+    output.show(run, format_name, lambda: run_grids(run))
+    output.say_notes(run.notes)
+    if run.is_incomplete and not rest["metrics"]:
+        output.say("note", "-m rouge-l needs no model and no extra")
+    output.exit_if_incomplete(run)
+    if leaderboard:
+        write_text(leaderboard, to_csv(viqar_eval.leaderboard(run)))

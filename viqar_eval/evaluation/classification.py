@@ -1,0 +1,131 @@
+"""`vcr_classify`: the accuracy of generated texts as choices among a dataset's options (ViQAR's Table S1)."""
+
+import math
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from viqar_eval.data.records import FIELDS, Field, Item, System
+from viqar_eval.data.tables import Source
+from viqar_eval.errors import InputError, counted
+from viqar_eval.evaluation.executors import open_executor
+from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, Matching, match_options, right_options
+from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.run import OVERALL, Run
+from viqar_eval.evaluation.scoring import note_blanks
+from viqar_eval.evaluation.slices import slice_items
+from viqar_eval.evaluation.tally import Measurement
+from viqar_eval.metrics.base import mean_rows
+from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
+
+_LEADERBOARD_OPTIONS = 4
+
+
+def vcr_classify(
+    predictions: Source, vcr: Source, metrics: MetricsLike | None = None, **options: Unpack[Options]
+) -> Run:
+    """Let each generated answer and rationale choose its most similar option, and score the choices.
+
+    `overall` needs both to be right. A tie among k options that include the right one earns 1/k. A test file
+    has no labels, so its run holds the choices alone, for `leaderboard`.
+
+    Args:
+        predictions: As for `score`.
+        vcr: A VCR file, or A-OKVQA's, which has options for the answer only.
+        metrics: The similarities; by default `use-distilled`.
+        options: See `Options`.
+    """
+    plan = Plan.of(options)
+    similarities = resolve_metrics(metrics or DEFAULT_SIMILARITY, plan.settings)
+    system = _read(predictions, vcr, plan)
+    items = system.items
+    notes = [*system.notes, *note_blanks(system, "tied on every option")]
+    measurements: list[Measurement] = []
+    details: dict[str, list[Any]] = {}
+
+    with open_executor(plan.scheduler) as executor:
+        for field, texts in system.predictions.items():
+            labels = right_options(items, field)
+            matchings, metric_notes = match_options(similarities, field, items, texts, executor)
+            notes += metric_notes
+            for name, matching in matchings.items():
+                if labels is not None or matching.similarities is None:
+                    measurements.append(_accuracy(matching, labels or []))
+                if matching.similarities is not None:
+                    best = [np.flatnonzero(row).tolist() for row in matching.best]
+                    details[f"{field}.{name}.choice"] = [each[0] for each in best]
+                    details[f"{field}.{name}.tied"] = [each if len(each) > 1 else [] for each in best]
+                    if ties := sum(len(each) > 1 for each in best):
+                        notes.append(f"{field}, {name}: {counted(ties, 'item ties', 'items tie')} between options")
+
+    by_key = {(each.field, each.metric): each for each in measurements}
+    for name in (name for name in similarities if all((field, name) in by_key for field in FIELDS)):
+        measurements.append(_overall(by_key["answer", name], by_key["rationale", name]))
+    if not measurements:
+        notes.append("the file has no labels, so there is no accuracy; --leaderboard and --items give the choices")
+    chance = {each.field: _chance(items, each.field) for each in measurements}
+    return Run(system.name, items, system.predictions, measurements, notes, plan.by, plan.resampling, details, chance)
+
+
+def leaderboard(run: Run) -> list[dict[str, Any]]:
+    """The records of VCR's submission file, by the run's first metric. Tied options share the probability.
+
+    A generated rationale does not depend on which answer is assumed, so its four blocks are the same.
+    """
+    names = [key.removeprefix("answer.").removesuffix(".choice") for key in run.details if key.startswith("answer.")]
+    sizes = {len(choices.options) for item in run.items for choices in item.choices.values()}
+    if not names or f"rationale.{names[0]}.choice" not in run.details or sizes != {_LEADERBOARD_OPTIONS}:
+        raise InputError("the leaderboard needs both an answer and a rationale, each matched to four options")
+
+    def probabilities(field: Field, index: int) -> list[float]:
+        choice, tied = (run.details[f"{field}.{names[0]}.{column}"][index] for column in ("choice", "tied"))
+        best = tied or [choice]
+        return [(option in best) / len(best) for option in range(_LEADERBOARD_OPTIONS)]
+
+    return [
+        {
+            "annot_id": item.id,
+            **{f"answer_{option}": value for option, value in enumerate(probabilities("answer", index))},
+            **{
+                f"rationale_conditioned_on_a{answer}_{option}": value
+                for answer in range(_LEADERBOARD_OPTIONS)
+                for option, value in enumerate(probabilities("rationale", index))
+            },
+        }
+        for index, item in enumerate(run.items)
+    ]
+
+
+def _read(predictions: Source, vcr: Source, plan: Plan) -> System:
+    references = plan.reader.references(vcr)
+    with_options = references.items[0].choices
+    if not with_options:
+        plan.reader.predictions(predictions)  # Says so if the files are swapped.
+        raise InputError(f"{references.name} has no options to choose among; give VCR's or A-OKVQA's own file")
+    fields = [field for field in FIELDS if field in with_options or field in references.fields]
+    system = plan.reader.system(predictions, references, fields)
+    texts = {field: each for field, each in system.predictions.items() if field in with_options}
+    if not texts:
+        raise InputError(f"{references.name} has options for the answer only, and no answer is predicted")
+    for key in plan.by:
+        slice_items(system.items, key)
+    return replace(system, predictions=texts)
+
+
+def _accuracy(matching: Matching, labels: list[int]) -> Measurement:
+    similarity = matching.measurement
+    rows = None if matching.similarities is None else mean_rows(matching.credit(labels))
+    accuracy = Measurement(similarity.field, similarity.metric, f"options({similarity.signature})", rows)
+    return replace(accuracy, reason=similarity.reason, is_missing=similarity.is_missing)
+
+
+def _overall(answer: Measurement, rationale: Measurement) -> Measurement:
+    if answer.rows is None or rationale.rows is None:
+        return replace(answer if answer.rows is None else rationale, field=OVERALL)
+    return replace(answer, field=OVERALL, rows=answer.rows * rationale.rows)
+
+
+def _chance(items: list[Item], scored: str) -> float:
+    fields = [field for field in FIELDS if scored in (field, OVERALL)]
+    return float(np.mean([1 / math.prod(len(item.choices[field].options) for field in fields) for item in items]))

@@ -1,0 +1,74 @@
+"""Lining up runs item by item, and refusing those that cannot be compared."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.evaluation.run import Key, Run
+
+
+def align_runs(runs: Sequence[Run]) -> list[Run]:
+    """The runs with their items in the first one's order. They must have the same ids and references."""
+    return [runs[0], *(_aligned(run, runs[0]) for run in runs[1:])]
+
+
+def require_same_signature(key: Key, runs: Sequence[Run]) -> None:
+    """Only scores that were computed count: a metric that could not load has no full signature."""
+    computed = [run for run in runs if key in run.tallies and run.tallies[key].parts]
+    for run in computed[1:]:
+        ours, theirs = run.tallies[key].signature, computed[0].tallies[key].signature
+        if ours != theirs:
+            raise InputError(
+                f"{'.'.join(key)} was computed differently, so the numbers cannot be compared: "
+                f"{run.name} has {ours} and {computed[0].name} has {theirs}"
+            )
+
+
+def name_systems(sources: Sequence[object]) -> list[str]:
+    """The shortest names that tell the sources apart.
+
+    >>> name_systems(["a/preds.jsonl", "b/preds.jsonl"]), name_systems(["old.run", "new.jsonl.gz", ["a text"]])
+    (['a', 'b'], ['old', 'new', 'system 3'])
+    """
+    candidates = []
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, str | os.PathLike):
+            path = Path(os.fspath(source).removesuffix(".gz"))
+            candidates.append([path.stem, path.parent.name or path.stem, str(path), f"{path.stem} ({number})"])
+        elif isinstance(source, Run):
+            candidates.append([source.name] * 3 + [f"{source.name} ({number})"])
+        else:
+            candidates.append([f"system {number}"] * 4)
+    return next(list(names) for names in zip(*candidates, strict=True) if len(set(names)) == len(names))
+
+
+def _aligned(run: Run, first: Run) -> Run:
+    places = {item.id: index for index, item in enumerate(run.items)}
+    if differing := sorted(places.keys() ^ {item.id for item in first.items}):
+        raise InputError(
+            f"{run.name} and {first.name} cover different items: {counted(len(differing), 'id is', 'ids are')} "
+            f"in only one of them ({first_few(differing)})"
+        )
+    order = [places[item.id] for item in first.items]
+    for index, theirs in zip(order, first.items, strict=True):
+        ours = run.items[index]
+        for field in run.predictions.keys() & first.predictions.keys():
+            if ours.references(field) != theirs.references(field) or ours.choices != theirs.choices:
+                raise InputError(
+                    f"{run.name} and {first.name} were scored against different references: "
+                    f"see the {field} of id {ours.id}"
+                )
+    if order == sorted(order):
+        return run
+    rows = np.array(order)
+    return replace(
+        run,
+        items=[run.items[index] for index in order],
+        predictions={field: [texts[index] for index in order] for field, texts in run.predictions.items()},
+        measurements=[each if each.rows is None else replace(each, rows=each.rows[rows]) for each in run.measurements],
+        details={name: [values[index] for index in order] for name, values in run.details.items()},
+    )

@@ -1,0 +1,68 @@
+"""What all results have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from viqar_eval.evaluation.resampling import Totals, interval
+from viqar_eval.evaluation.tally import Tally
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+JSON_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None
+    low: float | None
+    high: float | None
+    """The ends of the 95% bootstrap interval."""
+    signature: str
+    reason: str | None = None
+    """Why `value` is None."""
+    count: int | None = None
+    """With a correctness rule, the number of items behind the score."""
+
+    @classmethod
+    def of(cls, tally: Tally, total: Totals, resampled: Totals, count: int | None = None) -> "Score":
+        value = float(total.score(tally)) if tally.parts else math.nan
+        if math.isnan(value):
+            return cls(None, None, None, tally.signature, tally.reason or "no answer is right", count)
+        low, high = interval(resampled.score(tally))
+        return cls(value, low, high, tally.signature, count=count)
+
+    def to_dict(self) -> dict[str, Any]:
+        optional = ("reason", "count")
+        return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
+
+
+Scores = dict[str, dict[str, Score]]
+"""By field, then by metric."""
+
+
+def plain_scores(scores: Scores) -> dict[str, dict[str, dict[str, Any]]]:
+    return {name: {metric: score.to_dict() for metric, score in each.items()} for name, each in scores.items()}
+
+
+class Tabular(ABC):
+    """A result that is a table: in CSV, in pandas and in a notebook."""
+
+    @abstractmethod
+    def to_records(self) -> list[dict[str, Any]]: ...
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.to_records())
+
+    def __repr__(self) -> str:
+        return self._shown().to_string(index=False, float_format="{:.4f}".format, na_rep="")
+
+    def _repr_html_(self) -> str:
+        return self._shown().to_html(index=False, float_format="{:.4f}".format, na_rep="")
+
+    def _shown(self) -> "pd.DataFrame":
+        return self.to_frame().drop(columns="signature", errors="ignore").dropna(axis="columns", how="all")

@@ -1,0 +1,77 @@
+"""A comparison as tables."""
+
+from itertools import groupby
+
+from viqar_eval.errors import counted
+from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
+from viqar_eval.evaluation.significance import ALPHA
+from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.report.scores import UNAVAILABLE
+
+_MARKS = f"Bold: the best. *: differs from {{}} with p < {ALPHA} after Holm's correction."
+_METHOD = "In brackets: 95% paired-bootstrap interval. p: approximate randomisation, two-sided."
+
+
+def comparison_grids(comparison: Comparison, for_paper: bool = False) -> list[Grid]:
+    """The differences of each pair; before them, all systems side by side, if for a paper or more than two."""
+    parts = [("", comparison.overall)]
+    parts += [(f"{key} = {value}, ", part) for key, each in comparison.slices.items() for value, part in each.items()]
+    grids = []
+    for label, part in parts:
+        title = f"{label}{counted(part.items, 'item')}"
+        if for_paper or len(part.scores) > 2 or not part.differences:
+            grids.append(summary_grid(part, title))
+        grids += difference_grids(part, title)
+    return grids
+
+
+def summary_grid(contrast: Contrast, title: str = "") -> Grid:
+    first = next(iter(contrast.scores))
+    starred = {(d.system, d.field, d.metric) for d in contrast.differences if d.significant and d.baseline == first}
+    rows = []
+    for field, metrics in contrast.scores[first].items():
+        for number, metric in enumerate(metrics):
+            values = {system: scores[field][metric].value for system, scores in contrast.scores.items()}
+            best = max((value for value in values.values() if value is not None), default=None)
+            cells = [
+                Cell(
+                    _spell(value), bold=value is not None and value == best, starred=(system, field, metric) in starred
+                )
+                for system, value in values.items()
+            ]
+            rows.append([Cell("" if number else field), Cell(metric), *cells])
+    return Grid(["", "metric", *contrast.scores], rows, title, [_MARKS.format(first)], text_columns=2)
+
+
+def difference_grids(contrast: Contrast, title: str = "") -> list[Grid]:
+    grids = []
+    for (baseline, system), differences in groupby(contrast.differences, lambda each: (each.baseline, each.system)):
+        rows = [
+            [Cell("" if number else field), *_difference_row(contrast, each)]
+            for field, group in groupby(differences, lambda each: each.field)
+            for number, each in enumerate(group)
+        ]
+        header = ["", "metric", "A", "B", "B - A", "p", "Holm"]
+        heading = ", ".join(filter(None, [f"A: {baseline}, B: {system}", title]))
+        grids.append(Grid(header, rows, heading, [_MARKS.format("A"), _METHOD], text_columns=2))
+    return grids
+
+
+def _difference_row(contrast: Contrast, each: Difference) -> list[Cell]:
+    first, second = (contrast.scores[name][each.field][each.metric].value for name in (each.baseline, each.system))
+    return [
+        Cell(each.metric),
+        Cell(_spell(first), bold=each.difference < 0),
+        Cell(_spell(second), bold=each.difference > 0),
+        Cell(f"{each.difference:+.3f}", "" if each.low is None else f"[{each.low:+.3f}, {each.high:+.3f}]"),
+        Cell(_spell_p(each.p)),
+        Cell(_spell_p(each.p_holm), starred=each.significant),
+    ]
+
+
+def _spell(value: float | None) -> str:
+    return UNAVAILABLE if value is None else f"{value:.3f}"
+
+
+def _spell_p(p: float) -> str:
+    return "<.001" if p < 0.001 else f"{p:.3f}"
