@@ -1,0 +1,43 @@
+"""The SHA-256 of model files, worked out once for each version of a file."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from viqar_eval import progress
+from viqar_eval.assets.cache import cache_folder
+from viqar_eval.files import write_text
+
+_SHOWN_DIGITS = 12
+_SHA256 = re.compile(rb"[0-9a-f]{64}")
+_BLOCK_BYTES = 1 << 22
+
+
+def sha256(path: Path) -> str:
+    """Reads the whole file."""
+    digest = hashlib.sha256()
+    with path.open("rb") as stream, progress.task(f"Checking {path.name}", path.stat().st_size) as advance:
+        while block := stream.read(_BLOCK_BYTES):
+            digest.update(block)
+            advance(len(block))
+    return digest.hexdigest()
+
+
+def digest_of(*paths: Path) -> str:
+    """A short name for the content of some files. That of a single file is the start of its SHA-256."""
+    digests = [_remembered_sha256(path) for path in paths]
+    return short(digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest())
+
+
+def short(digest: str) -> str:
+    return digest[:_SHOWN_DIGITS]
+
+
+def _remembered_sha256(path: Path) -> str:
+    status = path.stat()
+    version = ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    note = cache_folder("digests-1") / hashlib.sha256(version.encode()).hexdigest()
+    if note.is_file() and _SHA256.fullmatch(remembered := note.read_bytes()):
+        return remembered.decode()
+    write_text(note, digest := sha256(path))
+    return digest

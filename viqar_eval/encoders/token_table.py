@@ -1,0 +1,103 @@
+"""A transformer's table of token embeddings as word vectors: a word is the mean of its pieces."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from viqar_eval.assets.cache import Arrays, cached_arrays
+from viqar_eval.assets.hub import HubModel
+from viqar_eval.encoders.loading import reading
+from viqar_eval.encoders.word_table import Summary, Vectors
+from viqar_eval.errors import require_extra
+from viqar_eval.text.ragged import Ragged
+
+# What the table is called in BERT's family, GPT-2, Llama, T5 and BART, and ModernBERT.
+_TABLE_NAMES = tuple(
+    f"{name}.weight" for name in ("word_embeddings", "wte", "embed_tokens", "shared", "tok_embeddings")
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TokenTable:
+    vectors: Vectors
+    summary: Summary
+    tokeniser: Any
+    prefix: str
+    """Byte-level tokenisers tell the start of a word by the space before it."""
+    unknown_piece: int
+
+    def vectors_of(self, words: Sequence[str]) -> Vectors:
+        spelt = [self.prefix + word.encode(errors="replace").decode() for word in words]
+        encoded = [each.ids for each in self.tokeniser.encode_batch(spelt, add_special_tokens=False)]
+        known = [[] if self.unknown_piece in pieces else pieces for pieces in encoded]
+        pieces = Ragged.of(chain.from_iterable(known), map(len, known))
+        means = np.zeros((len(words), self.vectors.shape[1]), np.float32)
+        for length in np.unique(pieces.lengths[pieces.lengths > 0]):
+            chosen = np.flatnonzero(pieces.lengths == length)
+            means[chosen] = self.vectors[pieces.take(chosen).values.reshape(-1, length)].mean(axis=1)
+        return means
+
+
+@cache
+def load_token_table(source: HubModel) -> TokenTable:
+    """Only the first use imports torch and transformers."""
+    require_extra("neural", "tokenizers", "torch", "transformers")
+    from tokenizers import Tokenizer
+
+    with reading(source.name, "vectors=hf: takes a model with a fast tokeniser and a table of token embeddings"):
+        arrays = cached_arrays(
+            f"tokens-1/{quote(source.identity, safe='')}",
+            lambda: _extract(source),
+            f"Extracting the token table of {source.name} (first use only)",
+        )
+    settings = arrays["tokeniser"].tobytes().decode()
+    tokeniser = Tokenizer.from_str(settings)
+    tokeniser.no_padding()
+    tokeniser.no_truncation()
+    prefix = " " if "ByteLevel" in json.dumps(json.loads(settings)["pre_tokenizer"]) else ""
+    summary = Summary(source.identity, arrays["mean"], float(arrays["mean_length"][0]))
+    return TokenTable(arrays["vectors"], summary, tokeniser, prefix, int(arrays["unknown_piece"][0]))
+
+
+def _extract(source: HubModel) -> Arrays:
+    from viqar_eval.encoders.pretrained import load_tokeniser
+
+    tokeniser = load_tokeniser(source)
+    vectors = _read_table(source.folder).float().numpy()
+    if len(vectors) < len(tokeniser):
+        raise ValueError(f"its tokeniser has {len(tokeniser):,} tokens, and its table {len(vectors):,} rows")
+    vectors = vectors[: len(tokeniser)]  # Tables are often padded to a round size.
+    return {
+        "vectors": vectors,
+        "mean": vectors.mean(axis=0, dtype=np.float64).astype(np.float32),
+        "mean_length": np.linalg.norm(vectors, axis=1).mean(dtype=np.float64, keepdims=True),
+        "tokeniser": np.frombuffer(tokeniser.backend_tokenizer.to_str().encode(), np.uint8),
+        "unknown_piece": np.array([-1 if tokeniser.unk_token_id is None else tokeniser.unk_token_id]),
+    }
+
+
+def _read_table(folder: Path) -> Any:
+    """The one tensor, without building the model."""
+    import torch
+    from safetensors import safe_open
+
+    for path in sorted(folder.glob("model*.safetensors")):
+        with safe_open(path, "pt") as weights:
+            if name := _table_among(weights.keys()):
+                return weights.get_tensor(name)
+    for path in sorted(folder.glob("pytorch_model*.bin")):
+        tensors = torch.load(path, map_location="cpu", weights_only=True)
+        if name := _table_among(list(tensors)):
+            return tensors[name].detach()
+    raise ValueError("it has no table of token embeddings")
+
+
+def _table_among(names: Sequence[str]) -> str | None:
+    return next((name for name in names if name.endswith(_TABLE_NAMES)), None)
