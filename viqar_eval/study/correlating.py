@@ -15,6 +15,7 @@ from viqar_eval.evaluation.executors import open_executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.resampling import Indices, Resampling
+from viqar_eval.evaluation.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
 from viqar_eval.evaluation.tally import Tally
 from viqar_eval.metrics.base import Floats
@@ -49,8 +50,8 @@ def correlate(
 
     >>> texts = {"a red bus": 5, "a bus": 4, "a cat": 2, "dogs": 1}
     >>> rated = [{"prediction": text, "reference": "a red bus", "rating": rating} for text, rating in texts.items()]
-    >>> correlate(rated, "rouge-l")
-    Correlation(spearman of 'rated texts': rouge-l=1.000)
+    >>> correlate(rated, "rouge-l")["rated texts"].metrics["rouge-l"]["spearman"].value
+    1.0
     """
     if statistic not in STATISTICS:
         raise InputError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
@@ -139,25 +140,18 @@ def _differences(tested: Mapping[str, Floats]) -> list[Difference]:
     """Every pair of metrics, those of the best first."""
     ranked = sorted((name for name in tested if not math.isnan(tested[name][0])), key=lambda name: -tested[name][0])
     gaps = {(better, worse): tested[better] - tested[worse] for better, worse in combinations(ranked, 2)}
-    corrected = holm(np.array([_p_value(gap) for gap in gaps.values()]))
-    return [
-        Difference(*pair, Estimate.of(gap), None if math.isnan(p) else p)
-        for (pair, gap), p in zip(gaps.items(), corrected.tolist(), strict=True)
-    ]
+    raw = {pair: p for pair, gap in gaps.items() if (p := _p_value(gap)) is not None}
+    corrected = dict(zip(raw, holm(list(raw.values())), strict=True))
+    return [Difference(*pair, Estimate.of(gap), corrected.get(pair)) for pair, gap in gaps.items()]
 
 
-def _p_value(gap: Floats) -> float:
+def _p_value(gap: Floats) -> float | None:
     """The gap over its bootstrap standard error is taken as normal, so that p is not held above 1 / resamples."""
     resampled = gap[1:][~np.isnan(gap[1:])]
     if len(resampled) < 2:
-        return math.nan
+        return None
     error = resampled.std(ddof=1)
     return math.erfc(abs(gap[0]) / error / math.sqrt(2)) if error > 1e-12 else float(abs(gap[0]) < 1e-12)
-
-
-def holm(p: Floats) -> Floats:
-    order = np.argsort(p)
-    return np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[np.argsort(order)]
 
 
 def _group(texts: Sequence[RatedText], by: Sequence[str]) -> dict[str, Indices]:

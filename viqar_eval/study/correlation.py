@@ -1,21 +1,17 @@
 """What `correlate` finds: how well each metric agrees with people, in each group of rated texts."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from viqar_eval.errors import counted
+from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
+from viqar_eval.evaluation.significance import ALPHA
 from viqar_eval.files import StrPath
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.study.coefficients import STATISTICS, Statistic
 from viqar_eval.study.estimates import Estimate
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-JSON_FORMAT = 1
 MEAN = "mean"
-
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class Group:
 
 
 @dataclass(frozen=True, repr=False)
-class Correlation:
+class Correlation(Tabular):
     """`result["vcr"].metrics["meteor"]["spearman"].value` is a coefficient; `to_frame()` gives them all."""
 
     groups: dict[str, Group]
@@ -66,12 +62,6 @@ class Correlation:
             for statistic, estimate in estimates.items()
         ]
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each group, metric and coefficient."""
-        import pandas as pd
-
-        return pd.DataFrame(self.to_records())
-
     def to_grids(self) -> list[Grid]:
         last = list(self.groups)[-1]
         return [self._grid(name, group, explained=name == last) for name, group in self.groups.items()]
@@ -81,14 +71,6 @@ class Correlation:
         from viqar_eval.study.correlation_plot import save_plot
 
         save_plot(self, path)
-
-    def __repr__(self) -> str:
-        name, group = list(self.groups.items())[-1]
-        values = (f"{metric}={each[self.statistic].cell().text}" for metric, each in group.metrics.items())
-        return f"Correlation({self.statistic} of {name!r}: {', '.join(values)})"
-
-    def _repr_html_(self) -> str:
-        return self.to_frame().to_html(index=False, float_format="{:.3f}".format, na_rep="")
 
     def _grid(self, name: str, group: Group, explained: bool) -> Grid:
         best = group.differences[0].better if group.differences else None
@@ -113,4 +95,4 @@ def _gap_cells(gap: Difference | None) -> list[Cell]:
     if gap is None or gap.p is None:
         return [Cell(gap.difference.cell().text if gap else ""), Cell("")]
     p = "<0.001" if gap.p < 0.001 else f"{gap.p:.3f}"
-    return [Cell(gap.difference.cell().text), Cell(p, starred=gap.p < _SIGNIFICANCE)]
+    return [Cell(gap.difference.cell().text), Cell(p, starred=gap.p < ALPHA)]

@@ -17,7 +17,7 @@ from viqar_eval.files import refuse_to_overwrite
 @click.option("--plot", "plot_path", metavar="FILE.png", help="Draw the result, as PNG, SVG or PDF.")
 @options.protocol
 @options.output_format
-@options.resampling
+@options.resampling()
 @options.hardware
 def command(rated: tuple[str, ...], plot_path: str | None, format_name: str, **rest: Any) -> None:
     """Measure how well metrics agree with human ratings.
