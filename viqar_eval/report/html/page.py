@@ -1,0 +1,167 @@
+"""`write_report`: saved runs as one page to read, search and send to a colleague."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from viqar_eval.data.records import FIELDS, Item
+from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.evaluation.comparison import compare
+from viqar_eval.evaluation.pairing import align_runs, name_systems
+from viqar_eval.evaluation.resampling import Indices
+from viqar_eval.evaluation.results import Tabular
+from viqar_eval.evaluation.run import Run
+from viqar_eval.evaluation.storage import load_run
+from viqar_eval.files import StrPath, refuse_to_overwrite, write_text
+from viqar_eval.report.comparisons import difference_grids
+from viqar_eval.report.grid import Cell, Grid, printable
+from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns
+from viqar_eval.report.html.document import render_page
+from viqar_eval.report.html.pictures import ImageFolder, embed, image_names
+from viqar_eval.report.html.texts import describe_texts
+from viqar_eval.report.scores import run_grids, score_cell
+
+MAX_SYSTEMS = 12
+
+_THUMBNAIL_SIDE = 280
+_SCRIPTS = ("view.js", "highlight.js", "charts.js", "cards.js", "report.js")
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Tabular):
+    path: Path
+    systems: list[str]
+    items: int
+    images: int
+    """How many are embedded."""
+    notes: list[str]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"path": str(self.path), "systems": len(self.systems), "items": self.items, "images": self.images}]
+
+
+def write_report(
+    *runs: Run | StrPath,
+    output: StrPath,
+    images: StrPath | None = None,
+    image_budget: float = 20,
+    by: str | Iterable[str] = (),
+    names: Sequence[str] | None = None,
+    title: str | None = None,
+) -> Report:
+    """Write one HTML page that needs no network. Nothing is scored again.
+
+    Args:
+        runs: Runs, or saved runs, on the same items. The first is the baseline.
+        output: The file to write.
+        images: The folder of the items' images, which are embedded as thumbnails.
+        image_budget: The megabytes that thumbnails may add to the page.
+        by: Keys of the references to slice on. By default the runs' own, or else a few with few values.
+        names: What to call the systems; by default, after their files.
+        title: The page's heading.
+    """
+    labels = [printable(name) for name in names or name_systems(runs)] if runs else []
+    if not 1 <= len(runs) <= MAX_SYSTEMS:
+        raise InputError(f"a report takes from 1 to {MAX_SYSTEMS} runs, not {len(runs)}")
+    if not len(runs) == len(labels) == len(set(labels)):
+        raise InputError(f"give {counted(len(runs), 'different name')}, one for each run")
+    if not image_budget >= 0:
+        raise InputError("the image budget is a number of megabytes, and cannot be negative")
+    refuse_to_overwrite([output], list(runs))
+    folder = None if images is None else ImageFolder(images)
+
+    loaded = align_runs([replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)])
+    first = loaded[0]
+    keys = ((by,) if isinstance(by, str) else tuple(by)) or [key for run in loaded for key in run.by]
+    slices = choose_slices(first.items, keys)
+    comparison = compare(*loaded, names=labels) if len(loaded) > 1 and first.measurements else None
+    columns = item_columns(loaded)
+    disagreeing = disagreements(columns)
+
+    notes: list[str] = []
+    orders = [np.arange(len(first.items)), *(each.order for systems in disagreeing.values() for each in systems)]
+    pictures, picture_of = _thumbnails(first.items, folder, orders, image_budget, notes) if folder else ([], [])
+    fields = [field for field in FIELDS if all(field in run.predictions for run in loaded)]
+    data = {
+        "systems": labels,
+        "ids": [item.id for item in first.items],
+        "questions": [item.question for item in first.items],
+        "fields": {field: describe_texts(loaded, field, notes) for field in fields},
+        "columns": [
+            {"field": field, "metric": printable(metric), "values": values.tolist()}
+            for (field, metric), values in columns.items()
+        ],
+        "disagreements": {
+            field: [{name: part.tolist() for name, part in each._asdict().items()} for each in systems]
+            for field, systems in disagreeing.items()
+        },
+        "slicings": [describe_slices(loaded, key, groups, list(columns)) for key, groups in slices.items() if columns],
+        "pictures": pictures,
+        "picture_of": picture_of,
+    }
+    page = render_page(
+        "report",
+        _SCRIPTS,
+        data,
+        title=title or " against ".join([", ".join(labels[1:]), labels[0]] if labels[1:] else labels),
+        systems=labels,
+        size=counted(len(first.items), "item"),
+        scores=_score_grids(loaded) if comparison else run_grids(replace(first, by=())),
+        differences=difference_grids(comparison.overall) if comparison else [],
+        has_columns=bool(columns),
+        has_slices=bool(data["slicings"]),
+        has_disagreements=bool(disagreeing),
+        notes=[*(comparison.notes if comparison else first.notes), *notes],
+        signatures=dict.fromkeys((each.metric, each.signature) for run in loaded for each in run.measurements),
+    )
+    write_text(output, page)
+    return Report(Path(output), labels, len(first.items), len(pictures), notes)
+
+
+def _score_grids(runs: Sequence[Run]) -> list[Grid]:
+    """A table for each field, with the systems side by side and the best in bold."""
+    grids = []
+    for field in dict.fromkeys(field for run in runs for field in run.scores):
+        rows, reasons = [], []
+        for metric in dict.fromkeys(metric for run in runs for metric in run.scores.get(field, {})):
+            scores = [run.scores.get(field, {}).get(metric) for run in runs]
+            values = [score and score.value for score in scores]
+            best = max((value for value in values if value is not None), default=None)
+            is_best = [best is not None and value == best and values.count(best) < len(values) for value in values]
+            rows.append([Cell(metric), *(score_cell(s)._replace(bold=b) for s, b in zip(scores, is_best, strict=True))])
+            reasons += [f"{metric}: {score.reason}" for score in scores if score and score.reason]
+        chance = [f"Chance is {runs[0].chance[field]:.4g}."] if field in runs[0].chance else []
+        grids.append(Grid(["metric", *(run.name for run in runs)], rows, field, [*dict.fromkeys(reasons), *chance]))
+    return grids
+
+
+def _thumbnails(
+    items: Sequence[Item], folder: ImageFolder, orders: Sequence[Indices], megabytes: float, notes: list[str]
+) -> tuple[list[str], list[int | None]]:
+    """The thumbnails that fit, and each item's number among them. Items near the top of any order come first."""
+    paths = [folder.find(item) for item in items]
+    wanted = list(filter(None, dict.fromkeys(paths[index] for index in np.column_stack(orders).ravel().tolist())))
+    if lacking := [
+        (image_names(item) or [f"id {item.id}"])[0] for item, path in zip(items, paths, strict=True) if not path
+    ]:
+        notes.append(
+            f"{counted(len(lacking), 'item has', 'items have')} no image in the folder: {first_few(lacking, 3)}"
+        )
+
+    uris: dict[Path | None, str] = {}
+    unreadable, room = [], megabytes * 1e6
+    for path, picture in zip(wanted, embed(wanted, _THUMBNAIL_SIDE), strict=True):
+        if picture is None:
+            unreadable.append(path.name)
+        elif (room := room - len(picture.uri)) >= 0:
+            uris[path] = picture.uri
+        else:
+            notes.append(f"{len(uris):,} of {len(wanted):,} images fit in {megabytes:g} MB; --image-budget allows more")
+            break
+    if unreadable:
+        notes.append(f"{counted(len(unreadable), 'image')} could not be read: {first_few(unreadable, 3)}")
+    numbers = {path: number for number, path in enumerate(uris)}
+    return list(uris.values()), list(map(numbers.get, paths))

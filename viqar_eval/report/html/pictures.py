@@ -1,0 +1,118 @@
+"""Finding each item's image in a folder, and making it small enough to embed."""
+
+import io
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import ExifTags, Image, ImageOps
+
+from viqar_eval import progress
+from viqar_eval.data.records import Item
+from viqar_eval.errors import InputError
+from viqar_eval.files import StrPath
+
+PATH_KEYS = ("image", "img_fn", "image_name")
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"}
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+_COCO_PADDING = re.compile(r"^(?:COCO_[a-z]+\d+_)?(?=\d{12}$)0*")
+_ON_ITS_SIDE = (5, 6, 7, 8)
+_JPEG_QUALITY = 72
+_AT_ONCE = 64
+
+
+class Picture(NamedTuple):
+    uri: str
+    width: int
+    height: int
+    """The size of the upright original, to which boxes refer."""
+
+
+class ImageFolder:
+    """Only files below the folder are found, whatever paths the references name."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self._root = _absolute(folder)
+        if not self._root.is_dir():
+            raise InputError(f"{folder}: there is no such folder of images")
+        self._found: dict[str, Path | None] = {}
+
+    def find(self, item: Item) -> Path | None:
+        for name in image_names(item):
+            if name not in self._found:
+                self._found[name] = self._search(name)
+            if self._found[name]:
+                return self._found[name]
+        return None
+
+    def _search(self, name: str) -> Path | None:
+        for path in (_absolute(self._root / name), _absolute(name)):
+            # Unlike Path.is_file, this also accepts a name that is too long for a file.
+            if path.is_relative_to(self._root) and os.path.isfile(path):  # noqa: PTH113
+                return path
+        return self._by_stem.get(_stem(name))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, Path | None]:
+        """For an id or a bare file name. A stem that two files share finds neither."""
+        found: dict[str, Path | None] = {}
+        for folder, _, names in os.walk(self._root):
+            for name in names:
+                if name[name.rfind(".") :].lower() in _SUFFIXES:
+                    stem = _stem(name)
+                    found[stem] = None if stem in found else Path(folder, name)
+        return found
+
+
+def image_names(item: Item) -> list[str]:
+    """What the item calls its image: paths first, then the id."""
+    return [str(name) for name in (*map(item.extra.get, PATH_KEYS), item.image_id) if name]
+
+
+def embed(paths: Sequence[Path], side: int) -> Iterator[Picture | None]:
+    """Each image as a JPEG of at most `side` pixels, or None if it is unreadable. Stop early to skip the rest."""
+    with ThreadPoolExecutor() as pool, progress.task("Embedding images", len(paths)) as advance:
+        for start in range(0, len(paths), _AT_ONCE):
+            for picture in pool.map(partial(_shrink, side=side), paths[start : start + _AT_ONCE]):
+                advance(1)
+                yield picture
+
+
+def _shrink(path: Path, side: int) -> Picture | None:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            width, height = image.size
+            if image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE:
+                width, height = height, width
+            image.draft("RGB", (side, side))
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode == "I;16":  # Converting would clip it to white.
+                upright = upright.point(lambda value: value / 256)
+            small = upright.convert("RGBA" if upright.has_transparency_data else "RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    small.thumbnail((side, side))
+    flat = Image.new("RGB", small.size, "white")  # A new image also sheds the original's metadata.
+    flat.paste(small, mask=small if small.mode == "RGBA" else None)
+    stream = io.BytesIO()
+    flat.save(stream, "JPEG", quality=_JPEG_QUALITY, optimize=True)
+    return Picture(f"data:image/jpeg;base64,{b64encode(stream.getvalue()).decode()}", width, height)
+
+
+def _absolute(path: StrPath) -> Path:
+    """Links are not followed: a folder of links to a dataset's images is common."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _stem(name: str) -> str:
+    """
+    >>> _stem("COCO_val2014_000000262284.jpg"), _stem("000000262284.png"), _stem("007.jpg"), _stem("a.b")
+    ('262284', '262284', '007', 'a.b')
+    """
+    stem, dot, suffix = name.rpartition(".")
+    return _COCO_PADDING.sub("", stem if (dot + suffix).lower() in _SUFFIXES else name)
