@@ -16,6 +16,7 @@ DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _ANSWER = "{question} Answer briefly."
 _REASON = "Why do you think so? Explain in a full sentence what you see in the image that shows it."
 _CAPTION = "Describe the image in one short sentence."
+PROMPTS = _ANSWER, _REASON
 
 
 class VisionLanguageModel:

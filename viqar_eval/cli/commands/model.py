@@ -1,0 +1,132 @@
+import os
+from typing import Any
+
+import click
+
+from viqar_eval.cli import options, output
+from viqar_eval.errors import InputError, require_extra
+
+_VARIANTS = ["q+i+c", "q+i", "q+c", "refine-0", "refine-2", "baseline", "vqa-baseline", "xqa-vqa"]
+
+_images = click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
+_where = options.pairs("--where", metavar="KEY=VALUE", help="Keep only the questions with this value.")
+
+
+@click.group()
+def command() -> None:
+    """Make features for, train and run the ViQAR model.
+
+    \b
+    Examples:
+      viqar-eval model features train.jsonl val.jsonl -o features --captions captions.jsonl
+      viqar-eval model train train.jsonl --val val.jsonl --features features -o run
+      viqar-eval model generate val.jsonl --model run --features features -o preds.jsonl
+    """
+    require_extra("neural", "torch", "transformers", "safetensors")
+
+
+@command.command()
+@click.argument("questions", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FOLDER", required=True, help="Run again to finish it, or to add to it.")
+@_images
+@click.option("--regions", type=click.Choice(["grid", "boxes"]), help="A 7x7 grid, or VCR's boxes.  [default: grid]")
+@click.option("--backbone", metavar="NAME", help="A ResNet or RegNet.  [default: microsoft/resnet-50]")
+@click.option("--stage", type=int, metavar="N", help="The backbone's last stage to run.  [default: 4]")
+@click.option("--image-size", type=int, metavar="PIXELS", help="The side of its input.  [default: 224]")
+@click.option("--bottom-up", metavar="PATH", help="Read regions from this TSV, or folder of TSV or .npz files.")
+@click.option("--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.")
+@click.option("--text-encoder", metavar="NAME", help="[default: google-bert/bert-base-uncased]")
+@_where
+@options.device
+def features(**rest: Any) -> None:
+    """Store region features, captions and BERT vectors.
+
+    QUESTIONS are files of VCR, of Visual7W, or of records with an image and a question.
+    """
+    from viqar_eval.model.features import extract_features
+    from viqar_eval.report.grid import printable
+
+    click.echo(printable(repr(extract_features(**options.given(rest)))))
+
+
+@command.command()
+@click.argument("questions")
+@click.option("--features", metavar="FOLDER", required=True, help="From `model features`.")
+@click.option(
+    "-o", "--output", metavar="FOLDER", required=True, help="For checkpoints and curves. Run again to resume."
+)
+@click.option("--val", metavar="FILE", help="Questions that pick the best epoch.")
+@options.choice("--variant", among=_VARIANTS, help="A column of the paper's tables, or the XQA paper's classifier.")
+@options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting, such as epochs=10 or hidden=512.")
+@click.option("--save-every", type=int, metavar="STEPS", help="Also saved after each epoch.  [default: 1000]")
+@options.choice("--precision", among=["auto", "fp32", "bf16"], help="auto is mixed bf16 on a GPU that has it.")
+@options.device
+def train(settings: dict[str, str], **rest: Any) -> None:
+    """Train a model, or resume training.
+
+    \b
+    On several GPUs:
+      torchrun --nproc-per-node 4 -m viqar_eval model train ...
+    """
+    from viqar_eval.model import training
+    from viqar_eval.model.config import configure
+    from viqar_eval.report.grid import Cell, Grid
+
+    configure(rest["variant"], **settings)  # Refuses a setting that has the name of an option.
+    history = training.train(**options.given(rest), **settings)
+    if os.environ.get("RANK", "0") == "0":
+        records = [options.given(record) for record in history.to_records()]
+        rows = [
+            [Cell(str(epoch), bold=epoch == history.best), *(f"{value:.3f}" for value in values)]
+            for epoch, *values in (record.values() for record in records)
+        ]
+        output.show_grids([Grid(list(records[0]), rows, footnotes=[f"{rest['output']} keeps epoch {history.best}."])])
+
+
+@command.command()
+@click.argument("source", metavar="QUESTIONS | IMAGE")
+@click.argument("question", required=False)
+@click.option("--model", metavar="FOLDER|hf:NAME", required=True, help="From `model train`, or from the hub.")
+@click.option("--features", metavar="FOLDER", help="From `model features`.")
+@click.option("-o", "--output", "output_path", metavar="FILE.jsonl", help="[default: standard output]")
+@click.option("--beam", type=int, default=1, metavar="N", help="The width of the search.  [default: 1, greedy]")
+@click.option("--caption", metavar="TEXT", help="Of the one IMAGE.")
+@click.option("--drafts", is_flag=True, help="Add the texts from before each refinement.")
+@click.option("--attention", is_flag=True, help="Add each word's weights over the regions.")
+@click.option("--shuffle-images", is_flag=True, help="A control: show each question another's image.")
+@options.protocol
+@_images
+@_where
+@options.device
+def generate(source: str, question: str | None, caption: str | None, output_path: str | None, **rest: Any) -> None:
+    """Write predictions for a file of questions, or answer one.
+
+    \b
+    Examples:
+      viqar-eval model generate val.jsonl --model run --features features --beam 3 -o preds.jsonl
+      viqar-eval model generate photo.jpg "Why is she smiling?" --model run --caption "A woman with a cake."
+      viqar-eval model generate val.jsonl --model hf:HuggingFaceTB/SmolVLM-256M-Instruct -o preds.jsonl
+    """
+    import json
+
+    from viqar_eval.model import generation
+    from viqar_eval.report.grid import printable
+
+    extras = rest["drafts"], rest["attention"]
+    if question is None:
+        if caption:
+            raise InputError("--caption goes with one IMAGE and QUESTION; a file's captions go to `model features`")
+        generated = generation.generate(source, output=output_path, **rest)
+        for record in [] if output_path else generated.to_records(*extras):
+            click.echo(json.dumps(record))
+        output.say_notes(generated.notes)
+        return
+
+    from viqar_eval.model.asking import ask
+
+    if output_path or any(rest[name] for name in ("features", "shuffle_images", "images", "where")):
+        raise InputError("-o, --features, --shuffle-images, --images and --where go with a file of questions")
+    response = ask(rest["model"], source, question, caption, beam=rest["beam"], device=rest["device"])
+    texts = "\n".join(f"{name}: {printable(text)}" for name, text in response.to_record().items())
+    click.echo(json.dumps(response.to_record(*extras)) if any(extras) else texts)
+    output.say_notes(response.notes)

@@ -1,0 +1,84 @@
+"""Region features from a convolutional backbone: its feature map, averaged over boxes or cut into a grid."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from viqar_eval.assets.hub import fetch_model
+from viqar_eval.data.tables import read_text
+from viqar_eval.encoders.pretrained import load_model, load_processor
+from viqar_eval.errors import InputError
+from viqar_eval.model.config import Extraction
+from viqar_eval.model.responses import Array, shares
+from viqar_eval.model.store import BOX
+
+GRID = 7
+MAX_BOXES = 100
+WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
+
+
+class _Metadata(msgspec.Struct):
+    boxes: list[Annotated[list[float], msgspec.Meta(min_length=BOX)]]
+    width: Annotated[float, msgspec.Meta(gt=0)]
+    height: Annotated[float, msgspec.Meta(gt=0)]
+
+
+def read_boxes(path: Path) -> Array:
+    """The whole image, and then the boxes of a VCR metadata file, as fractions of the image."""
+    try:
+        metadata = msgspec.json.decode(read_text(path), type=_Metadata)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: it is not a VCR file of boxes, width and height ({error})") from error
+    if len(metadata.boxes) > MAX_BOXES:
+        raise InputError(f"{path}: it has {len(metadata.boxes):,} boxes; the limit is {MAX_BOXES}")
+    pixels = np.array([box[:BOX] for box in metadata.boxes]).reshape(-1, BOX)
+    return np.vstack([WHOLE_IMAGE, as_fractions(pixels, metadata.width, metadata.height)])
+
+
+def as_fractions(boxes: Array, width: float, height: float) -> Array:
+    """Boxes in pixels as fractions, cut to the image."""
+    return np.asarray(boxes / np.array([width, height, width, height])).clip(0, 1)
+
+
+def grid_boxes() -> Array:
+    return np.array([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)]) / GRID
+
+
+class Backbone:
+    def __init__(self, extraction: Extraction, device: torch.device) -> None:
+        source = fetch_model(extraction.backbone)
+        model = load_model(source, device=device)
+        if model.config.model_type not in ("resnet", "regnet"):
+            raise InputError(f"{source.name} is a {model.config.model_type} model; a backbone is a ResNet or a RegNet")
+        if extraction.stage > len(stages := model.encoder.stages):
+            raise InputError(f"{source.name} has {len(stages)} stages, so stage cannot be {extraction.stage}")
+        self._layers = torch.nn.Sequential(model.embedder, *stages[: extraction.stage])
+        self._layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        processor = load_processor(source, transformers.AutoImageProcessor)
+        self._mean, self._deviation = 255 * torch.tensor([processor.image_mean, processor.image_std], device=device)
+        self._size = extraction.image_size
+
+    def pixels(self, image: Image.Image) -> Array:
+        """Squeezed to a square rather than cropped, so that every box stays inside."""
+        return np.asarray(image.resize((self._size, self._size), Image.Resampling.BICUBIC, reducing_gap=3))
+
+    @torch.inference_mode()
+    def regions(self, pixels: Sequence[Array], boxes: Sequence[Array]) -> list[Array]:
+        """For each image, a row for each of its boxes: the features, and then the box."""
+        images = (torch.from_numpy(np.stack(pixels)).to(self._mean) - self._mean) / self._deviation
+        maps = self._layers(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).cpu().numpy()
+        return list(map(_pool, maps, boxes))
+
+
+def _pool(features: Array, boxes: Array) -> Array:
+    """Each cell of the map counts by how much of the box it covers."""
+    height, width, channels = features.shape
+    weights = shares(boxes[:, 1::2], height)[:, :, None] * shares(boxes[:, 0::2], width)[:, None]
+    pooled = weights.reshape(len(boxes), -1).astype(np.float32) @ features.reshape(-1, channels)
+    return np.hstack([pooled, boxes], dtype=np.float16)

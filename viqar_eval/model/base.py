@@ -1,0 +1,108 @@
+"""What training and generation need of a model, whichever kind it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from viqar_eval.data.records import Field, Item
+from viqar_eval.data.vcr import Rendering
+from viqar_eval.errors import InputError
+from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, differences
+from viqar_eval.model.network import Inputs, Widths
+from viqar_eval.model.responses import Response
+from viqar_eval.model.store import Batch, Features
+from viqar_eval.model.vocabulary import Vocabulary
+
+_LEAST_SPREAD = 0.1
+"""Of the mean spread. A feature that barely varies in the sample must not be magnified without limit."""
+
+
+class Card(msgspec.Struct, frozen=True):
+    """All that a checkpoint holds beside its weights."""
+
+    config: Config
+    extraction: Extraction
+    widths: Widths
+    words: list[str]
+    answers: list[str] = []
+
+
+class Standardiser(nn.Module):
+    """Centres and scales each feature. BERT's vectors and a ResNet's all lie in a narrow cone, which slows learning."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def fit(self, rows: Tensor) -> None:
+        if rows.numel():
+            spread, self.mean = torch.std_mean(rows.float(), 0, correction=0)
+            self.scale = 1 / spread.clamp(min=_LEAST_SPREAD * float(spread.mean()) or 1.0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values.to(self.mean.device) - self.mean) * self.scale
+
+
+class Model(nn.Module, ABC):
+    fields: ClassVar[tuple[Field, ...]]
+    """What it learns to give."""
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self.card = card
+        self.vocabulary = Vocabulary(card.words, card.config.bare_words)
+        self.question_scale = Standardiser(card.widths.text)
+        self.caption_scale = Standardiser(card.widths.text * card.config.caption)
+        self.region_scale = Standardiser(card.widths.region)
+
+    @classmethod
+    @abstractmethod
+    def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "Model":
+        """An untrained model with the vocabulary of these items."""
+
+    @property
+    @abstractmethod
+    def loss_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def forward(self, batch: Batch, items: Sequence[Item], epoch: int) -> Tensor:
+        """Each loss, summed over the batch."""
+
+    @abstractmethod
+    def respond(self, batch: Batch, beam: int, rendering: Rendering) -> list[Response]: ...
+
+    @property
+    def device(self) -> torch.device:
+        return self.region_scale.mean.device
+
+    def fit_scales(self, sample: Inputs) -> None:
+        self.question_scale.fit(sample.question)
+        self.caption_scale.fit(sample.caption)
+        self.region_scale.fit(sample.regions[sample.present])
+
+    def standardised(self, inputs: Inputs) -> Inputs:
+        question, caption = self.question_scale(inputs.question), self.caption_scale(inputs.caption)
+        return Inputs(question, caption, self.region_scale(inputs.regions), inputs.present.to(self.device))
+
+    def check_fit(self, features: Features) -> list[str]:
+        """Refuse features that are not of the kind it learnt from; note those that only cut the image otherwise."""
+        config, ours, theirs = self.card.config, self.card.extraction, features.extraction
+        harmless = ["image_size", *["regions"] * ("bottom-up" not in (ours.regions, theirs.regions))]
+        ignored = ("captioner", *IMAGE_SETTINGS * (not config.image), *("text_encoder",) * (not self.card.widths.text))
+        if changed := differences(ours, theirs, (*ignored, *harmless)):
+            raise InputError(f"{features.folder} does not fit this model, whose features were made with {changed}")
+        if (found := features.widths(config)) != self.card.widths:
+            raise InputError(
+                f"{features.folder} has {found.region} features a region and {found.text} a text; "
+                f"this model reads {self.card.widths.region} and {self.card.widths.text}"
+            )
+        changed = differences(ours, theirs, ignored)
+        return [f"the model learnt from features made with {changed}, so expect worse results"] if changed else []

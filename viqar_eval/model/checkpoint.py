@@ -1,0 +1,80 @@
+"""Checkpoints: safetensors files whose metadata says how to rebuild the model. Nothing is pickled."""
+
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from viqar_eval.errors import InputError
+from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.model.base import Card, Model
+from viqar_eval.model.classifier import Classifier
+from viqar_eval.model.config import Config
+from viqar_eval.model.generator import Generator
+
+BEST, LATEST = "model.safetensors", "training.safetensors"
+
+_KEY = "viqar-eval"
+
+
+class Header(msgspec.Struct):
+    format: Literal[1]
+    card: Card
+
+
+AnyHeader = TypeVar("AnyHeader", bound=Header)
+
+
+def kind_of(config: Config) -> type[Model]:
+    return Classifier if config.wiring == "classifier" else Generator
+
+
+def best_path(model: StrPath) -> Path:
+    """`model` is a training folder, or the file in it."""
+    return Path(model) / BEST if Path(model).is_dir() else Path(model)
+
+
+def save_model(model: Model, path: Path) -> None:
+    write(path, Header(1, model.card), model.state_dict())
+
+
+def load_model(source: StrPath, device: torch.device) -> Model:
+    path = best_path(source)
+    return rebuild(read_header(path, Header).card, read_tensors(path), path).to(device).eval()
+
+
+def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> Model:
+    with torch.device("meta"):  # Random weights would take seconds to draw, only to be replaced.
+        model = kind_of(card.config)(card)
+    for name, expected in model.state_dict().items():
+        if name not in tensors or tensors[name].shape != expected.shape:
+            raise InputError(f"{path}: its weights do not fit its config, at {name}")
+    model.load_state_dict({name: tensors[name] for name in model.state_dict()}, assign=True)
+    return model
+
+
+def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
+    with atomic_write(path) as stream:
+        stream.write(save(tensors, {_KEY: msgspec.json.encode(header).decode()}))
+
+
+def read_header(path: Path, kind: type[AnyHeader]) -> AnyHeader:
+    if not path.is_file():
+        raise InputError(f"there is no checkpoint {path}; give a folder of `viqar-eval model train`, or hf:NAME")
+    try:
+        with safe_open(path, "pt") as file:
+            return msgspec.json.decode((file.metadata() or {})[_KEY], type=kind)
+    except (SafetensorError, KeyError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not a checkpoint of this version of viqar-eval ({error})"
+        ) from error
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """Copies, which outlive the file and are aligned as freshly made tensors are."""
+    with safe_open(path, "pt") as file:
+        return {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118

@@ -1,0 +1,116 @@
+"""One config describes every model and how it is trained. The defaults are the paper's."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from viqar_eval.errors import InputError, did_you_mean
+
+Size = Annotated[int, Meta(ge=1, le=16_384)]
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+
+class Config(msgspec.Struct, frozen=True):
+    wiring: Literal["chained", "parallel", "separate", "classifier"] = "chained"
+    """Each decoder hands its state to the next; or two share an encoder; or two share nothing; or there are none."""
+    refinements: Annotated[int, Meta(ge=0, le=8)] = 1
+    image: bool = True
+    caption: bool = True
+    box_geometry: bool = False
+    """Append each region's box to its features."""
+
+    hidden: Size = 1024
+    attention: Size = 512
+    embedding: Size = 512
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+
+    min_count: Size = 3
+    """Rarer words are left out of the vocabulary."""
+    bare_words: bool = False
+    """Learn from lower-case words without punctuation, as the paper's examples are written."""
+    answers: Size = 3000
+    """How many of the commonest answers the classifier chooses among."""
+    word_vectors: str | None = None
+    """GloVe or word2vec vectors that the classifier's embeddings start from."""
+
+    epochs: Size = 20
+    batch_size: Size = 64
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 4e-4
+    decay: Annotated[float, Meta(gt=0, le=1)] = 0.9
+    """Multiplies the learning rate after each epoch."""
+    clip: Annotated[float, Meta(gt=0)] = 10.0
+    """The greatest norm of the gradient."""
+    seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    val_metric: str = "cider"
+    """Its mean over answer and rationale picks the best epoch."""
+
+    def __post_init__(self) -> None:
+        if self.wiring != "chained" and self.refinements:
+            raise InputError(f"{self.wiring} wiring has no refinement modules")
+        if self.wiring == "classifier" and (self.caption or not self.image):
+            raise InputError("the classifier reads the image and no caption")
+        if self.word_vectors and self.wiring != "classifier":
+            raise InputError("word_vectors is for the xqa-vqa variant; the others read the question through BERT")
+
+
+class Extraction(msgspec.Struct, frozen=True):
+    """How features are made. A checkpoint keeps it, to treat a new image as its training images were."""
+
+    regions: Literal["grid", "boxes", "bottom-up"] = "grid"
+    backbone: str = "microsoft/resnet-50"
+    stage: Annotated[int, Meta(ge=1)] = 4
+    image_size: Annotated[int, Meta(ge=32, le=1024)] = 224
+    text_encoder: str = "google-bert/bert-base-uncased"
+    captioner: str | None = None
+
+
+IMAGE_SETTINGS = ("regions", "backbone", "stage", "image_size")
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "q+i+c": {},
+    "q+i": {"caption": False},
+    "q+c": {"image": False},
+    "refine-0": {"refinements": 0},
+    "refine-2": {"refinements": 2},
+    "baseline": {"wiring": "separate", "refinements": 0},
+    "vqa-baseline": {"wiring": "parallel", "refinements": 0},
+    "xqa-vqa": {
+        "wiring": "classifier",
+        "refinements": 0,
+        "caption": False,
+        "embedding": 300,
+        "val_metric": "exact-match",
+    },
+}
+
+
+def configure(variant: str = "q+i+c", **changes: Any) -> Config:
+    """
+    >>> configure("q+i", hidden="256").hidden
+    256
+    """
+    if variant.lower() not in VARIANTS:
+        raise InputError(f"there is no variant {variant!r}; there are: {', '.join(VARIANTS)}")
+    return parse(Config, VARIANTS[variant.lower()] | changes)
+
+
+def parse(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    """Settings from values that may be text, as on the command line."""
+    for name in values:
+        if name not in kind.__struct_fields__:
+            raise InputError(f"there is no setting {name!r}{did_you_mean(name, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(dict(values), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {error}".replace("`$.", "`")) from error
+
+
+def differences(old: msgspec.Struct, new: msgspec.Struct, ignoring: tuple[str, ...] = ()) -> str:
+    """
+    >>> differences(Config(), Config(hidden=64))
+    'hidden=1024, not 64'
+    """
+    pairs = ((name, getattr(old, name), getattr(new, name)) for name in old.__struct_fields__ if name not in ignoring)
+    return "; ".join(f"{name}={was}, not {now}" for name, was, now in pairs if was != now)

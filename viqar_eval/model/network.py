@@ -1,0 +1,209 @@
+"""The ViQAR network: equations 3 to 9 of "Beyond VQA" (Dua, Kancheti and Balasubramanian, 2021).
+
+An LSTM's gates are linear in its input, and most of that input is the same at every step. So each LSTM's matrix is
+kept in blocks: one for the fixed part, applied once a sentence; one for the word, applied to all words at once; and
+one for what really recurs. Sentences are packed, longest first, and padding is never computed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pack_padded_sequence
+
+from viqar_eval.model.config import Config
+from viqar_eval.model.unrolled import unrolled
+from viqar_eval.model.vocabulary import START, Sentences
+
+
+class Widths(NamedTuple):
+    region: int  # D
+    text: int  # B
+
+
+class Inputs(NamedTuple):
+    """An input that the model does not read has no columns."""
+
+    question: Tensor  # Q: [batch, B]
+    caption: Tensor  # C: [batch, B]
+    regions: Tensor  # V: [batch, k, D]
+    present: Tensor  # [batch, k]; False where an image has fewer than k regions
+
+
+class Encoding(NamedTuple):
+    text: Tensor  # T
+    common: Tensor  # F
+    regions: Tensor  # V
+    keys: Tensor  # W_av V
+    absent: Tensor
+
+
+class Fixed(NamedTuple):
+    """What one decoder reads at every step."""
+
+    attention_gates: Tensor
+    language_gates: Tensor
+    regions: Tensor
+    keys: Tensor
+    absent: Tensor
+
+
+class State(NamedTuple):
+    attention: Tensor  # h^a
+    attention_cell: Tensor
+    language: Tensor  # h^l
+    language_cell: Tensor
+
+    @property
+    def handed_on(self) -> Tensor:
+        """h^p, for the next decoder."""
+        return torch.cat([self.attention, self.language], 1)
+
+
+Rows = TypeVar("Rows", Fixed, State)
+Step = Callable[[State, Tensor, Fixed], tuple[State, Tensor]]
+"""From a state and the gates of a word to the next state and the attention weights."""
+
+
+def take(tensors: Rows, rows: Tensor | slice) -> Rows:
+    return tensors._make(tensor[rows] for tensor in tensors)
+
+
+class Shared(nn.Module):
+    """What the decoders have in common: the encoder, the attention MLP and the word embeddings."""
+
+    def __init__(self, config: Config, widths: Widths, words: int) -> None:
+        super().__init__()
+        hidden = config.hidden
+        self.question = nn.Linear(widths.text, hidden, bias=False)  # W_q
+        self.caption = nn.Linear(widths.text, hidden, bias=False) if config.caption else None  # W_c
+        self.fusion = nn.Linear(hidden * (1 + config.caption), hidden, bias=False)  # W_t
+        self.attention = Attention(config, widths.region) if config.image else None
+        self.embedding = nn.Embedding(words, config.embedding)  # W_e
+        self.dropout = nn.Dropout(config.dropout)
+
+    def encode(self, inputs: Inputs) -> Encoding:
+        projected = [self.question(inputs.question)] + ([self.caption(inputs.caption)] if self.caption else [])
+        text = self.dropout(self.fusion(torch.cat(projected, 1).tanh()).relu())  # Equation 3
+        present = inputs.present.unsqueeze(2)
+        mean = (inputs.regions * present).sum(1) / present.sum(1)
+        common = torch.cat([mean, text], 1)  # Equation 4
+        keys = self.attention.region(inputs.regions) if self.attention else inputs.regions
+        return Encoding(text, common, inputs.regions, keys, ~inputs.present)
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Config, region_width: int) -> None:
+        super().__init__()
+        self.region = nn.Linear(region_width, config.attention, bias=False)  # W_av
+        self.hidden = nn.Linear(config.hidden, config.attention, bias=False)  # W_ah
+        self.score = nn.Linear(config.attention, 1, bias=False)  # W_ay
+
+    def forward(self, query: Tensor, fixed: Fixed) -> tuple[Tensor, Tensor]:
+        """Equation 6: the attended features and their weights, given W_ah h^a."""
+        scores = self.score((fixed.keys + query.unsqueeze(1)).tanh()).squeeze(2)
+        weights = scores.masked_fill(fixed.absent, -torch.inf).softmax(1)
+        return torch.bmm(weights.unsqueeze(1), fixed.regions).squeeze(1), weights
+
+
+class Decoder(nn.Module):
+    """An attention LSTM under a language LSTM."""
+
+    def __init__(self, config: Config, widths: Widths, words: int, follows_another: bool) -> None:
+        super().__init__()
+        hidden, gates = config.hidden, 4 * config.hidden
+        previous = 2 * hidden * follows_another
+        self.attention_fixed = nn.Linear(previous + widths.region + hidden, gates)  # h^p, F
+        self.attention_word = nn.Linear(config.embedding, gates, bias=False)  # π_t
+        self.attention_step = nn.Linear(2 * hidden, gates, bias=False)  # h^l, h^a
+        self.language_fixed = nn.Linear(previous + hidden, gates)  # h^p, T
+        self.language_step = nn.Linear(widths.region + 2 * hidden, gates, bias=False)  # V̂_t, h^a, h^l
+        self.output = nn.Linear(hidden, words)  # W_lh, b_lh
+
+    def begin(self, encoding: Encoding, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
+        """`previous` holds h^p, or nothing for a decoder that follows no other."""
+        attention_gates = self.attention_fixed(torch.cat([*previous, encoding.common], 1))
+        language_gates = self.language_fixed(torch.cat([*previous, encoding.text], 1))
+        zeros = torch.zeros_like(encoding.text, dtype=self.output.weight.dtype)
+        fixed = Fixed(attention_gates, language_gates, encoding.regions, encoding.keys, encoding.absent)
+        return State(zeros, zeros, zeros, zeros), fixed
+
+    def word_gates(self, shared: Shared, words: Tensor) -> Tensor:
+        gates: Tensor = self.attention_word(shared.dropout(shared.embedding(words)))
+        return gates
+
+    def stepper(self, shared: Shared) -> Step:
+        attention_step, language_step = unrolled(self.attention_step), unrolled(self.language_step)
+        attend, query = shared.attention, shared.attention and unrolled(shared.attention.hidden)
+
+        def step(state: State, word_gates: Tensor, fixed: Fixed) -> tuple[State, Tensor]:
+            gates = attention_step(torch.cat([state.language, state.attention], 1)) + fixed.attention_gates
+            attention, attention_cell = _lstm(gates + word_gates, state.attention_cell)  # Equation 5
+            attended, weights = attend(query(attention), fixed) if attend and query else (attention[:, :0],) * 2
+            gates = language_step(torch.cat([attended, attention, state.language], 1)) + fixed.language_gates
+            language, language_cell = _lstm(gates, state.language_cell)  # Equation 7
+            return State(attention, attention_cell, language, language_cell), weights
+
+        return step
+
+    def teach(
+        self, shared: Shared, encoding: Encoding, previous: Sequence[Tensor], truth: Sentences
+    ) -> tuple[Tensor, Tensor]:
+        """The negative log-likelihood of `truth`, summed, and the state after each sentence's last word."""
+        preceding = nn.functional.pad(truth.words[:, :-1], (1, 0), value=START)
+        pairs = torch.stack([preceding, truth.words], 2)
+        packed, sizes, order, unsort = pack_padded_sequence(pairs, truth.lengths, True, enforce_sorted=False)
+        assert order is not None and unsort is not None
+        state, fixed = self.begin(encoding, previous)
+        fixed, step = take(fixed, order), self.stepper(shared)
+
+        outputs, finished = [], []
+        for word_gates in self.word_gates(shared, packed[:, 0]).split(sizes.tolist()):
+            if (unfinished := len(word_gates)) < len(state.language):
+                finished.append(state.handed_on[unfinished:])
+                state, fixed = take(state, slice(unfinished)), take(fixed, slice(unfinished))
+            state, _ = step(state, word_gates, fixed)
+            outputs.append(state.language)
+        loss = cross_entropy(self.output(shared.dropout(torch.cat(outputs))), packed[:, 1], reduction="sum")
+        return loss, torch.cat([state.handed_on, *reversed(finished)])[unsort]
+
+
+class Network(nn.Module):
+    """Decoders for answer, rationale, refined answer, refined rationale, and so on."""
+
+    def __init__(self, config: Config, widths: Widths, words: int) -> None:
+        super().__init__()
+        self.is_chained = config.wiring == "chained"
+        self.shared = nn.ModuleList(Shared(config, widths, words) for _ in range(1 + (config.wiring == "separate")))
+        self.decoders = nn.ModuleList(
+            Decoder(config, widths, words, follows_another=self.is_chained and index > 0)
+            for index in range(2 + 2 * config.refinements)
+        )
+
+    def stages(self, inputs: Inputs) -> Iterator[tuple[Decoder, Shared, Encoding]]:
+        for index, decoder in enumerate(self.decoders):
+            if index < len(self.shared):
+                shared = self.shared[index]
+                assert isinstance(shared, Shared)
+                encoding = shared.encode(inputs)
+            assert isinstance(decoder, Decoder) and isinstance(shared, Shared)
+            yield decoder, shared, encoding
+
+    def forward(self, inputs: Inputs, answers: Sentences, rationales: Sentences) -> Tensor:
+        """The terms of equation 9, one for each decoder, summed over the batch."""
+        losses: list[Tensor] = []
+        previous: list[Tensor] = []
+        for index, (decoder, shared, encoding) in enumerate(self.stages(inputs)):
+            loss, handed_on = decoder.teach(shared, encoding, previous, rationales if index % 2 else answers)
+            losses.append(loss)
+            previous = [handed_on] if self.is_chained else []
+        return torch.stack(losses)
+
+
+def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The gates are in PyTorch's order."""
+    admit, forget, candidate, emit = gates.chunk(4, 1)
+    cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+    return emit.sigmoid() * cell.tanh(), cell

@@ -1,0 +1,130 @@
+"""Questions and the images that they are about. No answer is read here, so none can reach generation."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from viqar_eval.data import keys
+from viqar_eval.data.tables import BARE_TEXT, Table, read_table
+from viqar_eval.data.values import as_references, as_text, convert, read_ids
+from viqar_eval.data.vcr import Rendering
+from viqar_eval.errors import InputError, first_few
+from viqar_eval.files import StrPath
+
+_IMAGE_KEYS = ("imgfn", "image", "imagename", "imagepath", "filename", "imageid", "imgid")
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """As the question file has it; features are stored under it."""
+    path: Path
+    boxes: Path
+    """A JSON file in VCR's format."""
+    id: str = ""
+
+    @property
+    def aliases(self) -> list[str]:
+        """What a feature file or a caption file may call it, the most exact first.
+
+        >>> Picture("val/COCO_val2014_000042.jpg", Path(), Path()).aliases[1:]
+        ['val/COCO_val2014_000042', 'COCO_val2014_000042.jpg', 'COCO_val2014_000042', '42']
+        """
+        name = PurePosixPath(self.name)
+        names = [self.name, self.name.removesuffix(name.suffix), name.name, name.stem, self.id]
+        return list(filter(None, names + re.findall(r"(?:^|_)0*(\d+)$", name.stem)))
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    picture: Picture
+
+
+def read_questions(
+    path: StrPath, images: StrPath | None = None, where: Mapping[str, str] | None = None
+) -> list[Question]:
+    """VCR's or Visual7W's file, or any table with a question and an image. `where` keeps only some records.
+
+    Images are looked for in `images`; by default in `vcr1images` beside the file, or else in the file's own folder.
+    """
+    table = _unnested(read_table(path, "questions", ["question", *_IMAGE_KEYS]))
+    folded = {keys.fold(key): key for key in table.keys}
+    image_key = _image_key(table)
+    chosen = keys.choose(table.keys, "references", {}, table.name)
+    if not (question_key := chosen.one("question")):
+        raise InputError(f"{table.name}: none of its keys ({first_few(table.keys, 12)}) is 'question'")
+    id_key = chosen.one("id")
+    ids = read_ids(table, id_key) if id_key else [str(index) for index in range(len(table.records))]
+
+    def column(key: str | None) -> list[str]:
+        return convert(table, ids, key, as_text, table.column(key)) if key else [""] * len(ids)
+
+    objects = convert(table, ids, "objects", as_references, table.column("objects" if "imgfn" in folded else ""))
+    texts = convert(table, ids, question_key, Rendering().text, table.column(question_key), objects)
+    names = column(image_key)
+    for key, values in ((question_key, texts), (image_key, names)):
+        if "" in values:
+            table.fail(values.index(""), f"it has no {key!r}")
+
+    beside = Path(path).parent
+    folder = Path(images) if images else beside / "vcr1images" if (beside / "vcr1images").is_dir() else beside
+    details = zip(column(folded.get("metadatafn")), column(folded.get("imageid", folded.get("imgid"))), strict=True)
+    pictures = {
+        name: Picture(name, folder / name, folder / (boxes or re.sub(r"(\.\w+)?$", ".json", name, count=1)), image_id)
+        for name, (boxes, image_id) in dict(zip(names, details, strict=True)).items()
+    }
+    questions = list(map(Question, ids, texts, map(pictures.__getitem__, names)))
+    wanted = [[value == wish for value in column(key)] for key, wish in (where or {}).items()]
+    if not (questions := [question for question, *tests in zip(questions, *wanted, strict=True) if all(tests)]):
+        raise InputError(f"{table.name}: no record has {' and '.join(map('='.join, (where or {}).items()))}")
+    return questions
+
+
+def read_captions(path: StrPath) -> dict[str, str]:
+    """Each image's first caption, from records with an image and a `caption`, or from `{image: caption}`."""
+    table = read_table(path, "captions", ["caption", *_IMAGE_KEYS])
+    caption_key = next((key for key in table.keys if keys.fold(key) in ("caption", "captions", BARE_TEXT)), None)
+    if caption_key is None:
+        raise InputError(f"{table.name}: none of its keys ({first_few(table.keys, 12)}) is 'caption'")
+    image_key = "id" if set(table.keys) == {"id", caption_key} else _image_key(table)
+    names = convert(table, None, image_key, as_text, table.column(image_key))
+    captions = convert(table, names, caption_key, as_references, table.column(caption_key))
+    return {name: texts[0] for name, texts in reversed(list(zip(names, captions, strict=True))) if texts}
+
+
+def match_pictures(pictures: list[Picture], known: Mapping[str, object], source: StrPath) -> dict[str, str]:
+    """For each picture's name, what `source` calls it."""
+    matches = {each.name: next((name for name in each.aliases if name in known), "") for each in pictures}
+    if absent := [name for name, match in matches.items() if not match]:
+        raise InputError(
+            f"{source} lacks {len(absent):,} of the {len(matches):,} images: {first_few(absent)}; "
+            f"it has {first_few(list(known), 3)}"
+        )
+    owners: dict[str, str] = {}
+    for name, match in matches.items():
+        if owners.setdefault(match, name) != name:
+            raise InputError(f"{source}: {match} could be {owners[match]} or {name}; call each by its whole name")
+    return matches
+
+
+def _image_key(table: Table) -> str:
+    folded = {keys.fold(key): key for key in table.keys}
+    if key := next((folded[name] for name in _IMAGE_KEYS if name in folded), None):
+        return key
+    raise InputError(f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an image; call it 'image'")
+
+
+def _unnested(table: Table) -> Table:
+    """Visual7W lists its questions under their images."""
+    images = next((record.get(BARE_TEXT) for record in table.records if record.get("id") == "images"), None)
+    if not isinstance(images, list) or not all(isinstance(image, dict) and "qa_pairs" in image for image in images):
+        return table
+    records = [
+        {"filename": image.get("filename"), "split": image.get("split"), **pair}
+        for image in images
+        for pair in image["qa_pairs"]
+    ]
+    return Table(table.name, records, range(1, len(records) + 1), unit="question")

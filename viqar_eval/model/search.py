@@ -1,0 +1,71 @@
+"""Batched beam search through the decoders. A beam of one is greedy search."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from viqar_eval.model.network import Decoder, Encoding, Inputs, Network, Shared, take
+from viqar_eval.model.vocabulary import END, MAX_WORDS, START, UNKNOWN
+
+
+class Found(NamedTuple):
+    words: Tensor
+    """[batch, steps], padded with END."""
+    attention: Tensor
+    """[batch, steps, k]"""
+    handed_on: Tensor
+
+
+def search(network: Network, inputs: Inputs, beam: int) -> list[Found]:
+    """Each decoder's likeliest sentence. The next decoder starts from the state that this sentence left."""
+    found: list[Found] = []
+    for decoder, shared, encoding in network.stages(inputs):
+        previous = [found[-1].handed_on] if found and network.is_chained else []
+        found.append(_search(decoder, shared, encoding, previous, beam))
+    return found
+
+
+def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequence[Tensor], beam: int) -> Found:
+    """Row `question * beam + rank` holds a hypothesis. One that has ended keeps its place, state and score."""
+    state, fixed = decoder.begin(encoding, previous)
+    step, device, count = decoder.stepper(shared), encoding.text.device, len(encoding.text)
+    best = torch.arange(count, device=device) * beam
+    owners = torch.arange(count, device=device).repeat_interleave(beam)
+    state = take(state, owners)
+    scores = torch.full((count * beam,), -torch.inf, device=device).index_fill(0, best, 0)
+    words = torch.full((count * beam, 1), START, device=device)
+    attention = torch.zeros(count * beam, 0, encoding.absent.shape[1] if shared.attention else 0, device=device)
+
+    for length in range(MAX_WORDS + 1):
+        # Scores only fall, so a question is settled once its best hypothesis has ended.
+        is_live = (words[:, -1] != END) & (words[best, -1] != END)[owners] & scores.isfinite()
+        if not len(live := is_live.nonzero().squeeze(1)):
+            break
+        word_gates = decoder.word_gates(shared, words[live, -1])
+        stepped, weights = step(take(state, live), word_gates, take(fixed, owners[live]))
+        state = state._make(old.index_copy(0, live, new) for old, new in zip(state, stepped, strict=True))
+        weights = weights.new_zeros(count * beam, weights.shape[1]).index_copy(0, live, weights)
+
+        likelihoods = decoder.output(stepped.language).log_softmax(1)
+        likelihoods[:, [START, UNKNOWN] if length else [START, UNKNOWN, END]] = -torch.inf
+        if length == MAX_WORDS:
+            likelihoods[:, END + 1 :] = -torch.inf
+        gains, choices = _continuations(likelihoods, live, count * beam, beam)
+        scores, chosen = (scores.unsqueeze(1) + gains).view(count, -1).topk(beam)
+        parents = (best.unsqueeze(1) + chosen // gains.shape[1]).flatten()
+        scores, state = scores.flatten(), take(state, parents)
+        words = torch.cat([words[parents], choices.view(count, -1).gather(1, chosen).view(-1, 1)], 1)
+        attention = torch.cat([attention, weights.unsqueeze(1)], 1)[parents]
+    return Found(words[best, 1:], attention[best], take(state, best).handed_on)
+
+
+def _continuations(likelihoods: Tensor, live: Tensor, rows: int, beam: int) -> tuple[Tensor, Tensor]:
+    """Each row's likeliest next words and their log-probabilities. A row that is not live can only add END, freely."""
+    width = min(beam, likelihoods.shape[1])
+    gains = likelihoods.new_full((rows, width), -torch.inf)
+    gains[:, 0] = 0
+    choices = torch.full_like(gains, END, dtype=torch.long)
+    gains[live], choices[live] = likelihoods.topk(width)
+    return gains, choices
