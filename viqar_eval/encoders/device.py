@@ -10,6 +10,7 @@ from viqar_eval.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Model = TypeVar("Model", bound=torch.nn.Module)
 
 _DEVICE_NAME = re.compile(r"cpu|mps|cuda(:(0|[1-9]\d?))?")
 # Only CUDA has an exception of its own; these are the words of the CPU's, oneDNN's and MPS's allocators.
@@ -34,8 +35,27 @@ def pick_device(name: str = "auto") -> torch.device:
     return device
 
 
+def move(model: Model, device: torch.device | None) -> Model:
+    try:
+        return model.to(device)
+    except RuntimeError as error:
+        if _is_out_of_memory(error):
+            raise InputError(f"the model does not fit in the free memory of {device}; try another device") from error
+        raise
+
+
+def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """What to multiply in. bf16 is asked for to save time, and without the hardware it takes ten times as long."""
+    return torch.bfloat16 if precision == "bf16" and has_bf16(device) else torch.float32
+
+
+def batch_tokens(device: torch.device) -> int:
+    """Enough tokens to keep the device's multipliers busy; on a CPU, few enough to stay near its cache."""
+    return 1024 if device.type == "cpu" else 16_384
+
+
 def has_bf16(device: torch.device) -> bool:
-    """Whether the device multiplies in bfloat16 itself. Emulating it is slower than float32."""
+    """Whether the device multiplies in bfloat16 itself."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     if device.type == "mps":

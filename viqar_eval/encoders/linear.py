@@ -12,31 +12,41 @@ _TYPICAL_ROWS = 1024
 
 
 class FastLinear(nn.Module):
-    """`nn.Linear` without gradients. On a CPU it runs through oneDNN, on weights laid out once for its kernels.
+    """`nn.Linear` without gradients, which may multiply in a narrower `dtype` than it takes and returns."""
 
-    PyTorch's own goes through MKL, which lays them out on every call and holds back on AMD processors.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> None:
         super().__init__()
         self.out_features, self.in_features = weight.shape
-        self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
-        if weight.is_cpu and torch.backends.mkldnn.is_available():
+        self.output_dtype = weight.dtype
+        self.weight = weight.detach().to(dtype)
+        self.bias = None if bias is None else bias.detach().to(dtype)
+        if weight.is_cpu and prefers_onednn():
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _TYPICAL_ROWS)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.multiply(inputs).to(self.output_dtype)
+
+    def multiply(self, inputs: Tensor) -> Tensor:
+        """The outputs, left in the narrow type."""
+        inputs = inputs.to(self.weight.dtype)
         if not self.weight.is_mkldnn:
             return functional.linear(inputs, self.weight, self.bias)
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
         return outputs
 
 
-def with_fast_linears(model: Model) -> Model:
+def prefers_onednn() -> bool:
+    """PyTorch multiplies through MKL, which leaves AMD's AVX-512 unused. With AVX2 alone, MKL is the faster."""
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def with_fast_linears(model: Model, dtype: torch.dtype | None = None) -> Model:
     """Swap a model's linear layers for `FastLinear`, in place. Do it last: it can then be neither trained nor moved."""
-    for parent in list(model.modules()):
-        # Attention reads its projections' weights itself, rather than calling them.
-        if not isinstance(parent, nn.MultiheadAttention | nn.TransformerEncoderLayer):
-            for name, child in parent.named_children():
-                if type(child) is nn.Linear:
-                    setattr(parent, name, FastLinear(child.weight, child.bias))
+    # These read their projections' weights themselves, rather than calling them.
+    if not isinstance(model, nn.MultiheadAttention | nn.TransformerEncoderLayer):
+        for name, child in model.named_children():
+            if type(child) is nn.Linear:
+                setattr(model, name, FastLinear(child.weight, child.bias, dtype))
+            else:
+                with_fast_linears(child, dtype)
     return model

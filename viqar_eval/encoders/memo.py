@@ -15,6 +15,7 @@ class Encoding(Protocol):
     def nbytes(self) -> int: ...
 
 
+Text = TypeVar("Text", bound=Hashable)
 Value = TypeVar("Value", bound=Encoding)
 
 
@@ -23,12 +24,12 @@ class Memo:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self._entries: OrderedDict[tuple[Hashable, str], Any] = OrderedDict()
+        self._entries: OrderedDict[tuple[Hashable, Hashable], Any] = OrderedDict()
         self._used = 0
         self._lock = Lock()  # A cluster's worker measures on several threads.
 
     def encode(
-        self, encoder: Hashable, texts: Sequence[str], encode: Callable[[list[str]], Iterable[Value]]
+        self, encoder: Hashable, texts: Sequence[Text], encode: Callable[[list[Text]], Iterable[Value]]
     ) -> list[Value]:
         """The encoding of each text. `encode` is given only the distinct texts that `encoder` has not met lately.
 
@@ -48,7 +49,7 @@ class Memo:
             self._entries.clear()
             self._used = 0
 
-    def _keep(self, key: tuple[Hashable, str], value: Encoding) -> None:
+    def _keep(self, key: tuple[Hashable, Hashable], value: Encoding) -> None:
         if key in self._entries:
             self._entries.move_to_end(key)
             return
@@ -59,7 +60,7 @@ class Memo:
             self._used -= _size(text, forgotten)
 
 
-def _size(text: str, value: Encoding) -> int:
+def _size(text: Hashable, value: Encoding) -> int:
     return _ENTRY_BYTES + sys.getsizeof(text) + value.nbytes
 
 

@@ -1,18 +1,39 @@
 """The one way to load from transformers: quietly, from disk, without remote code and without random weights."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import lru_cache, wraps
+from threading import RLock
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 import transformers
 from transformers.utils import logging as transformers_logging
 
 from viqar_eval.assets.hub import HubModel, quiet_hub, silenced
+from viqar_eval.encoders.device import move
 from viqar_eval.errors import MissingError, first_few
 
+Arguments = ParamSpec("Arguments")
+Loaded = TypeVar("Loaded")
+
 _FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
+_MODELS_KEPT = 4
+_ONE_LOAD_AT_A_TIME = RLock()
+"""transformers patches torch while it loads, and a cluster's worker has several threads."""
+
+
+def loaded_once(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
+    """Keep the last few models that a function has loaded."""
+    remembering: Callable[..., Loaded] = lru_cache(_MODELS_KEPT)(load)
+
+    @wraps(load)
+    def load_once(*arguments: Arguments.args, **options: Arguments.kwargs) -> Loaded:
+        with _ONE_LOAD_AT_A_TIME:
+            return remembering(*arguments, **options)
+
+    return load_once
 
 
 @contextmanager
@@ -32,7 +53,7 @@ def quietly() -> Iterator[None]:
 def loading(source: HubModel) -> Iterator[None]:
     """Be quiet, and turn a failure to read the model into a `MissingError`."""
     try:
-        with quietly():
+        with _ONE_LOAD_AT_A_TIME, quietly():
             yield
     except MissingError:
         raise
@@ -83,7 +104,7 @@ def load_model(
         )
     if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
         raise _unusable(source, f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
-    return model.to(device).eval().requires_grad_(False)
+    return move(model, device).eval().requires_grad_(False)
 
 
 def _unusable(source: HubModel, cause: str) -> MissingError:

@@ -1,0 +1,69 @@
+"""The tuned layers and the rescaling baselines that come with the bert-score package. Its code is never run."""
+
+import ast
+import csv
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from viqar_eval.assets.hub import HubModel
+from viqar_eval.errors import InputError, first_few, require_extra
+
+_BASELINES = "rescale_baseline"
+_MOVED_TO = ("FacebookAI", "google-bert", "distilbert", "albert", "xlnet", "google-t5")
+"""The owners of the models that bert-score knows by a bare name."""
+
+
+def known_name(model: HubModel) -> str | None:
+    """What bert-score calls the model, if it knows it. A folder is known by its own name, such as `roberta-large`."""
+    if model.is_local:
+        folder = model.folder.absolute().name
+        return next((name for name in tuned_layers() if name.rpartition("/")[2] == folder), None)
+    owner, _, rest = model.name.partition("/")
+    name = rest if owner in _MOVED_TO else model.name
+    return name if name in tuned_layers() else None
+
+
+@cache
+def tuned_layers() -> dict[str, int]:
+    """By bert-score's name for a model, the layer that agreed best with people on WMT16."""
+    # Importing the package would also import pandas and matplotlib.
+    for statement in ast.parse((_package() / "utils.py").read_bytes()).body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id="model2layers")], value=table):
+                return dict(ast.literal_eval(table))
+    raise AssertionError("bert-score no longer has its table of layers")
+
+
+def languages() -> list[str]:
+    return sorted(folder.name for folder in (_package() / _BASELINES).iterdir())
+
+
+def baseline_file(model: HubModel, language: str) -> Path:
+    paths = {each: _package() / _BASELINES / each / f"{known_name(model)}.tsv" for each in languages()}
+    if not paths[language].is_file():
+        choices = " or ".join([*(each for each, path in paths.items() if path.is_file()), "a file of your own"])
+        raise InputError(f"bert-score has no {language} baseline to rescale {model.name} by: give baseline= {choices}")
+    return paths[language]
+
+
+def read_baseline(path: Path, layer: int) -> tuple[float, float, float]:
+    """The mean precision, recall and F1 of unrelated texts, from a file with the columns LAYER, P, R and F."""
+    try:
+        rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
+        row = next(row for row in rows if float(row["LAYER"]) == layer)
+        baseline = float(row["P"]), float(row["R"]), float(row["F"])
+    except OSError as error:
+        raise InputError(f"cannot read the baseline {path}: {error.strerror}") from error
+    except (KeyError, TypeError, ValueError, StopIteration, csv.Error) as error:
+        raise InputError(f"{path} needs the header LAYER,P,R,F and a row of numbers for layer {layer}") from error
+    if not all(-1 <= value < 1 for value in baseline):
+        raise InputError(f"{path}: a baseline is a score below 1, not {first_few(baseline)}")
+    return baseline
+
+
+def _package() -> Path:
+    require_extra("neural", "bert_score")
+    found = find_spec("bert_score")
+    assert found and found.origin
+    return Path(found.origin).parent

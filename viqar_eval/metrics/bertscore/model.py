@@ -1,0 +1,94 @@
+"""A transformer as BERTScore uses it: which layer, which baseline, and how a text becomes vectors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from viqar_eval.assets import bertscore_files
+from viqar_eval.assets.hub import HubModel
+from viqar_eval.encoders.device import in_batches
+from viqar_eval.encoders.memo import RECENT
+from viqar_eval.encoders.pretrained import load_config
+from viqar_eval.encoders.subwords import Tokens, load_subwords
+from viqar_eval.encoders.transformer import load_encoder
+from viqar_eval.errors import InputError
+from viqar_eval.metrics.base import Settings
+from viqar_eval.metrics.bertscore.matching import Text
+
+_TAKE_A_LEADING_SPACE = {"roberta", "gpt2", "data2vec-text", "ibert", "roberta-prelayernorm", "gpt_neo", "gptj", "opt"}
+"""The types of model to which transformers 4 gives RoBERTa's or GPT-2's tokeniser."""
+_STANDARD_MODELS = {
+    ("bert", 12): "bert-base-uncased",
+    ("bert", 24): "bert-large-uncased",
+    ("distilbert", 6): "distilbert-base-uncased",
+    ("roberta", 6): "distilroberta-base",
+    ("roberta", 12): "roberta-base",
+    ("roberta", 24): "roberta-large",
+    ("xlm-roberta", 12): "xlm-roberta-base",
+    ("xlm-roberta", 24): "xlm-roberta-large",
+}
+"""By type and depth, whose layer a model gets if bert-score has tuned none for it."""
+_TEXTS_AT_ONCE = 4096
+_TOKENS_AT_ONCE = 32_768
+"""How many tokens' vectors are held while their pairs are matched."""
+
+
+@dataclass(frozen=True)
+class Model:
+    source: HubModel
+    layer: int
+    opening: str
+    """What goes before each text."""
+    settings: Settings
+
+    @property
+    def is_tuned(self) -> bool:
+        return bertscore_files.known_name(self.source) is not None
+
+    @property
+    def boundary_ids(self) -> set[int]:
+        return load_subwords(self.source).boundary_ids
+
+    def baseline(self, language_or_file: str | None) -> tuple[float, float, float]:
+        language = language_or_file or "en"
+        is_language = language in bertscore_files.languages()
+        path = bertscore_files.baseline_file(self.source, language) if is_language else Path(language).expanduser()
+        return bertscore_files.read_baseline(path, self.layer)
+
+    def tokenise(self, texts: Sequence[str]) -> Iterator[Tokens]:
+        tokeniser = load_subwords(self.source)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            yield from tokeniser([self.opening + text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]])
+
+    def encode_pairs(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> Iterator[tuple[Text, Text]]:
+        """The vectors of each pair, a block at a time."""
+        for texts in in_batches(
+            self._encode_block, pairs, _TOKENS_AT_ONCE, lambda pair: len(pair[0].ids + pair[1].ids)
+        ):
+            yield from zip(texts[::2], texts[1::2], strict=True)
+
+    def _encode_block(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> list[Text]:
+        return RECENT.encode(self, [tokens for pair in pairs for tokens in pair], self._encode)
+
+    def _encode(self, texts: list[Tokens]) -> Iterator[Text]:
+        encoder = load_encoder(self.source, self.settings.device, self.settings.precision, self.layer)
+        for tokens, vectors in zip(texts, encoder.encode(texts), strict=True):
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+            yield Text(tokens.ids, vectors)
+
+
+@cache
+def choose_model(source: HubModel, layer: int | None, settings: Settings) -> Model:
+    config = load_config(source)
+    depth = getattr(config, "num_hidden_layers", None)
+    if depth is None or not hasattr(config, "vocab_size"):
+        raise InputError(f"BERTScore needs a model of text like BERT, and {source.name} is a {config.model_type}")
+    if layer is None:
+        name = bertscore_files.known_name(source) or _STANDARD_MODELS.get((config.model_type, depth))
+        layer = bertscore_files.tuned_layers()[name] if name else depth
+    if not 0 <= layer <= depth:
+        raise InputError(f"{source.name} has no layer {layer}: give layer= a number from 0 to {depth}")
+    return Model(source, layer, " " if config.model_type in _TAKE_A_LEADING_SPACE else "", settings)

@@ -1,0 +1,52 @@
+"""The cosine of two sentence-transformers vectors (Reimers and Gurevych, 2019), for the best reference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from viqar_eval.assets.hub import HubModel
+from viqar_eval.metrics.base import Floats
+from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes
+from viqar_eval.metrics.sentence import Encoded, SentenceMetric
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DISTILLED_USE = "sentence-transformers/distiluse-base-multilingual-cased-v1"
+
+
+@dataclass(frozen=True)
+class Sbert(SentenceMetric):
+    name = "sbert"
+    summary = "Cosine of Sentence-BERT vectors, from any sentence-transformers model"
+
+    model: str = DEFAULT_MODEL
+    """A name on the Hugging Face hub, or a folder."""
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {"model": self._source().identity, "precision": self.settings.precision}
+
+    def encode(self, texts: list[str]) -> Encoded:
+        source = self._source()
+
+        from viqar_eval.encoders.sbert import load_sentence_encoder
+
+        return Encoded(*load_sentence_encoder(source, self.settings.device, self.settings.precision).encode(texts))
+
+    def measure(self, batch: Batch, context: None) -> Floats:
+        return np.column_stack([super().measure(batch, context), np.full(len(batch), lacks_precision(self.settings))])
+
+    def notes(self, totals: Floats) -> list[str]:
+        return super().notes(totals) + precision_notes(totals[-1])
+
+    def _source(self) -> HubModel:
+        return model_files(self.model, "sentence_transformers")
+
+
+@dataclass(frozen=True)
+class UseDistilled(Sbert):
+    name = "use-distilled"
+    summary = "Cosine of vectors from a model distilled from multilingual USE; not USE itself"
+
+    model: str = DISTILLED_USE
+    """Its name on the hub, or a folder with a copy of it."""
