@@ -26,6 +26,11 @@ from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.rated import RatedText, read_rated
 from viqar_eval.study.raters import Ratings
 
+MAX_GROUPS = 200
+FEWEST_TO_TEST = 30
+"""In a smaller group, the normal approximation of the paired test does not hold."""
+
+_OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler"}
 _ALWAYS_APART = ("dataset", "criterion")
 """Ratings on different scales are never pooled."""
 
@@ -34,7 +39,7 @@ def correlate(
     rated: Source | Sequence[str | os.PathLike[str]],
     metrics: MetricsLike | None = None,
     *,
-    references: Source | None = None,
+    refs: Source | None = None,
     statistic: Statistic = "spearman",
     **options: Unpack[Options],
 ) -> Correlation:
@@ -43,7 +48,7 @@ def correlate(
     Args:
         rated: A file of rated texts, a list of such files, a list of dicts, or a DataFrame.
         metrics: As for `score`; by default the lexical metrics.
-        references: For a rated file that holds none.
+        refs: For a rated file that holds none.
         statistic: The coefficient on which metrics are tested against each other.
         options: `by` splits each dataset further; also `protocol`, `resamples`, `seed`, `device`, `precision` and
             `scheduler`. See `Options`.
@@ -55,11 +60,13 @@ def correlate(
     """
     if statistic not in STATISTICS:
         raise InputError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
+    if unknown := options.keys() - _OPTIONS:
+        raise TypeError(f"correlate has no option {min(unknown)!r}")
     plan = Plan.of(options)
     chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
     are_files = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
     sources: Iterable[Source] = rated if are_files else [rated]  # type: ignore[assignment,list-item]
-    texts = [text for source in sources for text in read_rated(source, references)]
+    texts = [text for source in sources for text in read_rated(source, refs)]
     groups = _group(texts, plan.by)
 
     scores = {name: np.full(len(texts), np.nan) for name in chosen}
@@ -133,14 +140,14 @@ def _summarise(size: int, metrics: list[str], ceiling: Floats, found: Floats, st
         for index, metric in enumerate(metrics)
     }
     tested = dict(zip(metrics, found[..., STATISTICS.index(statistic)].T, strict=True))
-    return Group(size, Estimate.of(ceiling), estimates, _differences(tested))
+    return Group(size, Estimate.of(ceiling), estimates, _differences(tested, size >= FEWEST_TO_TEST))
 
 
-def _differences(tested: Mapping[str, Floats]) -> list[Difference]:
+def _differences(tested: Mapping[str, Floats], is_testable: bool) -> list[Difference]:
     """Every pair of metrics, those of the best first."""
     ranked = sorted((name for name in tested if not math.isnan(tested[name][0])), key=lambda name: -tested[name][0])
     gaps = {(better, worse): tested[better] - tested[worse] for better, worse in combinations(ranked, 2)}
-    raw = {pair: p for pair, gap in gaps.items() if (p := _p_value(gap)) is not None}
+    raw = {pair: p for pair, gap in gaps.items() if is_testable and (p := _p_value(gap)) is not None}
     corrected = dict(zip(raw, holm(list(raw.values())), strict=True))
     return [Difference(*pair, Estimate.of(gap), corrected.get(pair)) for pair, gap in gaps.items()]
 
@@ -165,4 +172,6 @@ def _group(texts: Sequence[RatedText], by: Sequence[str]) -> dict[str, Indices]:
     groups: dict[str, list[int]] = {}
     for index, label in enumerate(labels):
         groups.setdefault(", ".join(label), []).append(index)
+    if len(groups) > MAX_GROUPS:
+        raise InputError(f"that splits the texts into {len(groups):,} groups; the limit is {MAX_GROUPS}")
     return {name: np.array(indices) for name, indices in groups.items()}

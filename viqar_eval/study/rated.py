@@ -39,7 +39,36 @@ class RatedText(NamedTuple):
     @property
     def cluster(self) -> str:
         """Texts that share this are not independent, and belong on one side of any split."""
-        return self.item.image_id or self.item.question or self.item.id
+        return cluster_of(self.item)
+
+
+class RatedPart(NamedTuple):
+    """A text of a study's sample, with the number of the prompt that rates it."""
+
+    prompt: int
+    criterion: str
+    system: str
+    field: Field
+    text: str
+
+    def record(self, item: Item, ratings: list[int]) -> dict[str, Any]:
+        """In the format that `read_rated` reads."""
+        context = {"image_id": item.image_id, "question": item.question, "reference": item.references(self.field)}
+        context["answer"] = item.answer if self.field == "rationale" else ()
+        return {
+            "format": FORMAT,
+            "id": item.id,
+            "system": self.system,
+            "criterion": self.criterion,
+            "field": self.field,
+            **{key: value for key, value in context.items() if value},
+            "prediction": self.text,
+            "ratings": ratings,
+        }
+
+
+def cluster_of(item: Item) -> str:
+    return item.image_id or item.question or item.id
 
 
 def read_rated(source: Source, references: Source | None = None) -> list[RatedText]:

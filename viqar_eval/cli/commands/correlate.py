@@ -9,7 +9,7 @@ from viqar_eval.files import refuse_to_overwrite
 @click.command()
 @click.argument("rated", nargs=-1, required=True)
 @options.metrics(default="lexical")
-@click.option("--refs", "references", metavar="REFS", help="The references, for a rated file that holds none.")
+@click.option("--refs", metavar="REFS", help="The references, for a rated file that holds none.")
 @click.option("--by", metavar="KEY", multiple=True, help="Split each dataset further, by a key such as system.")
 @options.choice(
     "--statistic", among=["spearman", "pearson", "kendall-b", "kendall-c"], help="The coefficient to test and plot."
@@ -33,7 +33,7 @@ def command(rated: tuple[str, ...], plot_path: str | None, format_name: str, **r
     """
     from viqar_eval.study.correlating import correlate
 
-    refuse_to_overwrite([plot_path], [*rated, rest["references"]])
+    refuse_to_overwrite([plot_path], [*rated, rest["refs"]])
     if plot_path:
         from viqar_eval.study.correlation_plot import plot_format
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.evaluation.resampling import Indices
-from viqar_eval.evaluation.run import Key, Run
+from viqar_eval.evaluation.run import ACCURACY, IS_RIGHT, TASK, Key, Run
 from viqar_eval.evaluation.slices import slice_items, slice_keys
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.html.pictures import PATH_KEYS
@@ -37,6 +37,12 @@ def item_columns(runs: Sequence[Run]) -> dict[Key, Floats]:
     """`values[system, item]` of each score that every run has."""
     keys = [key for key in runs[0].tallies if all(key in run.tallies and run.tallies[key].parts for run in runs)]
     return {key: np.array([run.tallies[key].item_values for run in runs]).round(_DECIMALS) for key in keys}
+
+
+def rightly_answered(runs: Sequence[Run]) -> list[list[bool] | None]:
+    """For each run that has a correctness rule, its verdict on each item."""
+    tasks = (run.tallies.get((TASK, ACCURACY)) for run in runs)
+    return [(task.parts[0][:, IS_RIGHT] > 0).tolist() if task and task.parts else None for task in tasks]
 
 
 def disagreements(columns: dict[Key, Floats]) -> dict[str, list[Disagreement]]:

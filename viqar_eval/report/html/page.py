@@ -18,9 +18,9 @@ from viqar_eval.evaluation.storage import load_run
 from viqar_eval.files import StrPath, refuse_to_overwrite, write_text
 from viqar_eval.report.comparisons import difference_grids
 from viqar_eval.report.grid import Cell, Grid, printable
-from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns
+from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns, rightly_answered
 from viqar_eval.report.html.document import render_page
-from viqar_eval.report.html.pictures import ImageFolder, embed, image_names
+from viqar_eval.report.html.pictures import ImageFolder, describe_lacking, embed
 from viqar_eval.report.html.texts import describe_texts
 from viqar_eval.report.scores import run_grids, score_cell
 
@@ -94,6 +94,7 @@ def write_report(
             {"field": field, "metric": printable(metric), "values": values.tolist()}
             for (field, metric), values in columns.items()
         ],
+        "is_right": rightly_answered(loaded),
         "disagreements": {
             field: [{name: part.tolist() for name, part in each._asdict().items()} for each in systems]
             for field, systems in disagreeing.items()
@@ -144,12 +145,8 @@ def _thumbnails(
     """The thumbnails that fit, and each item's number among them. Items near the top of any order come first."""
     paths = [folder.find(item) for item in items]
     wanted = list(filter(None, dict.fromkeys(paths[index] for index in np.column_stack(orders).ravel().tolist())))
-    if lacking := [
-        (image_names(item) or [f"id {item.id}"])[0] for item, path in zip(items, paths, strict=True) if not path
-    ]:
-        notes.append(
-            f"{counted(len(lacking), 'item has', 'items have')} no image in the folder: {first_few(lacking, 3)}"
-        )
+    if not all(paths):
+        notes.append(describe_lacking(items, paths))
 
     uris: dict[Path | None, str] = {}
     unreadable, room = [], megabytes * 1e6

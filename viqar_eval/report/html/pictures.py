@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
+import msgspec
 from PIL import ExifTags, Image, ImageOps
 
 from viqar_eval import progress
 from viqar_eval.data.records import Item
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath
 
 PATH_KEYS = ("image", "img_fn", "image_name")
@@ -26,7 +26,7 @@ _JPEG_QUALITY = 72
 _AT_ONCE = 64
 
 
-class Picture(NamedTuple):
+class Picture(msgspec.Struct, frozen=True):
     uri: str
     width: int
     height: int
@@ -72,6 +72,12 @@ class ImageFolder:
 def image_names(item: Item) -> list[str]:
     """What the item calls its image: paths first, then the id."""
     return [str(name) for name in (*map(item.extra.get, PATH_KEYS), item.image_id) if name]
+
+
+def describe_lacking(items: Sequence[Item], paths: Sequence[Path | None]) -> str:
+    lacking = [item for item, path in zip(items, paths, strict=True) if path is None]
+    names = list(dict.fromkeys((image_names(item) or [f"id {item.id}"])[0] for item in lacking))
+    return f"{counted(len(lacking), 'item has', 'items have')} no image in the folder: {first_few(names, 3)}"
 
 
 def embed(paths: Sequence[Path], side: int) -> Iterator[Picture | None]:

@@ -40,7 +40,6 @@ function fieldLines(name, item) {
   showMatchesOf(view.system);
 
   const column = view.column && findColumn(name, view.column.metric);
-  const task = name === "answer" && findColumn("task", "accuracy");
   const lines = data.systems.map((_, system) => {
     const entry = entryOf(system, item);
     return element(
@@ -56,7 +55,7 @@ function fieldLines(name, item) {
       element(
         "span.score",
         { title: column && columnName(column) },
-        task && verdict(task.values[system][item] > 0),
+        name === "answer" && data.is_right[system] && verdict(data.is_right[system][item]),
         column && spell(column.values[system][item]),
       ),
     );

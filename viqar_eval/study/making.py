@@ -1,0 +1,184 @@
+"""`make_study`: from prediction files to a key and a blinded page for each rater."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+from typing import Any, Literal, Unpack
+
+import msgspec
+
+from viqar_eval.data.records import Item
+from viqar_eval.data.tables import Source
+from viqar_eval.errors import InputError, counted
+from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.pairing import name_systems
+from viqar_eval.evaluation.results import Tabular
+from viqar_eval.files import StrPath, write_text
+from viqar_eval.report.grid import printable
+from viqar_eval.report.html.document import render_page
+from viqar_eval.report.html.pictures import ImageFolder, Picture, describe_lacking, embed, image_names
+from viqar_eval.study.evidence import EvidenceStudy
+from viqar_eval.study.key import FORMAT, KEY_FILE, PAGES_FOLDER, RATINGS_FOLDER, Key, Sample, load_key
+from viqar_eval.study.screens import plain_style
+from viqar_eval.study.turing import GROUND_TRUTH, TuringTest
+
+Design = Literal["viqar", "xqa"]
+
+MAX_SIZE = 1000
+"""Of raters, and of items for each."""
+
+# Raters, items and overlap, after the papers. XQA's 220 questions are each rated twice here, to measure agreement.
+_SIZES = {"viqar": (30, 50, 3), "xqa": (4, 110, 2)}
+_PICTURE_SIDE = 720
+_SCRIPTS = ("progress.js", "rating.js")
+
+
+@dataclass(frozen=True, repr=False)
+class Study(Tabular):
+    key: Path
+    """Says who wrote what: keep it from the raters."""
+    pages: dict[str, Path]
+    """By rater."""
+    items: int
+    """On each page."""
+    notes: list[str]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"rater": rater, "page": str(page), "items": self.items} for rater, page in self.pages.items()]
+
+
+def make_study(
+    *predictions: Source,
+    output: StrPath,
+    refs: Source | None = None,
+    design: Design = "viqar",
+    images: StrPath | None = None,
+    raters: int | None = None,
+    items: int | None = None,
+    overlap: int | None = None,
+    truth: float = 16 / 50,
+    verbatim: bool = False,
+    names: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Study:
+    """Draw a blinded, shuffled study. The same inputs and seed give the same files.
+
+    Args:
+        predictions: One source for each system. For `xqa`, the batch output of `explain`, with the baseline last.
+        output: A new folder, for the key and the pages.
+        refs: For `viqar`, the questions, the images' names and the ground truth.
+        design: Which paper's study to run.
+        images: The folder of the items' images.
+        raters: How many pages to make.
+        items: How many items each rater sees.
+        overlap: How many raters see each sample, at least.
+        truth: For `viqar`, the share of each page that shows the ground truth.
+        verbatim: Keep capitals, final stops and spacing, which may give away who wrote a text.
+        names: What the analysis calls the systems; by default, after their files.
+        options: The `seed`, and how files are read. See `Options`.
+    """
+    if design not in _SIZES or not predictions:
+        raise InputError(f"a study needs at least one system, and a design of {' or '.join(_SIZES)}")
+    raters, items, overlap = (
+        usual if given is None else given for given, usual in zip((raters, items, overlap), _SIZES[design], strict=True)
+    )
+    if not (1 <= raters <= MAX_SIZE and 1 <= items <= MAX_SIZE and overlap >= 1 and 0 <= truth < 1):
+        raise InputError(
+            f"raters and items must be from 1 to {MAX_SIZE:,}, overlap at least 1, and truth a share below 1"
+        )
+    labels = list(map(printable, names or name_systems(predictions)))
+    if not len(predictions) == len(labels) == len(set(labels) - {GROUND_TRUTH, ""}):
+        raise InputError(f"give each system a name of its own, other than {GROUND_TRUTH!r}")
+    sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(options)
+    material = TuringTest(sources, refs, plan.reader, truth) if design == "viqar" else EvidenceStudy(sources)
+    notes = list(material.notes)
+    paths = _find_images(material.items, images or _common_folder(material.items), notes)
+    if len(paths) < items:
+        notes.append(f"each rater gets all {counted(len(paths), 'item')}, as there are fewer than {items:,}")
+
+    random = Random(plan.resampling.seed)
+    eligible = sorted(paths, key=lambda index: material.items[index].id)  # So that the files' order does not matter.
+    random.shuffle(eligible)
+    turns, size = cycle(eligible), min(items, len(eligible))
+    sheets = [list(islice(turns, size)) for _ in range(max(1, raters // overlap))]
+    key = _make_key(material.systems, material.deal(sheets, random), raters, verbatim, random)
+
+    _require_room(Path(output), key)
+    pictures = _load_pictures({material.items[index].id: paths[index] for sheet in sheets for index in sheet})
+    write_text(Path(output, KEY_FILE), msgspec.json.encode(key).decode())
+    Path(output, RATINGS_FOLDER).mkdir(exist_ok=True)
+    pages = {rater: Path(output, PAGES_FOLDER, f"{rater}.html") for rater in key.sheets}
+    for rater, path in pages.items():
+        write_text(path, _page(key, rater, pictures, material.instructions, str if verbatim else plain_style))
+    return Study(Path(output, KEY_FILE), pages, size, notes)
+
+
+def _make_key(
+    systems: list[str], sheets: Sequence[Sequence[Sample]], raters: int, verbatim: bool, random: Random
+) -> Key:
+    """Raters take the sheets in turn, each in an order of their own. A sample on two sheets has one number."""
+    distinct = {msgspec.json.encode(sample): sample for sheet in sheets for sample in sheet}
+    numbers = {encoded: number for number, encoded in enumerate(distinct)}
+    orders = {
+        f"rater-{rater:0{len(str(raters))}}": [
+            numbers[msgspec.json.encode(sample)] for sample in random.sample(sheet, len(sheet))
+        ]
+        for rater, sheet in zip(range(1, raters + 1), cycle(sheets), strict=False)
+    }
+    samples = list(distinct.values())
+    digest = hashlib.sha256(msgspec.json.encode([systems, samples, orders, verbatim])).hexdigest()
+    return Key(FORMAT, digest[:12], systems, samples, orders)
+
+
+def _page(
+    key: Key, rater: str, pictures: Mapping[str, Picture], instructions: Sequence[str], style: Callable[[str], str]
+) -> str:
+    samples = [key.samples[number] for number in key.sheets[rater]]
+    data = {
+        "export": {"format": FORMAT, "study": key.study, "rater": rater},
+        "screens": [sample.screen(style) for sample in samples],
+        "pictures": [pictures.get(sample.item.id) for sample in samples],
+    }
+    size = counted(len(samples), "screen")
+    return render_page("rating", _SCRIPTS, data, __package__, rater=rater, instructions=instructions, size=size)
+
+
+def _common_folder(items: Sequence[Item]) -> str | None:
+    """`explain` writes absolute paths, which need no `images`."""
+    paths = [Path(name) for item in items for name in image_names(item)]
+    folders = [path.parent for path in paths if path.is_absolute()]
+    return common if folders and Path(common := os.path.commonpath(folders)).is_dir() else None
+
+
+def _find_images(items: Sequence[Item], images: StrPath | None, notes: list[str]) -> dict[int, Path | None]:
+    """The items that may be drawn, and their images."""
+    if images is None:
+        notes.append("the pages show no images; --images FOLDER adds them")
+        return dict.fromkeys(range(len(items)))
+    folder = ImageFolder(images)
+    paths = list(map(folder.find, items))
+    if not any(paths):
+        raise InputError(f"{images}: {describe_lacking(items, paths)}")
+    if not all(paths):
+        notes.append(f"left out, since {describe_lacking(items, paths)}")
+    return {index: path for index, path in enumerate(paths) if path}
+
+
+def _load_pictures(paths: Mapping[str, Path | None]) -> dict[str, Picture]:
+    distinct = list(filter(None, dict.fromkeys(paths.values())))
+    pictures = dict(zip(distinct, embed(distinct, _PICTURE_SIDE), strict=True))
+    if unreadable := [path for path, picture in pictures.items() if picture is None]:
+        raise InputError(f"{counted(len(unreadable), 'image')} cannot be read, such as {unreadable[0]}")
+    return {item_id: picture for item_id, path in paths.items() if path and (picture := pictures[path])}
+
+
+def _require_room(folder: Path, key: Key) -> None:
+    """A key that is lost takes the meaning of all its ratings with it, so only the same study may replace one."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / KEY_FILE).is_file() or load_key(folder).study != key.study:
+        raise InputError(f"will not write to {folder}: it holds another study, or other files; name a new folder")
