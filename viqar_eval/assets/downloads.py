@@ -53,15 +53,26 @@ class Download:
     files: tuple[RemoteFile, ...]
 
     @property
+    def source(self) -> str:
+        first = self.files[0].url
+        return first if len(self.files) == 1 else first.rpartition("/")[0]
+
+    @property
     def folder(self) -> Path:
         return cache_folder("downloads") / self.folder_name
 
-    def require(self, option: str) -> Path:
-        """The folder, without using the network. `option` is the way to give a local copy instead."""
+    def require(self, option: str, fetch_as: str | None = None) -> Path:
+        """The folder, without using the network.
+
+        Args:
+            option: The way to give a local copy instead.
+            fetch_as: A name for `assets fetch` that also gets whatever else the caller will need.
+        """
         if (state := self.state()) != "ready":
             raise MissingError(
                 f"{self.name} is {'damaged' if state == 'damaged' else 'not downloaded'}: "
-                f"run `viqar-eval assets fetch {shlex.quote(self.name)}`, or give your own copy with {option}"
+                f"run `viqar-eval assets fetch {shlex.quote(fetch_as or self.name)}`, "
+                f"or give your own copy with {option}"
             )
         return self.folder
 

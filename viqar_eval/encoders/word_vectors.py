@@ -6,21 +6,19 @@ from urllib.parse import quote
 
 from viqar_eval.assets import sources
 from viqar_eval.assets.digests import digest_of
-from viqar_eval.assets.hub import fetch_file, fetch_model
+from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders.loading import reading
 from viqar_eval.encoders.token_table import load_token_table
 from viqar_eval.encoders.vector_files import VectorFile, read_vectors
 from viqar_eval.encoders.word_table import WordTable, WordVectors
 from viqar_eval.errors import MissingError, did_you_mean
 
-HUB_PREFIX = "hf:"
-
 _REMEDY = "vectors= takes a GloVe, word2vec or fastText file"
 
 
 def load_word_vectors(name: str) -> WordVectors:
-    if name.startswith(HUB_PREFIX):
-        return load_token_table(fetch_model(name.removeprefix(HUB_PREFIX)))
+    if name.startswith(sources.HUB_PREFIX):
+        return load_token_table(fetch_model(name.removeprefix(sources.HUB_PREFIX)))
     return load_word_table(name)
 
 
@@ -39,7 +37,7 @@ def _convert(file: VectorFile, digest: str) -> WordTable:
 def _locate(name: str) -> VectorFile:
     if name in sources.GLOVE:
         try:
-            return VectorFile(fetch_file(*sources.GLOVE[name])[0], f"{name}.txt")
+            return VectorFile(sources.GLOVE[name].require(), f"{name}.txt")
         except MissingError as error:
             raise MissingError(f"{error}, as vectors=FOLDER/{sources.GLOVE[name].filename}/{name}.txt") from error
     if name == sources.CRAWL.name:
@@ -51,6 +49,6 @@ def _locate(name: str) -> VectorFile:
         if archive.suffix == ".zip" and archive.is_file():
             return VectorFile(archive, path.relative_to(archive).as_posix())
     if path.is_dir():
-        raise MissingError(f"{name} is a folder: {_REMEDY}, or {HUB_PREFIX}FOLDER for a transformer's token table")
+        raise MissingError(f"{name} is a folder: {_REMEDY}, or hf:FOLDER for a transformer's token table")
     hint = did_you_mean(name, [*sources.GLOVE, sources.CRAWL.name])
     raise MissingError(f"there is no file {name}{hint}: {_REMEDY}")

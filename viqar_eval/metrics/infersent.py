@@ -71,7 +71,8 @@ class InferSent(RecurrentMetric):
         require_extra("neural", "torch")
         if self.model is None:
             official = sources.INFERSENT[self.version]
-            return official.require("infersent:model=FILE") / official.files[0].name
+            with_vectors = None if self.vectors else f"infersent:version={self.version}"
+            return official.require("infersent:model=FILE", with_vectors) / official.files[0].name
         path = Path(self.model).expanduser()
         if not path.is_file():
             raise MissingError(f"there is no file {self.model}: model= takes infersent{self.version}.pkl")

@@ -1,0 +1,103 @@
+"""The files behind the metrics' defaults: who needs them, how large they are, and on what terms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from viqar_eval.assets import meteor_files, sources
+from viqar_eval.assets.cache import stored_state
+from viqar_eval.assets.downloads import State
+from viqar_eval.assets.hub_checks import HubRepository
+from viqar_eval.errors import InputError, did_you_mean
+from viqar_eval.metrics.registry import SETS, metric_names
+
+
+class Store(Protocol):
+    @property
+    def source(self) -> str: ...
+
+    def state(self, thorough: bool = False) -> State:
+        """By the files' sizes, or if `thorough` by their checksums. It never uses the network."""
+
+    def fetch(self) -> None:
+        """Get whatever is absent or damaged."""
+
+
+class Users(NamedTuple):
+    """The metrics that need an asset."""
+
+    label: str = ""
+    others: tuple[str, ...] = ()
+    """Those that the label does not spell out."""
+
+
+class Asset(NamedTuple):
+    name: str
+    store: Store
+    users: Users = Users()
+    megabytes: int | None = None
+    """Roughly, before any conversion."""
+    licence: str = "see its page"
+
+
+class _MeteorIndex:
+    source = "built from pycocoevalcap"
+
+    def state(self, thorough: bool = False) -> State:
+        return stored_state(meteor_files.INDEX, thorough)
+
+    def fetch(self) -> None:
+        from viqar_eval.metrics.meteor.lexicon import Lexicon
+
+        self.state(thorough=True)  # Discards a damaged index.
+        Lexicon()
+
+
+def _hub_model(repo: str, users: Users, megabytes: int, licence: str) -> Asset:
+    return Asset(repo.rpartition("/")[2], HubRepository(repo), users, megabytes, licence)
+
+
+_WORD_VECTORS = Users("word vectors", ("embedding-average", "vector-extrema", "greedy-matching"))
+_HUB_WORD_VECTORS = Users("word vectors in hub", tuple(name for name in SETS["hub"] if ":vectors=" in name))
+_INFERSENT_1, _INFERSENT_2 = Users("infersent", ("infersent:version=1",)), Users("infersent:version=2")
+
+ASSETS = [
+    Asset("meteor-index", _MeteorIndex(), Users("meteor"), 110, "LGPL"),
+    Asset("glove.6B", sources.GLOVE_6B, _WORD_VECTORS, 860, "PDDL 1.0"),
+    _hub_model("google-bert/bert-base-uncased", _HUB_WORD_VECTORS, 440, "Apache 2.0"),
+    _hub_model("FacebookAI/roberta-large", Users("bertscore", ("bertscore-p", "bertscore-r")), 1400, "MIT"),
+    _hub_model("sentence-transformers/all-MiniLM-L6-v2", Users("sbert"), 90, "Apache 2.0"),
+    _hub_model("sentence-transformers/distiluse-base-multilingual-cased-v1", Users("use-distilled"), 540, "Apache 2.0"),
+    Asset("use", sources.tensorflow_hub_model(sources.USE_HANDLE), Users("use"), 960, "Apache 2.0"),
+    Asset("infersent-1", sources.INFERSENT[1], _INFERSENT_1, 150, "CC BY-NC 4.0"),
+    Asset("glove.840B", sources.GLOVE_840B, _INFERSENT_1, 2200, "PDDL 1.0"),
+    Asset("infersent-2", sources.INFERSENT[2], _INFERSENT_2, 150, "CC BY-NC 4.0"),
+    Asset(sources.CRAWL.name, sources.CRAWL, _INFERSENT_2, 1500, "CC BY-SA 3.0"),
+    Asset("skipthought", sources.SKIPTHOUGHT, Users("skipthought"), 5600, "Apache 2.0"),
+]
+
+
+def find_assets(names: Sequence[str]) -> list[Asset]:
+    """The assets behind names of assets, metrics or sets, `hf:MODEL`, or TensorFlow Hub handles. No names means all.
+
+    >>> [asset.name for asset in find_assets(["lexical,infersent:version=2", "infersent-2"])]
+    ['meteor-index', 'infersent-2', 'crawl-300d-2M']
+    """
+    if not names:
+        return ASSETS
+    listed = (name.strip() for each in names for name in each.split(","))
+    spelt = (member for name in filter(None, listed) for member in SETS.get(name, [name]))
+    return list({asset.name: asset for name in spelt for asset in _assets_behind(name)}.values())
+
+
+def _assets_behind(name: str) -> list[Asset]:
+    repo = name.removeprefix(sources.HUB_PREFIX)
+    if repo != name or sources.is_handle(name):
+        store: Store = HubRepository(repo) if repo != name else sources.tensorflow_hub_model(name)
+        return [asset for asset in ASSETS if asset.store == store] or [Asset(name, store)]
+    found = [asset for asset in ASSETS if name in (asset.name, asset.users.label, *asset.users.others)]
+    if not found and name not in metric_names():
+        hint = did_you_mean(name, [*(asset.name for asset in ASSETS), *SETS, *metric_names()])
+        raise InputError(
+            f"there is no asset {name!r}{hint}; `viqar-eval assets list` names them, and any hub model is hf:MODEL"
+        )
+    return found
