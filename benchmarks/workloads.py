@@ -59,3 +59,14 @@ def read_lines(path: Path) -> list[dict]:
 def write_lines(path: Path, records: list[dict]) -> Path:
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path
+
+
+def pair_files(folder: Path, rationales: Pairs, answers: Pairs | None = None) -> tuple[Path, Path]:
+    """A predictions file and a references file."""
+    folder.mkdir()
+    fields = {"rationale": rationales} | ({"answer": answers} if answers else {})
+    predictions, references = (
+        [{"id": n, **{field: pairs[side][n] for field, pairs in fields.items()}} for n in range(len(rationales[0]))]
+        for side in (0, 1)
+    )
+    return write_lines(folder / "preds.jsonl", predictions), write_lines(folder / "refs.jsonl", references)

@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from viqar_eval.errors import InputError as InputError
     from viqar_eval.errors import MissingError as MissingError
+    from viqar_eval.evaluation.assets import fetch_assets as fetch_assets
+    from viqar_eval.evaluation.assets import list_assets as list_assets
+    from viqar_eval.evaluation.assets import verify_assets as verify_assets
     from viqar_eval.evaluation.catalogue import list_metrics as list_metrics
     from viqar_eval.evaluation.classification import leaderboard as leaderboard
     from viqar_eval.evaluation.classification import vcr_classify as vcr_classify
@@ -23,11 +26,15 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.scoring import score as score
     from viqar_eval.evaluation.storage import load_run as load_run
     from viqar_eval.study.correlating import correlate as correlate
+    from viqar_eval.xqa.batch import explain_batch as explain_batch
+    from viqar_eval.xqa.explainer import Explainer as Explainer
+    from viqar_eval.xqa.explainer import explain as explain
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
 _HOMES = {
+    "Explainer": "xqa.explainer",
     "InputError": "errors",
     "MissingError": "errors",
     "Run": "evaluation.run",
@@ -36,11 +43,16 @@ _HOMES = {
     "check": "evaluation.gate",
     "compare": "evaluation.comparison",
     "correlate": "study.correlating",
+    "explain": "xqa.explainer",
+    "explain_batch": "xqa.batch",
+    "fetch_assets": "evaluation.assets",
     "leaderboard": "evaluation.classification",
+    "list_assets": "evaluation.assets",
     "list_metrics": "evaluation.catalogue",
     "load_run": "evaluation.storage",
     "score": "evaluation.scoring",
     "vcr_classify": "evaluation.classification",
+    "verify_assets": "evaluation.assets",
 }
 
 __all__ = sorted(_HOMES)

@@ -5,12 +5,17 @@ reference counting, which would dominate small functions that take tuples of arr
 """
 
 import os
+import pickle
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
@@ -22,6 +27,36 @@ _SMALLEST_BLOCK = 256
 _BLOCKS_PER_CORE = 4
 
 
+class _SealedFiles:
+    """Machine code is loaded only if it is intact, and no file of its subroutines has changed since.
+
+    numba checks neither: it would run damaged code, and it watches the kernel's own file alone.
+    """
+
+    def __init__(self, files: Any, function: Callable[..., Any]) -> None:
+        self._files, self._function = files, function
+        self.flush = files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        self._files.save(key, zlib.compress(dumps((self._seal(key), code)), level=1))
+
+    def load(self, key: Any) -> Any:
+        if (sealed := self._files.load(key)) is None:
+            return None
+        seal, code = pickle.loads(zlib.decompress(sealed))
+        return code if seal == self._seal(key) else None
+
+    def _seal(self, key: Any) -> Any:
+        return key, {path: Path(path).stat().st_mtime_ns for path in _source_files(self._function)}
+
+
+@cache
+def _source_files(function: Any) -> frozenset[str]:
+    named = map(function.__globals__.get, function.__code__.co_names)
+    callees = [each.py_func for each in named if isinstance(each, numba.core.dispatcher.Dispatcher)]
+    return frozenset([function.__code__.co_filename]).union(*map(_source_files, callees))
+
+
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     """numba's disk cache, kept in our cache folder and rebuilt when damaged."""
 
@@ -31,6 +66,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = theirs
+        self._cache_file: Any = _SealedFiles(self._cache_file, function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

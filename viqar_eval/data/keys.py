@@ -1,7 +1,7 @@
 """The names that files give to ids, answers and rationales, and the choice among them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -41,6 +41,7 @@ _NAMES: dict[Role, dict[str, list[set[str]]]] = {
     },
 }
 _KNOWN = {name for names in _NAMES.values() for tiers in names.values() for tier in tiers for name in tier}
+_MOST_KEYS = 100
 _OPTION = {"predictions": "--pred-key", "references": "--ref-key"}
 _TEXTS = ("answer", "rationale", TEXT)
 
@@ -72,11 +73,9 @@ def is_known(folded: str) -> bool:
     return _unnumbered(folded) in _KNOWN
 
 
-def name_a_record(keys: Iterable[Any]) -> bool:
+def name_a_record(keys: Collection[Any]) -> bool:
     """Whether these are the keys of one record, rather than the ids of many."""
-    folded = {fold(key) for key in keys}
-    wraps_records = folded & {"predictions", "references"} and len(folded & _KNOWN) == 1
-    return not wraps_records and 2 * len(folded & _KNOWN) >= min(len(folded), 4) > 0
+    return len(keys) <= _MOST_KEYS and any(fold(key) in _KNOWN for key in keys)
 
 
 def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) -> Keys:

@@ -7,7 +7,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -109,23 +109,28 @@ def _from_json(text: str, name: str) -> Table:
     values, lines = json_text.parse(text, name)
     if len(values) == 1 and isinstance(values[0], list):
         return _from_values(values[0], name)
-    if len(values) == 1 and isinstance(values[0], dict) and not keys.name_a_record(values[0]):
-        return _from_mapping(values[0], name)
+    if len(values) == 1 and isinstance(values[0], dict):
+        return _from_mapping(values[0], name, lines[0])
     return Table(name, _as_records(values), lines, "line")
 
 
-def _from_mapping(mapping: Mapping[Any, Any], name: str) -> Table:
+def _from_mapping(mapping: Mapping[Any, Any], name: str, line: int = 1) -> Table:
+    """One object may wrap a list of records, map ids to records, hold columns, or be the only record."""
     for key in _WRAPPERS:
         if isinstance(inner := mapping.get(key), list) and inner and isinstance(inner[0], dict):
             header = {other: value for other, value in mapping.items() if other != key}
-            return Table(name, inner, range(1, len(inner) + 1), header=header)
-    if keys.name_a_record(mapping):  # Columns, as a batch of a dataset gives them.
-        columns = [value if isinstance(value, list | tuple) else [value] for value in mapping.values()]
-        if len(set(map(len, columns))) > 1:
-            raise InputError(f"{name}: its columns differ in length")
-        return _from_values([dict(zip(mapping, row, strict=True)) for row in zip(*columns, strict=True)], name)
-    records = _as_records(list(mapping.values()))
-    return _from_values([{**record, "id": key} for key, record in zip(mapping, records, strict=True)], name)
+            return replace(_from_values(inner, name), header=header)
+    if not keys.name_a_record(mapping.keys()):
+        records = _as_records(list(mapping.values()))
+        return _from_values([{**record, "id": key} for key, record in zip(mapping, records, strict=True)], name)
+    if not all(isinstance(value, list | tuple | dict) for value in mapping.values()):
+        return Table(name, [dict(mapping)], [line], "line")
+    # Lists, as in a batch of a dataset, or dicts by row, as pandas writes JSON.
+    columns = {key: each if isinstance(each, dict) else dict(enumerate(each)) for key, each in mapping.items()}
+    rows = next(iter(columns.values())).keys()
+    if any(column.keys() != rows for column in columns.values()):
+        raise InputError(f"{name}: its columns do not all have the same rows")
+    return _from_values([{key: column[row] for key, column in columns.items()} for row in rows], name)
 
 
 def _from_frame(frame: Any, name: str) -> Table:

@@ -39,6 +39,8 @@ def as_text(value: Any) -> str:
     >>> as_text("two\r\nlines "), as_text(2), as_text(True), as_text(None)
     ('two lines', '2', 'true', '')
     """
+    if type(value) is int:
+        return str(value)
     if type(value) is not str:
         value = _spell(value)
     if len(value) > MAX_TEXT_LENGTH:

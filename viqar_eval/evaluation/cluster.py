@@ -1,6 +1,7 @@
 """Measuring on a Dask cluster."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -34,21 +35,26 @@ class ClusterExecutor(Executor):
         from distributed import KilledWorker, as_completed
 
         # A task, not scattered data: the scheduler can make it again if the worker that holds it dies.
-        job = self._client.submit(_Job, _Opaque((metric, metric.signature(), context)), pure=False)
+        job = self._submit(_Job, (metric, metric.signature(), context))
 
         def submit(count: int) -> list[Any]:
-            return [
-                self._client.submit(_Job.measure, job, start, _Opaque(shard), pure=False)
-                for start, shard in islice(shards, count)
-            ]
+            return [self._submit(_Job.measure, job, start, shard) for start, shard in islice(shards, count)]
 
-        running = as_completed(submit(_SHARDS_PER_WORKER * max(1, len(self._client.nthreads()))))
+        running = as_completed(
+            submit(_SHARDS_PER_WORKER * max(1, len(self._client.nthreads()))), loop=self._client.loop
+        )
         for future in running:
             running.update(submit(1))
             try:
                 yield future.result()
             except KilledWorker as error:
                 raise InputError(f"workers keep dying on {metric.label}; do they have enough memory?") from error
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The last argument is our data, which Dask is not to look into."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments[:-1], _Opaque(arguments[-1]), pure=False)
 
 
 class _Opaque:

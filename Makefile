@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint unit gate baselines wheel
+
+demo: $(VENV)/.base
+	$(BIN)/viqar-eval score examples/preds.jsonl examples/refs.jsonl
+	$(BIN)/viqar-eval vcr-classify examples/preds.jsonl examples/vcr.jsonl -m rouge-l
+	$(BIN)/viqar-eval compare examples/baseline.jsonl examples/preds.jsonl --refs examples/refs.jsonl -m meteor,cider
+
+test: lint gate wheel unit
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(VENV)/.dev
+	$(BIN)/pytest -q
+
+# Our own metrics, guarded by our own gate.
+gate: $(VENV)/.base
+	PATH="$(abspath $(BIN)):$$PATH" benchmarks/baselines/check.sh
+
+baselines: $(VENV)/.base
+	PATH="$(abspath $(BIN)):$$PATH" benchmarks/baselines/check.sh --accept
+
+# What a stranger gets: a wheel built from the sdist, with no extra, outside the checkout.
+wheel: $(VENV)/.dev
+	tests/check_wheel.sh "$(abspath $(BIN))/python"
+
+$(VENV)/.base: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(BIN)/pip install --quiet --editable '.[neural,use,cluster,dev]'
+	touch $@
