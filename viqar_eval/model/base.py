@@ -14,11 +14,9 @@ from viqar_eval.errors import InputError
 from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, differences
 from viqar_eval.model.network import Inputs, Widths
 from viqar_eval.model.responses import Response
-from viqar_eval.model.store import Batch, Features
+from viqar_eval.model.standardiser import Standardiser
+from viqar_eval.model.store import BOX, Batch, Features
 from viqar_eval.model.vocabulary import Vocabulary
-
-_LEAST_SPREAD = 0.1
-"""Of the mean spread. A feature that barely varies in the sample must not be magnified without limit."""
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -31,26 +29,6 @@ class Card(msgspec.Struct, frozen=True):
     answers: list[str] = []
 
 
-class Standardiser(nn.Module):
-    """Centres and scales each feature. BERT's vectors and a ResNet's all lie in a narrow cone, which slows learning."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-
-    def fit(self, rows: Tensor) -> None:
-        if rows.numel():
-            spread, self.mean = torch.std_mean(rows.float(), 0, correction=0)
-            self.scale = 1 / spread.clamp(min=_LEAST_SPREAD * float(spread.mean()) or 1.0)
-
-    def forward(self, values: Tensor) -> Tensor:
-        return (values.to(self.mean.device) - self.mean) * self.scale
-
-
 class Model(nn.Module, ABC):
     fields: ClassVar[tuple[Field, ...]]
     """What it learns to give."""
@@ -59,9 +37,12 @@ class Model(nn.Module, ABC):
         super().__init__()
         self.card = card
         self.vocabulary = Vocabulary(card.words, card.config.bare_words)
-        self.question_scale = Standardiser(card.widths.text)
-        self.caption_scale = Standardiser(card.widths.text * card.config.caption)
-        self.region_scale = Standardiser(card.widths.region)
+        config, widths = card.config, card.widths
+        self.question_scale = Standardiser(widths.text, config.components)
+        self.caption_scale = Standardiser(widths.text * config.caption, config.components)
+        self.region_scale = Standardiser(widths.region, config.components, kept=BOX * config.box_geometry)
+        self.widths = Widths(self.region_scale.width, self.question_scale.width)
+        """Of the standardised inputs."""
 
     @classmethod
     @abstractmethod

@@ -34,7 +34,7 @@ class Classifier(Model):
 
     def __init__(self, card: Card) -> None:
         super().__init__(card)
-        config, region = card.config, card.widths.region
+        config, region = card.config, self.widths.region
         self.vocabulary = Vocabulary(card.words, bare=True)
         self._numbers = {answer: number for number, answer in enumerate(card.answers)}
         self.embedding = nn.Embedding(len(card.words), config.embedding)

@@ -1,5 +1,6 @@
 """One config describes every model and how it is trained. The defaults are the paper's."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -20,6 +21,8 @@ class Config(msgspec.Struct, frozen=True):
     caption: bool = True
     box_geometry: bool = False
     """Append each region's box to its features."""
+    components: Size | None = None
+    """Reduce each input to this many whitened principal components, which a small model learns from much faster."""
 
     hidden: Size = 1024
     attention: Size = 512
@@ -101,8 +104,12 @@ def parse(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
     for name in values:
         if name not in kind.__struct_fields__:
             raise InputError(f"there is no setting {name!r}{did_you_mean(name, kind.__struct_fields__)}")
+    # msgspec reads numbers as JSON spells them, which rules out ".5".
+    values = {
+        name: re.sub(r"^(?=\.\d+$)", "0", each) if isinstance(each, str) else each for name, each in values.items()
+    }
     try:
-        return msgspec.convert(dict(values), kind, strict=False)
+        return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}".replace("`$.", "`")) from error
 

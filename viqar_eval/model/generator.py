@@ -20,7 +20,7 @@ class Generator(Model):
 
     def __init__(self, card: Card) -> None:
         super().__init__(card)
-        self.network = Network(card.config, card.widths, len(card.words))
+        self.network = Network(card.config, self.widths, len(card.words))
 
     @classmethod
     def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "Generator":

@@ -18,20 +18,21 @@ ImageLike = StrPath | Image.Image
 def load_image(source: ImageLike) -> Image.Image:
     """The picture in RGB, turned as its EXIF orientation asks. Boxes are in the coordinates of the result."""
     if isinstance(source, Image.Image):
-        return _as_rgb(source)
-    with _opened(source) as image:
-        return _as_rgb(image)
+        return as_rgb(source)
+    with opened(source) as image:
+        return as_rgb(image)
 
 
 def check_image(path: StrPath) -> None:
     """Raise as `load_image` would, at a fraction of its cost: a JPEG is decoded at an eighth of its size."""
-    with _opened(path) as image:
+    with opened(path) as image:
         image.draft(None, (1, 1))
         image.load()
 
 
 @contextmanager
-def _opened(path: StrPath) -> Iterator[Image.Image]:
+def opened(path: StrPath) -> Iterator[Image.Image]:
+    """An image that is not yet decoded. A failure to decode it inside the block is an `InputError` too."""
     too_large = InputError(f"{path}: it has more than {MAX_PIXELS:,} pixels; make it smaller")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
@@ -46,7 +47,7 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or f'the image is damaged ({error})'}") from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Converting 16-bit grey would clip it to white.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
