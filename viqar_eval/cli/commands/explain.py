@@ -1,0 +1,120 @@
+from typing import Any
+
+import click
+
+from viqar_eval.cli import options, output
+from viqar_eval.files import refuse_to_overwrite
+
+_SINGLE_ONLY = ("answer", "heatmap", "image_id", "caption")
+_BATCH_ONLY = ("own_answers", "limit")
+
+
+@click.command()
+@click.argument("image", required=False)
+@click.argument("question", required=False)
+@click.option("--answer", help="The answer to explain.  [default: the model's own]")
+@click.option(
+    "--scene-graph",
+    metavar="PATH",
+    help="A Visual Genome folder, or a file in its format, GQA's or ours.  [default: built by the detector]",
+)
+@click.option("--image-id", metavar="ID", help="Which graph to take.  [default: the image file's name]")
+@click.option(
+    "--attention",
+    metavar="SOURCE",
+    help="hf:NAME, a folder from `model train`, or none for the language-only baseline.  "
+    "[default: hf:HuggingFaceTB/SmolVLM-256M-Instruct]",
+)
+@click.option("--heatmap", metavar="FILE", help="Your own attention: .npy, .json or a greyscale picture, of any size.")
+@click.option("--caption", help="For a ViQAR checkpoint that reads one.")
+@options.choice(
+    "--method",
+    among=["auto", "regions", "graph"],
+    help="Rank region descriptions, or describe objects and relations. auto takes regions where there are any.",
+)
+@click.option("--top", type=int, metavar="N", help="How much evidence.  [default: 5 regions, or 10 terms]")
+@click.option("--language-model", metavar="NAME", help="Any causal model.  [default: openai-community/gpt2]")
+@options.choice(
+    "--language-score",
+    among=["relative", "plain"],
+    help="A phrase's probability per token: relative to that without the question and answer, or plain.",
+)
+@click.option("--detector", metavar="NAME", help="Used without a scene graph.  [default: facebook/detr-resnet-50]")
+@click.option(
+    "--batch", metavar="SOURCE", help="Explain every question of a Visual Genome folder or a JSON Lines file."
+)
+@click.option("--own-answers", is_flag=True, default=None, help="In a batch, let the model answer every question.")
+@click.option("--limit", type=int, metavar="N", help="In a batch, take only the first N questions.")
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    metavar="FILE",
+    multiple=True,
+    help="Write a picture (.png, .jpg), a page (.html) or predictions (.jsonl); can be repeated.",
+)
+@options.output_format
+@options.device
+def command(
+    image: str | None, question: str | None, batch: str | None, outputs: tuple[str, ...], format_name: str, **rest: Any
+) -> None:
+    """Answer a question about an image, and show the evidence.
+
+    The phrases of a scene graph are ranked by a model's attention and by a language model, as in the XQA paper.
+    IMAGE is a file, or the id of an image of the scene graph.
+
+    \b
+    Examples:
+      viqar-eval explain photo.jpg "What room is this?" -o why.png
+      viqar-eval explain images/4.jpg "What room is this?" --scene-graph .
+      viqar-eval explain 3 "Where is this?" --answer "In an office" --scene-graph . --method graph
+      viqar-eval explain --batch questions.jsonl --scene-graph visual_genome -o preds.jsonl
+    """
+    chosen = options.given(rest)
+    if misplaced := [name for name in (_SINGLE_ONLY if batch else _BATCH_ONLY) if name in chosen]:
+        advice = "is for one question; in a batch, give it in each record" if batch else "needs --batch"
+        raise click.UsageError(f"--{misplaced[0].replace('_', '-')} {advice}")
+    if batch and image is None:
+        _explain_batch(batch, outputs, chosen)
+    elif not batch and image is not None and question is not None:
+        _explain_one(image, question, outputs, format_name, chosen)
+    else:
+        raise click.UsageError("give either IMAGE and QUESTION, or --batch SOURCE")
+
+
+def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_name: str, chosen: Any) -> None:
+    from viqar_eval.report.grid import printable
+    from viqar_eval.xqa.explainer import explain
+
+    _check_outputs(outputs, [image, chosen.get("scene_graph"), chosen.get("heatmap")], many=False)
+    explanation = explain(image, question, **chosen)
+    for path in outputs:
+        explanation.save(path)
+    if format_name == "table":
+        click.echo(click.style(printable(explanation.answer), bold=True))
+        click.echo(f"{printable(explanation.rationale)}\n")
+    output.show(explanation, format_name, lambda: [explanation.to_grid()])
+    output.say_notes(explanation.notes)
+
+
+def _explain_batch(source: str, outputs: tuple[str, ...], chosen: Any) -> None:
+    from viqar_eval.errors import counted
+    from viqar_eval.xqa.batch import explain_batch
+
+    if not outputs:
+        raise click.UsageError("--batch needs somewhere to write, such as -o preds.jsonl")
+    _check_outputs(outputs, [source, chosen.get("scene_graph")], many=True)
+    explanations = explain_batch(source, **chosen)
+    for path in outputs:
+        explanations.save(path)
+    output.say_notes(
+        [*explanations.notes, f"wrote {counted(len(explanations), 'explanation')} to {', '.join(outputs)}"]
+    )
+
+
+def _check_outputs(outputs: tuple[str, ...], inputs: list[object], many: bool) -> None:
+    from viqar_eval.xqa.explanation import suffix_of
+
+    refuse_to_overwrite([*outputs], inputs)
+    for path in outputs:
+        suffix_of(path, many)

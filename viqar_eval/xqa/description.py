@@ -1,0 +1,66 @@
+"""Algorithms 2 and 3 of the XQA paper: a depth-first description of objects and their relations."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from viqar_eval.xqa.graph import Relation, Thing
+
+Term = Relation | Thing
+
+RELATIONS_PER_OBJECT = 2
+"""The most that the paper's examples give one object. With no limit, a busy object fills the description."""
+
+
+def describe(relations: Sequence[Relation], objects: Sequence[Thing], terms: int) -> list[Term]:
+    """The first `terms` terms of the walk. Relations and objects come best first."""
+    return list(islice(_walk(relations, objects), terms))
+
+
+def phrase(terms: Sequence[Term]) -> str:
+    """
+    >>> from viqar_eval.xqa.graph import Box
+    >>> cat, mat, tail, sun = (Thing(name, name, Box(0, 0, 9, 9)) for name in ("cat", "mat", "tail", "sun"))
+    >>> phrase([Relation(cat, "on", mat), Relation(cat, "has", tail), sun])
+    'cat on mat and with tail, sun'
+    """
+    clauses: list[str] = []
+    for before, term in zip([None, *terms], terms, strict=False):
+        if isinstance(term, Relation) and isinstance(before, Relation) and term.subject.id == before.subject.id:
+            clauses[-1] += f" and {term.tail}"
+        else:
+            clauses.append(term.text)
+    return ", ".join(clauses)
+
+
+def _walk(relations: Sequence[Relation], objects: Sequence[Thing]) -> Iterator[Term]:
+    """From the subject of each relation in turn, depth first; then the objects that were never named."""
+    outgoing = defaultdict(list)
+    for relation in relations:
+        outgoing[relation.subject.id].append(relation)
+
+    marked: set[str] = set()
+    told: set[frozenset[str] | tuple[str, str]] = set()
+    named: set[str] = set()
+    stack = [relation.subject.id for relation in reversed(relations)]
+    while stack:
+        if (current := stack.pop()) in marked:
+            continue
+        marked.add(current)
+        chosen: list[Relation] = []
+        for relation in outgoing[current]:
+            subject, _, other = relation
+            # A pair is told once: not again in reverse, by other names, or of two objects that share these names.
+            pair = {frozenset((subject.id, other.id)), tuple(sorted((subject.text, other.text)))}
+            if subject.id != other.id and told.isdisjoint(pair) and len(chosen) < RELATIONS_PER_OBJECT:
+                told |= pair
+                chosen.append(relation)
+        yield from chosen
+        stack += [relation.object.id for relation in reversed(chosen)]
+        named.update(end.text for relation in chosen for end in (relation.subject, relation.object))
+
+    related = {thing_id for pair in told if isinstance(pair, frozenset) for thing_id in pair}
+    for thing in objects:
+        if thing.id not in related and thing.text not in named:
+            named.add(thing.text)
+            yield thing

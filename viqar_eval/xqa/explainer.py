@@ -1,0 +1,203 @@
+"""`explain`: from a picture and a question to an answer and its evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
+
+import numpy as np
+from PIL import Image
+
+from viqar_eval.data.images import ImageLike
+from viqar_eval.errors import InputError, did_you_mean, require_extra
+from viqar_eval.files import StrPath
+from viqar_eval.metrics.base import Floats
+from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION, Asked, Attention, check_source, load_attention
+from viqar_eval.xqa.description import describe, phrase
+from viqar_eval.xqa.explanation import Explanation, Method
+from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Thing
+from viqar_eval.xqa.heat import coarsened, is_flat, read_heat, share_in
+from viqar_eval.xqa.query import GraphSource, Inputs, Query, open_graphs
+from viqar_eval.xqa.ranking import Evidence, best_first, rank_regions
+from viqar_eval.xqa.relevance import LanguageScore, language_scores
+
+if TYPE_CHECKING:
+    from viqar_eval.xqa.detector import Detector
+    from viqar_eval.xqa.language import LanguageModel
+
+_TOP: dict[Method, int] = {"regions": 5, "graph": 10}
+"""As in the paper's examples."""
+
+
+class Options(TypedDict, total=False):
+    """Each is the command-line option of the same name."""
+
+    attention: StrPath | Attention
+    """`hf:NAME`, a folder from `model train`, `none` for the language-only baseline, or an `Attention` of yours."""
+    method: Method | Literal["auto"]
+    """`regions` is Algorithm 1, and `graph` Algorithms 2 and 3. `auto` takes regions where there are any."""
+    top: int | None
+    """How many regions (5), or terms of the description (10)."""
+    language_model: str
+    language_score: LanguageScore
+    detector: str
+    device: str
+
+
+def explain(
+    image: ImageLike | int | None,
+    question: str,
+    answer: str | None = None,
+    *,
+    scene_graph: GraphSource | None = None,
+    heatmap: Any = None,
+    image_id: str | int | None = None,
+    caption: str | None = None,
+    **options: Unpack[Options],
+) -> Explanation:
+    """Answer a question about an image, and say what in the image supports the answer.
+
+    Models stay loaded between calls. Nothing is printed; what the user should know is in the result's `notes`.
+
+    Args:
+        image: A path, a PIL image, or the id of an image of `scene_graph`.
+        question: Any question.
+        answer: The answer to explain. By default the model that gives the attention answers.
+        scene_graph: A Visual Genome folder, a file, or a dict. By default a detector builds one.
+        heatmap: An array or a file, in place of a model's attention.
+        image_id: Which graph to take. By default, the image's file name without its suffix.
+        caption: For a ViQAR checkpoint that reads one.
+        options: See `Options`.
+    """
+    explainer = Explainer.of(options)
+    query = Query.of(image, question, answer, open_graphs(scene_graph), heatmap, image_id, caption)
+    inputs = explainer.read(query)
+    if inputs.graph and (lack := explainer.lack_in(inputs.graph)):
+        raise InputError("; ".join([lack, *inputs.notes]))
+    return explainer.explain(query, inputs)
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """The options, checked. Each model is loaded when it is first needed."""
+
+    attention: StrPath | Attention | None = None
+    method: Method | Literal["auto"] = "auto"
+    top: int | None = None
+    language_model: str = "openai-community/gpt2"
+    language_score: LanguageScore = "relative"
+    detector: str = "facebook/detr-resnet-50"
+    device: str = "auto"
+
+    @classmethod
+    def of(cls, options: Options) -> "Explainer":
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(f"there is no option {unknown[0]}{did_you_mean(unknown[0], known)}")
+        explainer = cls(**options)
+        for name, choices in {"method": ("auto", *_TOP), "language_score": get_args(LanguageScore)}.items():
+            if (value := getattr(explainer, name)) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        if explainer.top is not None and explainer.top < 1:
+            raise InputError("top must be at least 1")
+        check_source(explainer.attention)
+        require_extra("neural", "torch", "transformers")
+        return explainer
+
+    def read(self, query: Query) -> Inputs:
+        """The query's files, and every complaint that needs no model."""
+        inputs = query.read()
+        if inputs.heat is not None and self.attention is not None:
+            raise InputError("give a heat map or --attention, not both")
+        if inputs.graph is None and self.method == "regions":
+            raise InputError("a detector gives no region descriptions; give --scene-graph, or use --method graph")
+        if query.answer is None and (inputs.heat is not None or self.attention == NO_ATTENTION):
+            raise InputError("with a heat map, or with --attention none, no model answers: give the answer")
+        if query.answer is None and inputs.picture is None:
+            raise InputError(f"image {query.image_id} has no picture for a model to look at: give the answer")
+        return inputs
+
+    def lack_in(self, graph: SceneGraph) -> str | None:
+        """Why the graph offers nothing to rank, if that is so."""
+        if not graph.regions and not graph.objects:
+            return "the scene graph is empty"
+        if self.method == "regions" and not graph.regions:
+            return "the scene graph has no region descriptions; try --method graph"
+        if self.method == "graph" and not graph.objects:
+            return "the scene graph has no objects; try --method regions"
+        return None
+
+    def explain(self, query: Query, inputs: Inputs) -> Explanation:
+        picture, graph, heat, notes = inputs._replace(notes=list(inputs.notes))
+        answer, source = query.answer or "", None if heat is None else "the given heat map"
+        if heat is None and self.attention != NO_ATTENTION:
+            if picture is None:
+                notes.append("there is no picture, so the language model ranks alone")
+            else:
+                answer, heat, source = self._look(picture, query, notes)
+        if heat is not None and is_flat(heat):
+            notes.append("the heat map is flat and points at nothing, so the language model ranks alone")
+            heat = source = None
+
+        if graph is None:
+            assert picture is not None
+            graph = _detector(self.detector, self.device).graph(picture)
+            notes.append(f"{self.detector} found the objects; their relations are guessed from the boxes")
+        if lack := self.lack_in(graph):
+            notes.append(f"{lack}, so there is no evidence" if self.method == "auto" else lack)
+
+        method = self.method if self.method != "auto" else "regions" if graph.regions else "graph"
+        choose = self._by_regions if method == "regions" else self._by_graph
+        evidence, description = choose(graph, query.question, answer, heat)
+        kept = None if heat is None else coarsened(heat)
+        return Explanation(query, answer, method, evidence, description, source, kept, graph.size, notes)
+
+    def _look(self, picture: Image.Image, query: Query, notes: list[str]) -> tuple[str, Floats, str]:
+        attention = load_attention(self.attention or DEFAULT_ATTENTION, self.device)
+        look = attention.look(Asked(picture, query.question, query.answer, query.caption, query.path))
+        notes += look.notes
+        if query.answer and look.answer.casefold().rstrip(".") != query.answer.casefold().rstrip("."):
+            notes.append("the model answers otherwise, and its attention belongs to its own answer")
+        return query.answer or look.answer, read_heat(look.heat), attention.name
+
+    def _by_regions(
+        self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
+    ) -> tuple[list[Evidence], str]:
+        best = rank_regions(self._weigh(graph.regions, graph, question, answer, heat))[: self.top or _TOP["regions"]]
+        return best, best[0].text if best else ""
+
+    def _by_graph(
+        self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
+    ) -> tuple[list[Evidence], str]:
+        entities = (*graph.relations, *graph.objects)
+        evidence = self._weigh(entities, graph, question, answer, heat)
+        ranked = {entities[index]: evidence[index] for index in best_first(evidence)}
+        relations = [each for each in ranked if isinstance(each, Relation)]
+        terms = describe(relations, [each for each in ranked if isinstance(each, Thing)], self.top or _TOP["graph"])
+        return [ranked[term] for term in terms], phrase(terms)
+
+    def _weigh(
+        self, entities: Sequence[Entity], graph: SceneGraph, question: str, answer: str, heat: Floats | None
+    ) -> list[Evidence]:
+        if not entities:
+            return []
+        model = load_language_model(self.language_model, self.device)
+        language = language_scores(model, question, answer, [each.text for each in entities], self.language_score)
+        attention = np.ones(len(entities))
+        if heat is not None and graph.size:
+            attention = share_in(heat, [each.box for each in entities], graph.size)
+        return list(map(Evidence.of, entities, attention.tolist(), language.tolist()))
+
+
+@lru_cache(maxsize=1)
+def load_language_model(name: str, device: str) -> "LanguageModel":
+    from viqar_eval.xqa.language import LanguageModel
+
+    return LanguageModel(str(name), device)
+
+
+@lru_cache(maxsize=1)
+def _detector(name: str, device: str) -> "Detector":
+    from viqar_eval.xqa.detector import Detector
+
+    return Detector(str(name), device)

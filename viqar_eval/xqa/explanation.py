@@ -1,0 +1,147 @@
+"""What `explain` and `explain_batch` return."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from PIL import Image
+
+from viqar_eval.errors import InputError
+from viqar_eval.evaluation.results import Tabular
+from viqar_eval.files import StrPath, atomic_write, write_text
+from viqar_eval.metrics.base import Floats
+from viqar_eval.report.grid import Grid
+from viqar_eval.xqa.graph import Box, Size
+from viqar_eval.xqa.query import Query
+from viqar_eval.xqa.ranking import NUMBERS, Evidence
+
+FORMAT = 1
+LEAD_IN = "The picture shows"
+
+Method = Literal["regions", "graph"]
+
+_PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG"}
+_JPEG_QUALITY = 85
+_OTHER_SUFFIXES = (".html", ".jsonl")
+_DIGITS = 6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Tabular):
+    query: Query
+    answer: str
+    method: Method
+    evidence: list[Evidence]
+    """Regions best first, or the terms of the description in its order."""
+    description: str
+    """The best region's phrase, or all the terms."""
+    attention: str | None
+    """What gave the heat map; None where the language model ranked alone."""
+    heat: Floats | None
+    size: Size | None
+    notes: list[str]
+
+    @property
+    def rationale(self) -> str:
+        """The paper's slot filling, which has a colon for regions and none for a description."""
+        return self.description and f"{LEAD_IN}{':' * (self.method == 'regions')} {self.description}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """A line of the predictions file."""
+        query = self.query
+        return {
+            "format": FORMAT,
+            "id": query.id,
+            "answer": self.answer,
+            "rationale": self.rationale,
+            "question": query.question,
+            "image": str(query.path.absolute()) if query.path else None,
+            "image_id": query.image_id,
+            "method": self.method,
+            "attention": self.attention,
+            "evidence": [{"text": each.text, "box": _rounded(each.box), **_numbers(each)} for each in self.evidence],
+        }
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [
+            {"rank": rank, "text": each.text, **dict(zip(Box._fields, _rounded(each.box), strict=True))}
+            | _numbers(each)
+            for rank, each in enumerate(self.evidence, 1)
+        ]
+
+    def to_grid(self) -> Grid:
+        rows = [
+            [str(rank), each.text, "{:.0f}, {:.0f}, {:.0f}×{:.0f}".format(*each.box)]
+            + [f"{getattr(each, name):#.3g}" for name in NUMBERS]
+            for rank, each in enumerate(self.evidence, 1)
+        ]
+        return Grid(["", "evidence", "box", *NUMBERS], rows, text_columns=3)
+
+    def to_image(self) -> Image.Image:
+        from viqar_eval.xqa.picture import draw
+
+        return draw(self)
+
+    def save(self, path: StrPath) -> None:
+        """Write a picture (.png, .jpg), a page (.html) or a predictions file (.jsonl)."""
+        if kind := _PICTURE_FORMATS.get(suffix_of(path, many=False)):
+            with atomic_write(path) as stream:
+                self.to_image().save(stream, kind, optimize=True, quality=_JPEG_QUALITY)
+        else:
+            Explanations([self], self.notes).save(path)
+
+    def __repr__(self) -> str:
+        return f"Explanation(answer={self.answer!r}, rationale={self.rationale!r})"
+
+    def _repr_html_(self) -> str:
+        from viqar_eval.xqa.page import notebook_view
+
+        return notebook_view(self) + super()._repr_html_()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanations(Tabular):
+    """In the order of the questions."""
+
+    items: Sequence[Explanation]
+    notes: list[str]
+
+    def __iter__(self) -> Iterator[Explanation]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Explanation:
+        return self.items[index]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"id": each.query.id, **record} for each in self for record in each.to_records()]
+
+    def save(self, path: StrPath) -> None:
+        """Write a predictions file (.jsonl) or a page (.html)."""
+        if suffix_of(path, many=True) == ".html":
+            from viqar_eval.xqa.page import explanations_page
+
+            write_text(path, explanations_page(self))
+        else:
+            with atomic_write(path) as stream:
+                stream.writelines(msgspec.json.encode(each.to_dict()) + b"\n" for each in self)
+
+
+def suffix_of(path: StrPath, many: bool) -> str:
+    """The suffix that picks an output's format. Call it before the work, to refuse a wrong one early."""
+    known = _OTHER_SUFFIXES if many else (*_PICTURE_FORMATS, *_OTHER_SUFFIXES)
+    if (suffix := Path(path).suffix.lower()) not in known:
+        raise InputError(f"cannot write {path}: its name must end in {', '.join(known[:-1])} or {known[-1]}")
+    return suffix
+
+
+def _rounded(box: Box) -> list[float]:
+    return [int(side) if side == int(side) else round(side, 2) for side in box]
+
+
+def _numbers(evidence: Evidence) -> dict[str, float]:
+    return {name: float(f"{getattr(evidence, name):.{_DIGITS}g}") for name in NUMBERS}

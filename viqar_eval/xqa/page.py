@@ -1,0 +1,62 @@
+"""Explanations as one self-contained page, and as a notebook's output."""
+
+import io
+from base64 import b64encode
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
+
+from viqar_eval import progress
+from viqar_eval.report.html.document import render_page
+from viqar_eval.xqa.graph import Box
+from viqar_eval.xqa.picture import BADGE, backdrop, badge_corners, caption, colour_of, draw, glow
+from viqar_eval.xqa.ranking import NUMBERS
+
+if TYPE_CHECKING:
+    from viqar_eval.xqa.explanation import Explanation, Explanations
+
+MAX_CARDS = 200
+"""Each holds a picture, and browsers struggle with much more."""
+
+_GLOW_SIZE = (64, 64)
+
+
+def explanations_page(explanations: "Explanations") -> str:
+    shown = explanations.items[:MAX_CARDS]
+    pictures: dict[str, int] = {}
+    cards = []
+    with progress.task("Drawing", len(shown)) as advance:
+        for explanation in shown:
+            cards.append(_card(explanation, pictures))
+            advance(1)
+    context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": explanations.notes}
+    return render_page("explain", ["explain.js"], None, __package__, numbers=NUMBERS, **context)
+
+
+def notebook_view(explanation: "Explanation") -> str:
+    return f'<img src="{_uri(draw(explanation), "jpeg")}" alt="{escape(explanation.rationale)}">'
+
+
+def _card(explanation: "Explanation", pictures: dict[str, int]) -> dict[str, Any]:
+    """`pictures` numbers the images, so that each is embedded once however many questions it has."""
+    image, boxes = backdrop(explanation)
+    to_percent = 100 / image.width, 100 / image.height
+    badges = (Box(x, y, BADGE, BADGE) for x, y in badge_corners(boxes, image.size))
+    return {
+        "explanation": explanation,
+        "picture": pictures.setdefault(_uri(image, "jpeg"), len(pictures)),
+        "size": image.size,
+        "glow": None if explanation.heat is None else _uri(glow(explanation.heat, _GLOW_SIZE), "png"),
+        "caption": caption(explanation),
+        "marks": [
+            {"box": box.scaled(*to_percent), "badge": badge.scaled(*to_percent), "colour": colour_of(number)}
+            for number, (box, badge) in enumerate(zip(boxes, badges, strict=True), 1)
+        ],
+    }
+
+
+def _uri(image: Image.Image, kind: str) -> str:
+    stream = io.BytesIO()
+    image.save(stream, kind)
+    return f"data:image/{kind};base64,{b64encode(stream.getvalue()).decode()}"

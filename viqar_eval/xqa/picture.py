@@ -1,0 +1,135 @@
+"""An explanation as a picture: the heat map and the chosen boxes over the image, beside the sentences."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from viqar_eval.data.images import load_image
+from viqar_eval.metrics.base import Floats
+from viqar_eval.report.grid import printable
+from viqar_eval.xqa.graph import Box, Size
+
+if TYPE_CHECKING:
+    from viqar_eval.xqa.explanation import Explanation
+
+_COLOURS = ("#00e0ff", "#7dff4f", "#ffffff", "#ff8ad8", "#9fb4ff")
+"""Of the boxes, in turn. All are light, for dark numbers, and none is a colour of the heat map."""
+_INK, _FAINT, _NO_PICTURE = "#1a2130", "#626c7f", "#4a5261"
+
+BADGE = 24
+_SIDE, _PANEL, _MARGIN = 720, 440, 24
+
+
+def draw(explanation: "Explanation") -> Image.Image:
+    image, boxes = backdrop(explanation)
+    if explanation.heat is not None:
+        layer = glow(explanation.heat, image.size)
+        image.paste(layer, mask=layer)
+    pen = ImageDraw.Draw(image)
+    for number, box in reversed(list(enumerate(boxes, 1))):  # The best comes last, and so on top.
+        pen.rectangle((box.x, box.y, box.right, box.bottom), outline=colour_of(number), width=3)
+    for number, (x, y) in enumerate(badge_corners(boxes, image.size), 1):
+        _draw_badge(pen, x, y, number)
+
+    panel = _Panel.of(explanation)
+    whole = Image.new("RGB", (image.width + panel.width, max(image.height, panel.height)), "white")
+    whole.paste(image)
+    whole.paste(panel, (image.width, 0))
+    return whole
+
+
+def backdrop(explanation: "Explanation") -> tuple[Image.Image, list[Box]]:
+    """The image at the size of display, or grey where there is none; and the boxes at that size."""
+    boxes = [each.box for each in explanation.evidence]
+    frame = explanation.size or (max([1, *(box.right for box in boxes)]), max([1, *(box.bottom for box in boxes)]))
+    scale = _SIDE / max(frame)
+    size = max(1, round(frame[0] * scale)), max(1, round(frame[1] * scale))
+    source = explanation.query.image
+    image = Image.new("RGB", size, _NO_PICTURE) if source is None else load_image(source).resize(size)
+    return image, [box.scaled(scale, scale) for box in boxes]
+
+
+def glow(heat: Floats, size: tuple[int, int]) -> Image.Image:
+    """A translucent layer: it dims what gets no attention, and tints the rest from purple to yellow."""
+    smooth = Image.fromarray((heat / heat.max()).astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+    level = np.asarray(smooth).clip(0, 1)
+    colours = matplotlib.colormaps["inferno"](0.92 * level**0.7)
+    colours[..., 3] = 0.3 + 0.3 * level
+    return Image.fromarray((255 * colours).round().astype(np.uint8))
+
+
+def badge_corners(boxes: list[Box], size: Size) -> list[tuple[float, float]]:
+    """Where each box's number goes: at its corner, or further along where that is taken."""
+    corners: list[tuple[float, float]] = []
+    for box in boxes:
+        x, y = min(box.x, size[0] - BADGE), min(box.y, size[1] - BADGE)
+        for left, top in sorted(corners):
+            if abs(x - left) < BADGE and abs(y - top) < BADGE:
+                x = left + BADGE
+        corners.append((x, y))
+    return corners
+
+
+def colour_of(number: int) -> str:
+    return _COLOURS[(number - 1) % len(_COLOURS)]
+
+
+def caption(explanation: "Explanation") -> str:
+    return f"Attention: {explanation.attention}" if explanation.attention else "Ranked by the language model alone"
+
+
+class _Panel:
+    """The sentences, from the top down, on a sheet that grows."""
+
+    def __init__(self) -> None:
+        self._sheet = Image.new("RGB", (_PANEL, _MARGIN), "white")
+
+    @classmethod
+    def of(cls, explanation: "Explanation") -> Image.Image:
+        panel = cls()
+        panel._write(explanation.query.question, 18, gap=4)
+        panel._write(explanation.answer, 22, gap=14, bold=True)
+        panel._write(explanation.rationale or "There is no evidence.", 16, gap=18)
+        for number, each in enumerate(explanation.evidence, 1):
+            top = panel._sheet.height
+            panel._write(each.text, 15, gap=0, indent=BADGE + 10)
+            factors = f"score {each.score:.3g}, attention {each.attention:.2g}, language {each.language:.3g}"
+            panel._write(factors, 12, gap=10, indent=BADGE + 10, colour=_FAINT)
+            _draw_badge(ImageDraw.Draw(panel._sheet), _MARGIN, top + 4, number)
+        panel._write(caption(explanation), 12, gap=_MARGIN, colour=_FAINT)
+        return panel._sheet
+
+    def _write(self, text: str, size: int, gap: int, indent: int = 0, bold: bool = False, colour: str = _INK) -> None:
+        font, step, top = _font(size, bold), round(1.35 * size), self._sheet.height
+        lines = list(_wrapped(printable(text), font, _PANEL - 2 * _MARGIN - indent))
+        longer = Image.new("RGB", (_PANEL, top + step * len(lines) + gap), "white")
+        longer.paste(self._sheet)
+        for row, line in enumerate(lines):
+            ImageDraw.Draw(longer).text((_MARGIN + indent, top + row * step), line, colour, font)
+        self._sheet = longer
+
+
+def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: int) -> Iterator[str]:
+    line = ""
+    for word in text.split():
+        if line and font.getlength(f"{line} {word}") > width:
+            yield line
+            line = ""
+        line = f"{line} {word}".lstrip()
+    yield line
+
+
+def _draw_badge(pen: ImageDraw.ImageDraw, x: float, y: float, number: int) -> None:
+    pen.rectangle((x, y, x + BADGE - 1, y + BADGE - 1), colour_of(number), _INK)
+    pen.text((x + BADGE / 2, y + BADGE / 2), str(number), _INK, _font(14, bold=True), anchor="mm")
+
+
+@cache
+def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
+    """matplotlib's DejaVu Sans: it is the same on every machine, and has far more letters than Pillow's own."""
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf", f"DejaVuSans{'-Bold' * bold}.ttf"), size)
