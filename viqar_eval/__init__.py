@@ -25,7 +25,10 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
     from viqar_eval.evaluation.storage import load_run as load_run
+    from viqar_eval.report.html.page import write_report as write_report
+    from viqar_eval.study.analysis import analyse_study as analyse_study
     from viqar_eval.study.correlating import correlate as correlate
+    from viqar_eval.study.making import make_study as make_study
     from viqar_eval.xqa.batch import explain_batch as explain_batch
     from viqar_eval.xqa.explainer import Explainer as Explainer
     from viqar_eval.xqa.explainer import explain as explain
@@ -40,6 +43,7 @@ _HOMES = {
     "Run": "evaluation.run",
     "Scorer": "evaluation.scorer",
     "accept": "evaluation.gate",
+    "analyse_study": "study.analysis",
     "check": "evaluation.gate",
     "compare": "evaluation.comparison",
     "correlate": "study.correlating",
@@ -50,9 +54,11 @@ _HOMES = {
     "list_assets": "evaluation.assets",
     "list_metrics": "evaluation.catalogue",
     "load_run": "evaluation.storage",
+    "make_study": "study.making",
     "score": "evaluation.scoring",
     "vcr_classify": "evaluation.classification",
     "verify_assets": "evaluation.assets",
+    "write_report": "report.html.page",
 }
 
 __all__ = sorted(_HOMES)

@@ -70,6 +70,7 @@ FORMS = {
     "aliases.jsonl": lambda records: as_lines(renamed(records, id="question_id", answer="Answer", rationale="reason")),
     "vcr-names.jsonl": lambda records: as_lines(renamed(records, id="annot_id", rationale="explanation")),
     "plain.csv": as_csv,
+    "float-ids.csv": lambda records: as_csv([each | {"id": float(each["id"])} for each in records]),
     "tabs.tsv": lambda records: as_csv(records, delimiter="\t"),
     "tabs.txt": lambda records: as_csv(records, delimiter="\t"),
     "mac.csv": lambda records: as_csv(records, lineterminator="\r"),

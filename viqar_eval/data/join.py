@@ -131,11 +131,11 @@ class Reader:
                 + (f", and --field is {self.only_field}" if self.only_field else "")
                 + f"; --pred-key {available[-1]}={next(iter(predictions.text_keys.values()))} pairs them"
             )
-        notes += [
-            f"{theirs} has no {name}s, so the predicted ones are not scored"
-            for name in wanted
-            if name in texts and name not in available
-        ]
+        for name in wanted:
+            if name in texts and name not in available:
+                notes.append(f"{theirs} has no {name}s, so the predicted ones are not scored")
+            elif name not in texts and has_both:
+                notes.append(f"{ours} has no {name}s, so only the other field is scored")
         return by_field
 
     def _field_of_lone_text(self, file: str, references: References, available: Sequence[Field]) -> Field:

@@ -65,6 +65,7 @@ def is_list(value: Any) -> bool:
 def read_ids(table: Table, key: str) -> list[str]:
     """The ids under `key`, each present and unique."""
     ids = convert(table, None, key, as_text, table.column(key))
+    ids = [each[:-2] if each.endswith(".0") and each[:-2].isdigit() else each for each in ids]  # pandas' CSV
     if "" in ids:
         table.fail(ids.index(""), f"it has no {key!r}")
     if len(set(ids)) < len(ids):
