@@ -21,7 +21,7 @@ from viqar_eval.text.ragged import Ragged
 State = tuple[Tensor, ...]
 """The hidden state comes first, and the sentence's vector so far comes last."""
 
-_BATCH_SENTENCES = 1024
+_BATCH_SENTENCES = 2048
 
 
 class Recurrent(nn.Module, ABC):
@@ -32,7 +32,8 @@ class Recurrent(nn.Module, ABC):
 
     def __init__(self, from_word: Tensor, from_state: Tensor, bias: Tensor, backwards: bool = False) -> None:
         super().__init__()
-        self.from_word, self.from_state = FastLinear(from_word, bias), FastLinear(from_state)
+        self.from_word = FastLinear(from_word, bias)
+        self.from_state = FastLinear(from_state.T.contiguous().T)  # Each step repacks it, and column-major is faster.
         self.backwards, self.device = backwards, bias.device
 
     @abstractmethod

@@ -1,0 +1,265 @@
+"""`assets list|fetch|verify`, against a server on the loopback interface."""
+
+import hashlib
+import io
+import json
+import socket
+import tarfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import viqar_eval
+from viqar_eval import progress
+from viqar_eval.assets import hub, meteor_files, sources
+from viqar_eval.assets.downloads import Download, RemoteFile
+from viqar_eval.metrics import inventory
+from viqar_eval.metrics.registry import SETS, find_metric, metric_names
+
+pytestmark = pytest.mark.usefixtures("own_cache")
+
+CONTENT = bytes(range(256)) * 5000
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        if (content := self.server.files.get(self.path)) is None:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html" if content.startswith(b"<html") else "application/octet-stream")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content[: self.server.cut_at])
+
+    def log_message(self, *_arguments):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def server(monkeypatch):
+    """The only address that these tests can reach."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.asked, server.cut_at = {}, [], None
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        look_up = socket.getaddrinfo
+
+        def only_the_server(host, port, *rest, **options):
+            if (host, port) != server.server_address:
+                pytest.fail(f"tried to reach {host}")
+            return look_up(host, port, *rest, **options)
+
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(socket, "getaddrinfo", only_the_server)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def offer(server, monkeypatch):
+    """Serves files, and makes them the only assets."""
+    assets = []
+    monkeypatch.setattr(inventory, "ASSETS", assets)
+
+    def add(name, files, published=True):
+        server.files |= {f"/{file}": content for file, content in files.items()}
+        remote = (
+            RemoteFile(file, f"{server.url}/{file}", hashlib.sha256(content).hexdigest() if published else None)
+            for file, content in files.items()
+        )
+        assets.append(inventory.Asset(name, Download(name, name, tuple(remote))))
+        return assets[-1].store
+
+    return add
+
+
+def states(result):
+    return {asset["name"]: asset["state"] for asset in json.loads(result.stdout)["assets"]}
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def test_list_gives_size_licence_source_and_state(command):
+    row = next(line for line in command("assets", "list").stdout.splitlines() if line.startswith("infersent-1"))
+    assert row.split() == "infersent-1 absent infersent CC BY-NC 4.0 dl.fbaipublicfiles.com 150 MB".split()
+    assets = viqar_eval.list_assets()
+    assert assets.to_frame().notna().all(axis=None)
+    assert "glove.6B" in assets._repr_html_()
+
+
+@pytest.mark.parametrize("name", sorted({*SETS["paper"], *SETS["hub"]}))
+def test_every_metric_with_a_model_has_its_default_listed(name):
+    kind, listed = find_metric(name.partition(":")[0]), viqar_eval.list_assets(name).assets
+    assert bool(listed) == (
+        name == "meteor" or bool({"model", "vectors"} & set(kind.option_names())) or bool(kind.extra)
+    )
+    if default := getattr(kind, "model", None):
+        assert any(default in asset.source for asset in listed)
+
+
+def test_names(command):
+    assert states(command("assets", "list", "hf:FacebookAI/roberta-large", "--format", "json")).keys() == {
+        "roberta-large"
+    }
+    assert "did you mean skipthought" in command("assets", "fetch", "skipthoughts", exit_code=2).stderr
+    command("assets", "fetch", exit_code=2)
+    assert viqar_eval.list_assets(*metric_names()).named("ready") == []
+
+
+def test_scoring_contacts_no_other_host_and_scores_the_rest(command, write):
+    files = write("preds.txt", "a dog runs\n"), write("refs.txt", "a dog runs\n")
+    metrics = "rouge-l,skipthought,infersent:version=2"
+    result = command("score", *files, "-m", metrics, "--field", "rationale", "--format", "json", exit_code=3)
+    scores = json.loads(result.stdout)["scores"]["rationale"]
+    assert scores["rouge-l"]["value"] == 1
+    assert "`viqar-eval assets fetch skipthought`" in scores["skipthought"]["reason"]
+    assert "`viqar-eval assets fetch infersent:version=2`" in scores["infersent:version=2"]["reason"]
+
+
+def test_fetches_once_with_progress(offer, server, command):
+    download, seen = offer("model", {"a.bin": CONTENT, "b.bin": b"second"}), {}
+
+    @contextmanager
+    def display(description, total):
+        yield (steps := []).append
+        seen[description] = sum(steps), total
+
+    with progress.shown_on(display):
+        assert viqar_eval.fetch_assets("model").named("ready") == ["model"]
+    assert seen["Downloading a.bin"] == (len(CONTENT), len(CONTENT))
+    assert (download.folder / "a.bin").read_bytes() == CONTENT
+    assert states(command("assets", "fetch", "model", "--format", "json")) == {"model": "ready"}
+    assert server.asked == ["/a.bin", "/b.bin"]
+
+
+@pytest.mark.parametrize(
+    ("published", "served", "cut_at", "cause"),
+    [
+        (True, CONTENT[::-1], None, "not the published"),
+        (False, CONTENT, 1000, "IncompleteRead"),
+        (False, None, None, "404"),
+        (False, b"<html>Please sign in", None, "web page"),
+    ],
+    ids=["wrong checksum", "cut short", "gone", "a portal"],
+)
+def test_a_failed_download_leaves_nothing_and_can_be_redone(published, served, cut_at, cause, offer, server, command):
+    download = offer("model", {"a.bin": CONTENT}, published)
+    server.files["/a.bin"], server.cut_at = served, cut_at
+    assert cause in command("assets", "fetch", "model", exit_code=3).stderr
+    assert download.state() == "absent"
+    assert {path.name for path in download.folder.iterdir()} <= {"lock"}
+    server.files["/a.bin"], server.cut_at = CONTENT, None
+    command("assets", "fetch", "model")
+    assert download.state(thorough=True) == "ready"
+
+
+def test_one_failure_does_not_stop_the_others(offer, server, command):
+    first, second = offer("first", {"a.bin": b"a", "gone.bin": b"g"}), offer("second", {"b.bin": b"b"})
+    del server.files["/gone.bin"]
+    command("assets", "fetch", "first", "second", exit_code=3)
+    assert (first.state(), second.state()) == ("absent", "ready")
+    command("assets", "fetch", "first", exit_code=3)
+    assert server.asked.count("/a.bin") == 1
+
+
+@pytest.mark.parametrize(
+    ("damage", "listed"), [(CONTENT[:-1], "damaged"), (CONTENT[::-1], "ready")], ids=["cut", "same size"]
+)
+def test_verify_finds_damage_and_fetch_mends_it(damage, listed, offer, server, command):
+    download = offer("model", {"a.bin": CONTENT, "b.bin": b"second"}, published=False)
+    command("assets", "verify")
+    command("assets", "verify", "model", exit_code=3)
+    command("assets", "fetch", "model")
+    (download.folder / "a.bin").write_bytes(damage)
+    assert states(command("assets", "list", "--format", "json")) == {"model": listed}
+    assert "`viqar-eval assets fetch model`" in command("assets", "verify", exit_code=3).stderr
+    command("assets", "fetch", "model")
+    command("assets", "verify", "model")
+    assert server.asked == ["/a.bin", "/b.bin", "/a.bin"]
+
+
+def test_two_fetches_at_once_after_a_kill(offer, server):
+    download = offer("model", {"a.bin": CONTENT})
+    (download.folder / "partial").mkdir(parents=True)
+    (download.folder / "partial" / "a.bin").write_bytes(CONTENT[:100])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(viqar_eval.fetch_assets, ["model"] * 2))
+    assert (server.asked, download.state(thorough=True)) == (["/a.bin"], "ready")
+
+
+def test_fetched_files_are_the_metrics_defaults(
+    offer, monkeypatch, random_skipthought, random_infersent, random_vectors, item_scores
+):
+    tables = {file.name: (random_skipthought / file.name).read_bytes() for file in sources.SKIPTHOUGHT.files}
+    monkeypatch.setattr(sources, "SKIPTHOUGHT", offer("skipthought", tables))
+    monkeypatch.setitem(sources.INFERSENT, 2, offer("infersent-2", {"infersent2.pkl": random_infersent.read_bytes()}))
+    monkeypatch.setattr(sources, "CRAWL", offer("crawl-300d-2M", {"crawl.vec": random_vectors.read_bytes()}))
+    viqar_eval.fetch_assets("skipthought", "infersent-2", "crawl-300d-2M")
+    local = [
+        f"skipthought:model={random_skipthought}",
+        f"infersent:version=2:model={random_infersent}:vectors={random_vectors}",
+    ]
+    (scores,) = item_scores(["skipthought", "infersent:version=2", *local], ["a man rides"], ["the red dog"])
+    assert scores[:2].tolist() == scores[2:].tolist()
+
+
+def test_a_tensorflow_hub_handle(server, random_use, command, item_scores, why_missing):
+    handle = f"{server.url}/google/encoder/4"
+    files = {f"./{path.relative_to(random_use)}": path.read_bytes() for path in random_use.rglob("*") if path.is_file()}
+    server.files["/google/encoder/4?tf-hub-format=compressed"] = tarred(files)
+    assert f"`viqar-eval assets fetch {handle}`" in why_missing(f"use:model={handle}")
+    assert server.asked == []
+    command("assets", "fetch", handle)
+    ((fetched, local),) = item_scores([f"use:model={handle}", f"use:model={random_use}"], ["a dog"], ["a red dog"])
+    assert fetched == local
+
+
+def test_an_archive_cannot_write_outside_its_folder(server, command, tmp_path):
+    server.files["/model?tf-hub-format=compressed"] = tarred({"../../../escaped": b"x"})
+    assert "outside the destination" in command("assets", "fetch", f"{server.url}/model", exit_code=3).stderr
+    assert list(tmp_path.rglob("escaped")) == []
+
+
+def test_hub_files_are_checked_against_the_names_of_their_blobs(tmp_path, write, monkeypatch):
+    contents = {"config.json": b"{}", "model.safetensors": CONTENT}
+    digests = (
+        "9e26dfeeb6e641a33dae4961196235bdb965b21b",
+        hashlib.sha256(CONTENT).hexdigest(),
+    )  # Git's, and a large file's.
+    blobs = dict(zip(contents, (tmp_path / digest for digest in digests), strict=True))
+    model = hub.HubModel("some/model", tmp_path / "snapshot", "revision")
+    model.folder.mkdir()
+
+    def download_what_is_absent(_name):
+        for name, blob in blobs.items():
+            if not blob.exists():
+                blob.write_bytes(contents[name])
+
+    for name, blob in blobs.items():
+        (model.folder / name).symlink_to(blob)
+    monkeypatch.setattr(hub, "cached_model", lambda _name: model)
+    monkeypatch.setattr(hub, "fetch_model", lambda name: download_what_is_absent(name) or model)
+    for name, blob in blobs.items():
+        viqar_eval.fetch_assets("hf:some/model")
+        assert viqar_eval.verify_assets("hf:some/model").named("ready") == ["hf:some/model"]
+        blob.write_bytes(contents[name][::-1])
+        assert viqar_eval.verify_assets("hf:some/model").named("damaged") == ["hf:some/model"]
+
+
+def test_meteors_index_is_built_by_fetch(monkeypatch):
+    monkeypatch.setattr(meteor_files, "paraphrase_blocks", lambda: [([b"a dog"], [b"a hound"])])
+    assert viqar_eval.list_assets("lexical").named("absent") == ["meteor-index"]
+    viqar_eval.fetch_assets("lexical")
+    assert viqar_eval.verify_assets("meteor").named("ready") == ["meteor-index"]
