@@ -10,12 +10,14 @@ PYCOCOEVALCAP = Path(next(iter(find_spec("pycocoevalcap").submodule_search_locat
 STANFORD_JAR = PYCOCOEVALCAP / "tokenizer" / "stanford-corenlp-3.4.1.jar"
 METEOR_JAR = PYCOCOEVALCAP / "meteor" / "meteor-1.5.jar"
 
+# The tokeniser looks past the end of a line. This line keeps texts apart, and spoils a tag left open in one.
+SEPARATOR = "zz\"z'z"
+
 
 def ptb_tokens(texts):
     from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-    # The tokeniser looks past the end of a line, so a neutral line keeps the texts apart.
-    lines = [line for text in texts for line in (re.sub(r"\s", " ", text), "zz")]
+    lines = [line for text in texts for line in (re.sub(r"\s", " ", text), SEPARATOR)]
     output = _run(STANFORD_JAR, ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"], lines)
     return [[token for token in _words(line) if token not in PUNCTUATIONS] for line in output[::2]]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 # Latin and Cyrillic only: a letter of any other script counts as a symbol, and so becomes a token.
 _LETTERS = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u017e\u0400-\u0527\u1d00-\u1d7f\ua640-\ua66e\ua67e-\ua697"
 _SEPARATORS = " \t\n\r\f"
-_WIDE_SPACES = "\xa0\u2000-\u200a\u202f\u205f\u3000"
-_CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
+_WIDE_SPACES = "".join(map(chr, [0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000]))
+_TRIMMED = "".join(map(chr, range(0x21))) + _WIDE_SPACES
 
 _LETTER = re.compile(f"[{_LETTERS}]")
 _SYMBOL = re.compile(f"([^{_LETTERS}0-9{_SEPARATORS}\v.,'`\u2018\u2019-])")
@@ -68,7 +68,7 @@ class Normaliser:
                 self._settle_final_dot(piece, following) if piece[-1] == "." else piece
                 for piece, following in zip(pieces, [*pieces[1:], ""], strict=True)
             ]
-        return _TOKEN.findall(" ".join(pieces).strip(_CONTROLS_AND_SPACE).lower())
+        return _TOKEN.findall(" ".join(pieces).strip(_TRIMMED).lower())
 
     def stands_alone(self, word: str) -> bool:
         """Whether `word` can be tokenised without its neighbours.
