@@ -73,7 +73,7 @@ def coefficients(x: Variable, y: Variable, weights: Floats) -> Floats:
 
 
 def _mid_ranks(level_weights: Floats) -> Floats:
-    return level_weights.cumsum(axis=1) - level_weights / 2
+    return np.asarray(level_weights.cumsum(axis=1) - level_weights / 2)
 
 
 def _pearson(x: Floats, y: Floats, weights: Floats) -> Floats:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _ALWAYS_APART = ("dataset", "criterion")
 
 
 def correlate(
-    rated: Source | Sequence[str | os.PathLike[str]],
+    rated: Source,
     metrics: MetricsLike | None = None,
     *,
     refs: Source | None = None,
@@ -65,7 +65,7 @@ def correlate(
     plan = Plan.of(options)
     chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
     are_files = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
-    sources: Iterable[Source] = rated if are_files else [rated]  # type: ignore[assignment,list-item]
+    sources = cast(Iterable[Source], rated if are_files else [rated])
     texts = [text for source in sources for text in read_rated(source, refs)]
     groups = _group(texts, plan.by)
 
@@ -114,7 +114,10 @@ def correlate_scores(
     if len(groups) > 1:
         name = MEAN if MEAN not in groups else f"{MEAN} of the groups"
         drawn[name], sizes[name] = [np.mean(each, axis=0) for each in zip(*drawn.values(), strict=True)], len(texts)
-    return {name: _summarise(sizes[name], list(scores), *drawn[name], statistic) for name in drawn}
+    return {
+        name: _summarise(sizes[name], list(scores), ceiling, found, statistic)
+        for name, (ceiling, found) in drawn.items()
+    }
 
 
 class _Sample:

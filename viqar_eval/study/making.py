@@ -96,6 +96,8 @@ def make_study(
     sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(options)
     material = TuringTest(sources, refs, plan.reader, truth) if design == "viqar" else EvidenceStudy(sources)
     notes = list(material.notes)
+    if design == "xqa" and refs is not None:
+        notes.append("the xqa design shows no references, so --refs is unused; `correlate` takes them later")
     paths = _find_images(material.items, images or _common_folder(material.items), notes)
     if len(paths) < items:
         notes.append(f"each rater gets all {counted(len(paths), 'item')}, as there are fewer than {items:,}")

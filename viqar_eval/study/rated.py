@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -98,15 +99,12 @@ def read_rated(source: Source, references: Source | None = None) -> list[RatedTe
             f"{table.name}: each record needs a 'prediction' and its 'ratings'; it has {first_few(table.keys, 12)}"
         )
     ids = [written or str(index) for index, written in enumerate(read(id_key))]
+    usual: Field = "answer" if text_key == find("answer") else "rationale"
+    fields = read(find("field"), partial(_as_field, usual=usual))
     reference_keys = [key for name, key in named.items() if _REFERENCE_KEY.fullmatch(name)]
     if reference_keys and references is None:
         targets = [sum(row, ()) for row in zip(*(read(key, as_references) for key in reference_keys), strict=True)]
     else:
-        targets = None
-
-    usual: Field = "answer" if text_key == find("answer") else "rationale"
-    fields = read(find("field"), lambda value: _as_field(value, usual))
-    if targets is None:
         targets = _join_references(table, ids, fields, references or _references_beside(source, table))
     if () in targets:
         table.fail(targets.index(()), "it has no reference that is not empty")
@@ -127,9 +125,10 @@ def read_rated(source: Source, references: Source | None = None) -> list[RatedTe
     for record, item_id, field, target, answer, question, image in columns:
         extra: dict[str, Scalar] = {"dataset": dataset}
         extra |= {key: value for key, value in record.items() if key not in used and isinstance(value, str | int)}
-        texts = (target, ()) if field == "answer" else (answer, target)
-        items.append(Item(item_id, *texts, question, image or None, extra))
-    return list(map(RatedText, items, fields, read(text_key), read(rating_key, _as_ratings)))
+        answers, rationales = (target, ()) if field == "answer" else (answer, target)
+        items.append(Item(item_id, answers, rationales, question, image or None, extra))
+    ratings = read(rating_key, partial(_as_ratings, may_be_several=rating_key == find("ratings")))
+    return list(map(RatedText, items, fields, read(text_key), ratings))
 
 
 def _references_beside(source: Source, table: Table) -> Path:
@@ -156,11 +155,13 @@ def _as_field(value: Any, usual: Field) -> str:
     return field
 
 
-def _as_ratings(value: Any) -> tuple[float, ...]:
+def _as_ratings(value: Any, may_be_several: bool) -> tuple[float, ...]:
     """A number or a list of them, less the gaps. A spreadsheet may write a decimal comma."""
     written = as_references(value)
     if not is_list(value) and written and written[0].startswith("["):  # A list in one cell, as pandas saves it.
         written = as_references(written[0].strip("[]").split(","))
+    if may_be_several and isinstance(value, str) and "," in "".join(written):
+        raise BadValueError(f"is {value[:40]!r}: write several ratings as [4, 5], and a fraction as 4.5")
     try:
         ratings = tuple(float(text.replace(",", ".")) for text in written)
     except ValueError:

@@ -58,7 +58,8 @@ class TuringSample(msgspec.Struct, frozen=True, tag="viqar", tag_field="design")
 
     def screen(self, style: Callable[[str], str] = str) -> Screen:
         """A rationale that comes without an answer is shown beside the right one."""
-        texts = {**({"answer": _truth(self.item, "answer")} if self.item.answer else {}), **self.texts}
+        right: dict[Field, str] = {"answer": _truth(self.item, "answer")} if self.item.answer else {}
+        texts = right | self.texts
         prompts = [Prompt(each.wording, _SCALE) for each in self.criteria]
         return Screen(self.item.question, {field: style(text) for field, text in texts.items()}, prompts)
 

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 from viqar_eval.files import refuse_to_overwrite
 
@@ -31,14 +32,12 @@ def command(rated: tuple[str, ...], plot_path: str | None, format_name: str, **r
       viqar-eval correlate rated.jsonl -m meteor,bertscore,support --plot agreement.png
       viqar-eval correlate marco_all.csv nrqa_mhpgm.csv --statistic pearson
     """
-    from viqar_eval.study.correlating import correlate
-
     refuse_to_overwrite([plot_path], [*rated, rest["refs"]])
     if plot_path:
         from viqar_eval.study.correlation_plot import plot_format
 
         plot_format(plot_path)  # A wrong name is refused before the long work.
-    result = correlate(rated, **options.given(rest))
+    result = viqar_eval.correlate(rated, **options.given(rest))
     output.show(result, format_name, result.to_grids)
     output.say_notes(result.notes)
     if plot_path:

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 
 
@@ -25,9 +26,8 @@ def command(runs: tuple[str, ...], names: str | None, **rest: Any) -> None:
       viqar-eval report old.run new.run --images vcr1images --by question_type -o report.html
     """
     from viqar_eval.report.grid import printable
-    from viqar_eval.report.html.page import write_report
 
     labels = [name.strip() for name in names.split(",")] if names else None
-    report = write_report(*runs, names=labels, **options.given(rest))
+    report = viqar_eval.write_report(*runs, names=labels, **options.given(rest))
     output.say_notes(report.notes)
     click.echo(printable(f"wrote {report.path}"))

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 
 
@@ -42,10 +43,9 @@ def make(predictions: tuple[str, ...], names: str | None, **rest: Any) -> None:
     """
     from viqar_eval.errors import counted
     from viqar_eval.report.grid import printable
-    from viqar_eval.study.making import make_study
 
     labels = [name.strip() for name in names.split(",")] if names else None
-    study = make_study(*predictions, names=labels, **options.given(rest))
+    study = viqar_eval.make_study(*predictions, names=labels, **options.given(rest))
     output.say_notes(study.notes)
     folder = study.key.parent
     for line in (
@@ -67,8 +67,6 @@ def analyse(study: str, ratings: tuple[str, ...], format_name: str, **rest: Any)
 
     RATINGS are the files that raters saved, or folders of them; by default, FOLDER/ratings.
     """
-    from viqar_eval.study.analysis import analyse_study
-
-    analysis = analyse_study(study, *ratings, **options.given(rest))
+    analysis = viqar_eval.analyse_study(study, *ratings, **options.given(rest))
     output.show(analysis, format_name, lambda: analysis.grids)
     output.say_notes(analysis.notes)

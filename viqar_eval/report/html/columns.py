@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from viqar_eval.data.records import FIELDS, Item
+from viqar_eval.data.records import FIELDS, Field, Item
 from viqar_eval.evaluation.resampling import Indices
 from viqar_eval.evaluation.run import ACCURACY, IS_RIGHT, TASK, Key, Run
 from viqar_eval.evaluation.slices import slice_items, slice_keys
@@ -17,7 +17,7 @@ MAX_SLICES = 30
 
 _DECIMALS = 4
 _OFFERED_KEYS, _OFFERED_VALUES = 3, 12
-_NEVER_OFFERED = ("image_id", "question", *PATH_KEYS)
+_NEVER_OFFERED = ("image_id", "question", "answer_label", "rationale_label", "correct_choice_idx", *PATH_KEYS)
 
 
 class Disagreement(NamedTuple):
@@ -45,7 +45,7 @@ def rightly_answered(runs: Sequence[Run]) -> list[list[bool] | None]:
     return [(task.parts[0][:, IS_RIGHT] > 0).tolist() if task and task.parts else None for task in tasks]
 
 
-def disagreements(columns: dict[Key, Floats]) -> dict[str, list[Disagreement]]:
+def disagreements(columns: dict[Key, Floats]) -> dict[Field, list[Disagreement]]:
     """For each field with several metrics, and each system. Metrics differ in scale, so their ranks are compared."""
     found = {}
     for field in FIELDS:

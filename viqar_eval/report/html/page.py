@@ -129,7 +129,7 @@ def _score_grids(runs: Sequence[Run]) -> list[Grid]:
         rows, reasons = [], []
         for metric in dict.fromkeys(metric for run in runs for metric in run.scores.get(field, {})):
             scores = [run.scores.get(field, {}).get(metric) for run in runs]
-            values = [score and score.value for score in scores]
+            values = [score.value if score else None for score in scores]
             best = max((value for value in values if value is not None), default=None)
             is_best = [best is not None and value == best and values.count(best) < len(values) for value in values]
             rows.append([Cell(metric), *(score_cell(s)._replace(bold=b) for s, b in zip(scores, is_best, strict=True))])

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import warnings
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,16 +11,16 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import msgspec
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags
 
 from viqar_eval import progress
+from viqar_eval.data.images import as_rgb, opened
 from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath
 
 PATH_KEYS = ("image", "img_fn", "image_name")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"}
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 _COCO_PADDING = re.compile(r"^(?:COCO_[a-z]+\d+_)?(?=\d{12}$)0*")
 _ON_ITS_SIDE = (5, 6, 7, 8)
 _JPEG_QUALITY = 72
@@ -84,29 +85,26 @@ def embed(paths: Sequence[Path], side: int) -> Iterator[Picture | None]:
     """Each image as a JPEG of at most `side` pixels, or None if it is unreadable. Stop early to skip the rest."""
     with ThreadPoolExecutor() as pool, progress.task("Embedding images", len(paths)) as advance:
         for start in range(0, len(paths), _AT_ONCE):
-            for picture in pool.map(partial(_shrink, side=side), paths[start : start + _AT_ONCE]):
-                advance(1)
-                yield picture
+            with warnings.catch_warnings():  # `opened` changes the filters, which threads would not put back.
+                pictures = list(pool.map(partial(_shrink, side=side), paths[start : start + _AT_ONCE]))
+            advance(len(pictures))
+            yield from pictures
 
 
 def _shrink(path: Path, side: int) -> Picture | None:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with opened(path) as image:
             width, height = image.size
             if image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE:
                 width, height = height, width
             image.draft("RGB", (side, side))
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode == "I;16":  # Converting would clip it to white.
-                upright = upright.point(lambda value: value / 256)
-            small = upright.convert("RGBA" if upright.has_transparency_data else "RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            small = as_rgb(image)
+    except InputError:
         return None
     small.thumbnail((side, side))
-    flat = Image.new("RGB", small.size, "white")  # A new image also sheds the original's metadata.
-    flat.paste(small, mask=small if small.mode == "RGBA" else None)
+    small.info.clear()  # The page is passed on; the original's comments should not go with it.
     stream = io.BytesIO()
-    flat.save(stream, "JPEG", quality=_JPEG_QUALITY, optimize=True)
+    small.save(stream, "JPEG", quality=_JPEG_QUALITY, optimize=True)
     return Picture(f"data:image/jpeg;base64,{b64encode(stream.getvalue()).decode()}", width, height)
 
 

@@ -30,7 +30,11 @@ function showScreen(screen) {
   const { question, texts, prompts } = data.screens[screen];
   const picture = data.pictures[screen];
   byId("picture").hidden = !picture;
-  fill(byId("picture"), picture && element("img", { src: picture.uri, alt: "The image in question" }), element("div.box", { hidden: "" }));
+  fill(
+    byId("picture"),
+    picture && element("img", { src: picture.uri, alt: "The image in question" }),
+    element("div.box", { hidden: "" }),
+  );
   fill(
     byId("texts"),
     Object.entries(question ? { question, ...texts } : texts).map(([label, text]) => [
@@ -68,7 +72,11 @@ function promptFields({ text, scale, heading, box }, prompt) {
       { tabindex: -1, onfocusin: () => outline(box), onpointermove: () => outline(box) },
       element("legend", { dir: "auto" }, text || emptyText()),
       element("div.scale", {}, choices),
-      element("div.ends.faint", {}, scale.labels.map((label) => element("span", {}, label))),
+      element(
+        "div.ends.faint",
+        {},
+        scale.labels.map((label) => element("span", {}, label)),
+      ),
     ),
   ];
 }
@@ -78,7 +86,9 @@ function outline(box) {
   const [frame, picture] = [byId("picture").querySelector(".box"), data.pictures[current]];
   frame.hidden = !(box && picture);
   if (frame.hidden) return;
-  const [left, top, width, height] = box.map((value, axis) => percent(value / (axis % 2 ? picture.height : picture.width)));
+  const [left, top, width, height] = box.map((value, axis) =>
+    percent(value / (axis % 2 ? picture.height : picture.width)),
+  );
   Object.assign(frame.style, { left, top, width, height });
 }
 
@@ -136,7 +146,9 @@ addEventListener("storage", ({ key, newValue }) => {
 
 fill(
   byId("steps"),
-  ratings.map((_, screen) => element("button", { title: `Screen ${screen + 1}`, tabindex: -1, onclick: () => showScreen(screen) })),
+  ratings.map((_, screen) =>
+    element("button", { title: `Screen ${screen + 1}`, tabindex: -1, onclick: () => showScreen(screen) }),
+  ),
 );
 byId("help").addEventListener("click", () => showPart("welcome"));
 byId("start").addEventListener("click", resume);

@@ -49,7 +49,11 @@ function fieldLines(name, item) {
       element(
         "div",
         {},
-        element("p.prediction", { dir: "auto" }, highlighted(field, field.predictions[entry], field.matches?.predicted[entry])),
+        element(
+          "p.prediction",
+          { dir: "auto" },
+          highlighted(field, field.predictions[entry], field.matches?.predicted[entry]),
+        ),
         field.choices && chosenOptions(field.choices, item, entry),
       ),
       element(
@@ -63,7 +67,13 @@ function fieldLines(name, item) {
   return element(
     `div.field.${name}`,
     {},
-    element("div.line", {}, element("span.label", {}, `reference ${name}`), references, element("span.label", {}, column?.metric)),
+    element(
+      "div.line",
+      {},
+      element("span.label", {}, `reference ${name}`),
+      references,
+      element("span.label", {}, column?.metric),
+    ),
     lines,
   );
 }
@@ -115,7 +125,11 @@ function everyScore(item) {
   const table = element(
     "table",
     {},
-    element("tr", {}, ["", "", ...distinct("metric")].map((heading) => element("th", { scope: "col" }, heading))),
+    element(
+      "tr",
+      {},
+      ["", "", ...distinct("metric")].map((heading) => element("th", { scope: "col" }, heading)),
+    ),
     distinct("field").map((field) => data.systems.map((_, system) => row(field, system))),
   );
   return element("details.small", {}, element("summary", {}, "All scores"), element("div.scrolling", {}, table));

@@ -19,7 +19,8 @@ function binsOf(column) {
   const [low, high] = [Math.floor(least / step) * step, Math.ceil((most || 1) / step) * step];
   return {
     edge: (bin) => low + ((high - low) * bin) / BINS,
-    of: (value) => (value === null ? null : Math.min(BINS - 1, Math.floor(((value - low) * BINS) / (high - low) + 1e-9))),
+    of: (value) =>
+      value === null ? null : Math.min(BINS - 1, Math.floor(((value - low) * BINS) / (high - low) + 1e-9)),
   };
 }
 
@@ -50,7 +51,11 @@ function histogram(column, showItems) {
     { "aria-current": column === view.column && "true" },
     element("figcaption", {}, element("span.faint", {}, column.field), " ", column.metric),
     element("div.bins", {}, bars),
-    element("div.axis.faint.small", {}, [0, BINS / 2, BINS].map((bin) => element("span", {}, brief(bins.edge(bin))))),
+    element(
+      "div.axis.faint.small",
+      {},
+      [0, BINS / 2, BINS].map((bin) => element("span", {}, brief(bins.edge(bin)))),
+    ),
   );
 }
 
@@ -73,7 +78,11 @@ function sliceTable({ key, slices, omitted }, showItems) {
     element(
       "tr",
       {},
-      element("td.words", {}, element("button.link", { onclick: () => showItems({ slice: { key, value, items } }) }, value)),
+      element(
+        "td.words",
+        {},
+        element("button.link", { onclick: () => showItems({ slice: { key, value, items } }) }, value),
+      ),
       element("td.faint", {}, whole(items.length)),
       scores[column].map(([score]) => element("td", {}, spell(score))),
       element("td.spans", {}, scores[column].map(span)),

@@ -20,8 +20,14 @@ function showItems(change) {
 
 function drawCharts() {
   const columns = data.columns.filter((column) => column.field === view.column.field);
-  fill(byId("histograms"), columns.map((column) => histogram(column, showItems)));
-  fill(byId("slicings"), data.slicings.map((slicing) => sliceTable(slicing, showItems)));
+  fill(
+    byId("histograms"),
+    columns.map((column) => histogram(column, showItems)),
+  );
+  fill(
+    byId("slicings"),
+    data.slicings.map((slicing) => sliceTable(slicing, showItems)),
+  );
 }
 
 function drawControls() {
@@ -63,11 +69,16 @@ fill(byId("system"), choices(data.systems));
 fill(
   byId("orders"),
   Object.entries(ORDERS).map(
-    ([order, { label, offered }]) => offered && element("button", { value: order, onclick: () => update({ order }) }, label),
+    ([order, { label, offered }]) =>
+      offered && element("button", { value: order, onclick: () => update({ order }) }, label),
   ),
 );
 if (hasRivals) {
-  for (const legend of document.querySelectorAll(".legend")) fill(legend, data.systems.map((_, system) => systemName(system)));
+  for (const legend of document.querySelectorAll(".legend"))
+    fill(
+      legend,
+      data.systems.map((_, system) => systemName(system)),
+    );
 }
 
 byId("column").addEventListener("change", ({ target }) => update({ column: data.columns[target.value] }));

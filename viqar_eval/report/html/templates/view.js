@@ -19,7 +19,8 @@ const entryOf = (system, item) => system * data.ids.length + item;
 const scoreOf = (item, system = view.system) => view.column.values[system][item];
 /** The baseline itself is held against the second system. */
 const rival = () => (view.system === 0 ? 1 : 0);
-const gainOf = (item) => (scoreOf(item) === null || scoreOf(item, rival()) === null ? null : scoreOf(item) - scoreOf(item, rival()));
+const gainOf = (item) =>
+  scoreOf(item) === null || scoreOf(item, rival()) === null ? null : scoreOf(item) - scoreOf(item, rival());
 const negated = (value) => (value === null ? null : -value);
 
 function disputedField() {

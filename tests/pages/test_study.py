@@ -1,0 +1,334 @@
+"""Every rating here is made up."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from viqar_eval import InputError, analyse_study, correlate, make_study
+from viqar_eval.data.records import Item
+from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.study.estimates import Estimate
+from viqar_eval.study.judgements import Judgement, resampled_means
+from viqar_eval.study.key import load_key
+
+QUALITY = {"secret-good": 4, "secret-poor": 2, "ground truth": 5}
+
+
+@pytest.fixture
+def turing(tmp_path, examples):
+    def make(name="study", **options):
+        options = {"refs": examples / "refs.jsonl", "raters": 6, "items": 10, "truth": 0.2} | options
+        systems = examples / "preds.jsonl", examples / "baseline.jsonl"
+        return make_study(*systems, output=tmp_path / name, names=list(QUALITY)[:2], **options)
+
+    return make
+
+
+@pytest.fixture
+def xqa(tmp_path):
+    """Two systems on two questions. A piece of evidence spells the relevance that it is to be given."""
+    Image.new("RGB", (1440, 720), "grey").save(tmp_path / "room.png")
+
+    def explained(*rankings, answer="A room"):
+        return [
+            {
+                "id": number,
+                "question": f"Where is {number}?",
+                "answer": answer,
+                "image": str(tmp_path / "room.png"),
+                "evidence": [
+                    {"text": text, "box": [360, 180, 720, 180], "score": 0.123456} for text in ranking.split()
+                ],
+            }
+            for number, ranking in enumerate(rankings)
+        ]
+
+    def make(ours=("5 -1 2", "-3 1"), theirs=("-1 4", "-3 1"), answer="a room.", **options):
+        systems = explained(*ours), explained(*theirs, answer=answer)
+        return make_study(*systems, design="xqa", output=tmp_path / "xqa", names=["secret-a", "secret-b"], **options)
+
+    return make
+
+
+def hand_in(study, rate):
+    """Writes each rater's file, with `rate(rater, sample)` on every screen."""
+    key = load_key(study.key)
+    for rater, sheet in key.sheets.items():
+        ratings = [rate(rater, key.samples[number]) for number in sheet]
+        export = {"format": 1, "study": key.study, "rater": rater, "ratings": ratings}
+        (study.key.parent / "ratings" / f"{rater}.json").write_text(json.dumps(export))
+    return study.key.parent
+
+
+def by_quality(rater, sample):
+    return [QUALITY[sample.system]] * 5
+
+
+def as_spelt(rater, sample):
+    return [5, *(int(each.text) for each in sample.evidence)]
+
+
+def save(page, folder):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save ratings").first.click()
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path
+
+
+def test_the_default_is_the_papers_design(tmp_path):
+    texts = [{"id": n, "answer": f"answer {n}", "rationale": f"rationale {n}"} for n in range(600)]
+    key = load_key(make_study(texts, refs=texts, output=tmp_path).key)
+    assert len(key.sheets) == 30
+    for sheet in key.sheets.values():
+        assert Counter(key.samples[number].system for number in sheet) == {"system 1": 34, "ground truth": 16}
+        assert len({key.samples[number].item.id for number in sheet}) == 50
+    assert set(Counter(number for sheet in key.sheets.values() for number in sheet).values()) == {3}
+    assert len(set(map(tuple, key.sheets.values()))) == 30
+    places = [
+        place for sheet in key.sheets.values() for place, n in enumerate(sheet) if key.samples[n].system != "system 1"
+    ]
+    assert np.mean(places) == pytest.approx(24.5, abs=2)
+
+
+def test_the_seed_alone_decides_the_study(turing, examples):
+    backwards = list(map(json.loads, (examples / "refs.jsonl").read_text().splitlines()))[::-1]
+    studies = turing("a"), turing("b", refs=backwards), turing("c", seed=1)
+    first, same, other = (each.pages["rater-1"].read_bytes() for each in studies)
+    assert first == same != other
+
+
+def test_a_page_holds_no_trace_of_the_author(turing, xqa):
+    for study in (turing(), xqa()):
+        html = study.pages["rater-1"].read_text(encoding="utf-8")
+        assert [each for each in ("secret", "preds", "baseline", "truth", "0.123456", '"q1"') if each in html] == []
+
+
+def test_swapping_the_authors_changes_nothing_but_the_studys_id(tmp_path):
+    truth = [
+        {"id": n, "question": "Why?", "answer": "It isn't dry.", "rationale": "It's raining, see."} for n in range(9)
+    ]
+    model = [{"id": n, "answer": "it is n't dry .", "rationale": "it ' s raining , see"} for n in range(9)]
+
+    def page(name, **options):
+        study = make_study(model, refs=truth, output=tmp_path / name, raters=1, **options)
+        return study.pages["rater-1"].read_text(encoding="utf-8").replace(load_key(study.key).study, "")
+
+    assert page("none", truth=0) == page("most", truth=0.8)
+    assert "It isn't dry." in page("verbatim", verbatim=True)
+
+
+def test_table_3(turing):
+    generator, given = np.random.default_rng(0), {system: [] for system in QUALITY}
+
+    def noisy(rater, sample):
+        given[sample.system].append((QUALITY[sample.system] - generator.integers(2, size=5)).tolist())
+        return given[sample.system][-1]
+
+    analysis = analyse_study(hand_in(turing(), noisy))
+    for system, ratings in given.items():
+        mean, relevance = analysis["answer-relevance", system, "mean"], np.array(ratings)[:, 2]
+        assert mean.low < mean.value == pytest.approx(relevance.mean())
+        assert mean.value < mean.high
+        assert analysis["answer-relevance", system, "sd"].value == pytest.approx(relevance.std(ddof=1))
+    assert -4 < analysis["explains-alone", "secret-poor", "difference"].high < -2
+    assert 0.7 < analysis["explains-alone", "", "alpha"].value < 0.95
+
+
+def test_intervals_cover_when_both_raters_and_items_vary():
+    generator = np.random.default_rng(0)
+    seats = [(rater, rater % 10, place) for rater in range(30) for place in range(20)]
+    judgements = [Judgement(str(rater), 0, Item(f"{sheet}-{place}"), None, []) for rater, sheet, place in seats]
+    raters, sheets, places = np.array(seats).T
+    ratings = generator.normal(0, 0.4, (30, 400))[raters] + generator.normal(0, 0.8, (10, 20, 400))[sheets, places]
+    ratings += generator.normal(0, 0.8, ratings.shape)
+    means = [Estimate.of(study) for study in resampled_means(judgements, ratings, Resampling()).T]
+    assert 0.94 <= np.mean([mean.low < 0 < mean.high for mean in means]) < 1
+
+
+def test_intervals_widen_when_raters_differ_in_strictness(turing):
+    study = turing(items=20, truth=0)
+    analysis = analyse_study(hand_in(study, lambda rater, sample: [1 if rater < "rater-4" else 5] * 5))
+    mean = analysis["answer-grammar", "secret-good", "mean"]
+    assert mean.high - mean.low > 2  # Sixty independent ratings would give about 1.
+
+
+def test_table_1(xqa):
+    analysis = analyse_study(hand_in(xqa(), as_spelt))
+    ours, theirs, shared = 5 - 1 / 2 + 2 / 3, -1 + 4 / 2, -3 + 1 / 2
+    assert analysis["explanation", "secret-a", "mean"].value == pytest.approx((ours + shared) / 2)
+    assert analysis["explanation", "secret-b", "mean"].value == pytest.approx((theirs + shared) / 2)
+    assert [analysis[score, "secret-a", "mean"].value for score in ("position", "number")] == [1.5, 1.5]
+    for score in ("explanation", "position", "number"):
+        assert [analysis[score, "secret-a", outcome].value for outcome in ("win", "loss", "tie")] == [0.5, 0, 0.5]
+    assert analysis["relevance", "", "alpha"].value == 1
+
+
+def test_no_evidence_loses_and_only_the_top_five_count(xqa):
+    analysis = analyse_study(hand_in(xqa(ours=[""], theirs=["-1 -2 -3 0 1 5"]), as_spelt))
+    assert analysis["position", "secret-a", "loss"].value == 1
+    assert analysis["number", "secret-b", "mean"].value == 1
+
+
+def test_a_dataset_without_rationales_can_be_rated_without_ground_truth(tmp_path):
+    refs, predictions = [{"id": 1, "question": "Who?", "answer": "a"}], [{"id": 1, "answer": "b", "rationale": "c"}]
+    study = make_study(predictions, refs=refs, output=tmp_path, truth=0, raters=1)
+    analysis = analyse_study(hand_in(study, lambda rater, sample: [1, 2, 3, 4, 5]))
+    assert analysis["explains-alone", "system 1", "mean"].value == 5
+    assert analysis["explains-alone", "", "alpha"].value is None
+
+
+def test_correlate_reads_the_ratings_of_both_designs(turing, xqa, tmp_path):
+    analyse_study(hand_in(turing(), by_quality), rated=tmp_path / "turing.jsonl")
+    group = correlate(tmp_path / "turing.jsonl", "meteor")["turing, answer-relevance"]
+    assert (group.items, group.ceiling.value) == (16, 1)
+    assert group.metrics["meteor"]["spearman"].value > 0.5
+
+    analyse_study(hand_in(xqa(), as_spelt), rated=tmp_path / "xqa.jsonl")
+    result = correlate(tmp_path / "xqa.jsonl", lambda text, references: float(text), refs={0: "a b c", 1: "d e f"})
+    assert result.to_frame().set_index("statistic").value["pearson"] == pytest.approx(1)
+
+
+def test_an_earlier_save_is_superseded_and_unfinished_screens_are_left_out(turing):
+    folder = hand_in(turing(), by_quality)
+    path = folder / "ratings" / "rater-1.json"
+    export = json.loads(path.read_text())
+    export["ratings"][0][0] = None
+    (folder / "ratings" / "earlier.json").write_text(json.dumps(export))
+    assert analyse_study(folder).screens == 60
+    path.unlink()
+    analysis = analyse_study(folder)
+    assert (analysis.screens, analysis.notes[0]) == (59, "rater-1: 1 unfinished screen is left out")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"study": "other"}, "another study"),
+        ({"rater": "rater-2"}, "different ratings by rater-2"),
+        ({"ratings": [[6] * 5] * 10}, "screen 1: 6 is not from 1 to 5"),
+        ({"ratings": [[3] * 5]}, "not those of rater-1's page"),
+        ({"ratings": "none"}, "not a file of ratings"),
+        ({"format": 2}, "format 2"),
+    ],
+)
+def test_ratings_that_do_not_belong_are_refused(turing, change, message):
+    folder = hand_in(turing(), by_quality)
+    path = folder / "ratings" / "rater-1.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        analyse_study(folder)
+
+
+def test_a_study_never_replaces_another(turing):
+    key = turing().key.read_bytes()
+    with pytest.raises(InputError, match="another study"):
+        turing(seed=1)
+    assert turing().key.read_bytes() == key
+
+
+def test_systems_must_explain_the_same_answer(xqa):
+    with pytest.raises(InputError, match="different questions or answers"):
+        xqa(answer="a beach")
+
+
+def test_only_items_with_an_image_are_drawn(turing, tmp_path):
+    with pytest.raises(InputError, match="20 items have no image"):
+        turing(images=tmp_path)
+    Image.new("RGB", (8, 8)).save(tmp_path / "kitchen.png")
+    assert {sample.item.image_id for sample in load_key(turing(images=tmp_path).key).samples} == {"kitchen"}
+
+
+def test_the_commands(command, examples, tmp_path):
+    make = "study", "make", examples / "preds.jsonl", "-o", tmp_path
+    assert "--refs" in command(*make, exit_code=2).stderr
+    assert "share" in command(*make, "--refs", examples / "refs.jsonl", "--truth", "16", exit_code=2).stderr
+    assert "2 pages of 20 items" in command(*make, "--refs", examples / "refs.jsonl", "--raters", "2").stdout
+    assert "holds no ratings" in command("study", "analyse", tmp_path, exit_code=2).stderr
+
+    export = {"format": 1, "study": load_key(tmp_path).study, "rater": "rater-2", "ratings": [[3] * 5] * 20}
+    (tmp_path / "ratings" / "mine.json").write_text(json.dumps(export))
+    printed = command("study", "analyse", tmp_path)
+    assert "3.00 ± 0.00" in printed.stdout
+    assert "1 of 2 raters have given no ratings: rater-1" in printed.stderr
+    assert json.loads(command("study", "analyse", tmp_path, "--format", "json").stdout)["screens"] == 20
+    assert (
+        "will not write" in command("study", "analyse", tmp_path, "--rated", tmp_path / "key.json", exit_code=2).stderr
+    )
+
+
+def test_a_rater_stops_returns_finishes_and_is_unblinded(turing, open_page):
+    study = turing(raters=1, items=5)
+    key = load_key(study.key)
+    samples = [key.samples[number] for number in key.sheets["rater-1"]]
+    page = open_page(study.pages["rater-1"])
+    page.get_by_role("button", name="Start").click()
+    for sample in samples:
+        expect(page.locator("#texts dd")).to_contain_text([sample.item.question, sample.texts["answer"].lower()[:-1]])
+        page.keyboard.type(str(QUALITY[sample.system]) * 4 + "9\n")
+        expect(page.locator("#next")).to_be_disabled()
+        page.reload()
+        expect(page.locator("input:checked")).to_have_count(4)
+        page.get_by_role("radio", name=str(QUALITY[sample.system])).last.check()
+        page.keyboard.press("Enter")
+    expect(page.locator("#farewell")).to_be_visible()
+
+    save(page, study.key.parent / "ratings")
+    analysis = analyse_study(study.key.parent)
+    assert {system: analysis["explains-alone", system, "mean"].value for system in QUALITY} == QUALITY
+
+
+def test_evidence_is_boxed_and_rated_by_keyboard(xqa, open_page):
+    study = xqa(raters=1)
+    page = open_page(study.pages["rater-1"])
+    page.click("#start")
+    page.locator("fieldset").last.hover()
+    image, box = page.locator("#picture img").bounding_box(), page.locator(".box").bounding_box()
+    shares = [(box["x"] - image["x"]) / image["width"], (box["y"] - image["y"]) / image["height"]]
+    shares += [box[side] / image[side] for side in ("width", "height")]
+    assert shares == pytest.approx([0.25, 0.25, 0.5, 0.25], abs=0.01)
+    for _ in range(2):
+        page.keyboard.type("5" + "".join(page.locator("legend").all_text_contents()[1:]) + "\n")
+    saved = json.loads(save(page, study.key.parent).read_text())
+    assert saved == json.loads((hand_in(study, as_spelt) / "ratings" / "rater-1.json").read_text())
+
+
+def test_without_storage_a_saved_file_carries_the_progress(turing, open_page, tmp_path):
+    study = turing()
+    no_storage = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }})"
+    page = open_page(study.pages["rater-1"], before=no_storage)
+    expect(page.get_by_role("alert")).to_contain_text("cannot keep your progress")
+    page.click("#start")
+    page.keyboard.type("12345\n")
+    saved = save(page, tmp_path)
+
+    for rater, status, problem in [
+        ("rater-2", "0 of 10 done", "not saved from this page"),
+        ("rater-1", "1 of 10 done", ""),
+    ]:
+        page = open_page(study.pages[rater])
+        page.set_input_files("#file", saved)
+        expect(page.locator("#problem")).to_contain_text(problem)
+        expect(page.locator("#status")).to_have_text(status)
+
+
+def test_a_second_tab_keeps_the_firsts_ratings(turing, open_page):
+    path = turing().pages["rater-1"]
+    first, second = open_page(path), open_page(path)
+    first.click("#start")
+    first.keyboard.type("12345")
+    expect(second.locator("#status")).to_have_text("1 of 10 done")
+
+
+def test_hostile_text_stays_text(tmp_path, open_page, hostile):
+    line = {"id": hostile, "question": hostile, "answer": hostile, "evidence": [{"text": hostile}]}
+    study = make_study([line], design="xqa", output=tmp_path, raters=1, verbatim=True)
+    page = open_page(study.pages["rater-1"])
+    page.click("#start")
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert [*page.locator("dd").all_text_contents(), page.locator("legend").last.text_content()] == [hostile] * 3
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
