@@ -73,6 +73,7 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
         if config is None or _receipt(name) or not _has_weights(_files_in(config.parent)):
             raise
         folder = config.parent
+        _write_receipt(name, folder, _files_in(folder))
     return HubModel(name, folder, folder.name[:_REVISION_DIGITS])
 
 
@@ -170,10 +171,14 @@ def _download(repo: str, key: str, choose: Callable[[list[str]], list[str]]) -> 
             f"or run `hf download {repo} --local-dir FOLDER` elsewhere and give the path of that copy"
         ) from error
     folder = paths[0].parents[names[0].count("/")]
-    sizes = {name: path.stat().st_size for name, path in zip(names, paths, strict=True)}
+    _write_receipt(key, folder, names)
+    return folder
+
+
+def _write_receipt(key: str, folder: Path, names: Sequence[str]) -> None:
+    sizes = {name: (folder / name).stat().st_size for name in names}
     with atomic_write(_receipt_path(key)) as stream:
         stream.write(msgspec.json.encode(_Receipt(str(folder), sizes)))
-    return folder
 
 
 def _downloaded(key: str) -> Path | None:

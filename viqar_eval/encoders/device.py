@@ -51,7 +51,7 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 def batch_tokens(device: torch.device) -> int:
     """Enough tokens to keep the device's multipliers busy; on a CPU, few enough to stay near its cache."""
-    return 1024 if device.type == "cpu" else 16_384
+    return 1536 if device.type == "cpu" else 16_384
 
 
 def has_bf16(device: torch.device) -> bool:

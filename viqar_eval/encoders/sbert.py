@@ -31,7 +31,7 @@ class SentenceEncoder:
         self._lock = Lock()  # Its tokeniser is not safe to share between threads.
         tokeniser = getattr(model, "tokenizer", None)
         has_limit = isinstance(tokeniser, PreTrainedTokenizerBase)
-        self._tokeniser = Tokeniser(tokeniser, min(model.max_seq_length, _NO_LIMIT)) if has_limit else None
+        self._tokeniser = Tokeniser(tokeniser, min(model.max_seq_length or _NO_LIMIT, _NO_LIMIT)) if has_limit else None
         for transformer in _transformers_in(model):
             speed_up(transformer, pick_dtype(precision, device))
 

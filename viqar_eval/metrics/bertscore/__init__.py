@@ -82,8 +82,11 @@ class BertScore(Metric):
         predictions, references = batch.pairs()
         spoken, texts = spoken_pairs(batch)
         tokens = dict(zip(texts, model.tokenise([batch.texts.strings[text] for text in texts]), strict=True))
+        boundary = model.boundary_ids
+        unread = {text for text in texts if boundary.issuperset(tokens[text].ids)}  # Its tokeniser dropped it all.
+        spoken = [pair for pair in spoken if unread.isdisjoint([predictions[pair], references[pair]])]
         pairs = [(tokens[predictions[pair]], tokens[references[pair]]) for pair in spoken]
-        weights = context or Weights(dict.fromkeys(model.boundary_ids, 0.0), otherwise=1.0)
+        weights = context or Weights(dict.fromkeys(boundary, 0.0), otherwise=1.0)
 
         scores, truncated = np.zeros((len(predictions), 3)), np.zeros(len(predictions))
         scores[spoken] = match_pairs(model.encode_pairs(pairs), weights)

@@ -25,8 +25,10 @@ class Weights(NamedTuple):
     by_id: dict[int, float]
     otherwise: float
 
-    def of(self, text: Text) -> Floats:
-        return np.array([self.by_id.get(token, self.otherwise) for token in text.ids])
+    def mean(self, values: NDArray[np.float32], ids: Sequence[int]) -> float:
+        """The weighted mean of a value for each token; 0 if no token has any weight."""
+        weights = [self.by_id.get(token, self.otherwise) for token in ids]
+        return float(values @ weights) / total if (total := sum(weights)) else 0.0
 
 
 def count_idf(texts: Iterable[Sequence[int]], copies: Sequence[int]) -> Weights:
@@ -45,11 +47,8 @@ def match_pairs(pairs: Iterable[tuple[Text, Text]], weights: Weights) -> Floats:
 
 
 def _match(prediction: Text, reference: Text, weights: Weights) -> tuple[float, float, float]:
-    ours, theirs = weights.of(prediction), weights.of(reference)
-    if not (ours.any() and theirs.any()):
-        return 0, 0, 0
     cosines = (prediction.directions @ reference.directions.T).clip(-1, 1)
-    precision = cosines.max(axis=1) @ ours / ours.sum()
-    recall = cosines.max(axis=0) @ theirs / theirs.sum()
+    precision = weights.mean(cosines.max(axis=1), prediction.ids)
+    recall = weights.mean(cosines.max(axis=0), reference.ids)
     # Of two numbers with opposite signs, the harmonic mean can be anything.
     return precision, recall, 2 * precision * recall / (precision + recall) if precision * recall > 0 else 0

@@ -11,6 +11,7 @@ from viqar_eval.assets import bertscore_files
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.encoders.device import in_batches
 from viqar_eval.encoders.memo import RECENT
+from viqar_eval.encoders.packed import can_pack
 from viqar_eval.encoders.pretrained import load_config
 from viqar_eval.encoders.subwords import Tokens, load_subwords
 from viqar_eval.encoders.transformer import load_encoder
@@ -61,13 +62,13 @@ class Model:
     def tokenise(self, texts: Sequence[str]) -> Iterator[Tokens]:
         tokeniser = load_subwords(self.source)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            yield from tokeniser([self.opening + text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]])
+            block = [self.opening + text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]]
+            yield from tokeniser(block, return_token_type_ids=False)
 
     def encode_pairs(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> Iterator[tuple[Text, Text]]:
         """The vectors of each pair, a block at a time."""
-        for texts in in_batches(
-            self._encode_block, pairs, _TOKENS_AT_ONCE, lambda pair: len(pair[0].ids + pair[1].ids)
-        ):
+        blocks = in_batches(self._encode_block, pairs, _TOKENS_AT_ONCE, lambda pair: len(pair[0].ids + pair[1].ids))
+        for texts in blocks:
             yield from zip(texts[::2], texts[1::2], strict=True)
 
     def _encode_block(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> list[Text]:
@@ -89,6 +90,7 @@ def choose_model(source: HubModel, layer: int | None, settings: Settings) -> Mod
     if layer is None:
         name = bertscore_files.known_name(source) or _STANDARD_MODELS.get((config.model_type, depth))
         layer = bertscore_files.tuned_layers()[name] if name else depth
-    if not 0 <= layer <= depth:
-        raise InputError(f"{source.name} has no layer {layer}: give layer= a number from 0 to {depth}")
+    lowest = 0 if can_pack(config) else 1  # Not all of transformers' own models run without layers.
+    if not lowest <= layer <= depth:
+        raise InputError(f"{source.name} has no layer {layer}: give layer= a number from {lowest} to {depth}")
     return Model(source, layer, " " if config.model_type in _TAKE_A_LEADING_SPACE else "", settings)

@@ -1,0 +1,159 @@
+"""The fast encoders against transformers' own models, run one text at a time. All weights are random."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from viqar_eval.assets.hub import fetch_model
+from viqar_eval.encoders import device, linear
+from viqar_eval.encoders.packed import can_pack
+from viqar_eval.encoders.pretrained import load_model, load_tokeniser
+from viqar_eval.encoders.transformer import load_classifier, load_encoder
+from viqar_eval.errors import MissingError
+
+PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "electra", "distilbert", "mpnet"]
+PLAIN = ["albert", "deberta-v2", "convbert", "bart", "t5"]
+TEXTS = ["a dog", "the man rides a brown horse on the beach", "a cat", "red", "Zebras, 42 of them!", "a dog", "x " * 99]
+CLASSIFIER = "AutoModelForSequenceClassification"
+
+
+@pytest.fixture(params=[False, True], ids=["mkl", "onednn"])
+def either_library(request, monkeypatch):
+    if request.param and not torch.backends.mkldnn.is_available():
+        pytest.skip("this PyTorch has no oneDNN")
+    monkeypatch.setattr(linear, "prefers_onednn", lambda: request.param)
+
+
+def fresh_encoder(folder, precision="fp32", layers=None):
+    return load_encoder.__wrapped__(fetch_model(folder), "cpu", precision, layers)
+
+
+def their_vectors(folder, layer=None):
+    source = fetch_model(folder)
+    model, tokeniser = load_model(source), load_tokeniser(source)
+    encoder = model.get_encoder() if model.config.is_encoder_decoder else model
+    ids = [tokeniser(text, truncation=True, return_tensors="pt")["input_ids"] for text in TEXTS]
+    outputs = [encoder(input_ids=each, output_hidden_states=True) for each in ids]
+    return np.concatenate([(each[0] if layer is None else each.hidden_states[layer])[0] for each in outputs])
+
+
+def our_vectors(encoder):
+    return np.concatenate(encoder.encode(encoder.tokeniser(TEXTS)))
+
+
+@pytest.mark.parametrize("model_type", PACKED + PLAIN)
+def test_token_vectors(model_type, tiny_transformer, either_library):
+    folder = tiny_transformer(model_type)
+    encoder = fresh_encoder(folder)
+    assert can_pack(encoder.config) == (model_type in PACKED)
+    np.testing.assert_allclose(our_vectors(encoder), their_vectors(folder), atol=5e-5)
+
+
+@pytest.mark.parametrize("setting", [{"hidden_act": "relu"}, {"is_decoder": True}], ids=str)
+def test_an_unusual_bert_is_not_packed(setting, tiny_transformer):
+    folder = tiny_transformer("bert", **setting)
+    np.testing.assert_allclose(our_vectors(fresh_encoder(folder)), their_vectors(folder), atol=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "layers"),
+    [("bert", 0), ("bert", 2), ("distilbert", 1), ("albert", 2), ("deberta-v2", 1), ("bart", 2)],
+)
+def test_an_inner_layer(model_type, layers, tiny_transformer):
+    folder = tiny_transformer(model_type)
+    found = our_vectors(fresh_encoder(folder, layers=layers))
+    np.testing.assert_allclose(found, their_vectors(folder, layers), atol=5e-5)
+
+
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "electra", "distilbert", "mpnet", "deberta-v2"])
+def test_logits_of_pairs(model_type, tiny_transformer):
+    source = fetch_model(tiny_transformer(model_type, CLASSIFIER, num_labels=3))
+    model, tokeniser = load_model(source, getattr(transformers, CLASSIFIER)), load_tokeniser(source)
+    options = {"truncation": True, "return_tensors": "pt", "return_token_type_ids": model_type != "distilbert"}
+    expected = [model(**tokeniser(*pair, **options)).logits[0] for pair in zip(TEXTS, TEXTS[::-1], strict=True)]
+    logits, truncated = load_classifier(source, "cpu").classify(TEXTS, TEXTS[::-1])
+    np.testing.assert_allclose(logits, np.array(expected), atol=5e-5)
+    assert truncated.tolist() == [True, *[False] * 5, True]
+
+
+def test_a_classifier_reads_a_separator_as_text(tiny_transformer):
+    classifier = load_classifier(fetch_model(tiny_transformer("bert", CLASSIFIER, num_labels=3)), "cpu")
+    written, spaced = classifier.classify(["a [SEP] dog", "a [ sep ] dog"]).logits
+    assert written.tolist() == spaced.tolist()
+    assert classifier.classify([]).logits.shape == (0, len(classifier.labels))
+
+
+def test_only_a_text_past_the_limit_is_truncated(tiny_transformer):
+    fits, cut = fresh_encoder(tiny_transformer()).tokeniser(["a " * 60, "a " * 61])
+    assert (len(fits.ids), fits.truncated, cut.truncated) == (62, False, True)
+    assert cut.ids == fits.ids
+
+
+def test_the_positions_limit_a_tokeniser_that_states_no_limit(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer("roberta"), tmp_path / "model")
+    settings = json.loads((folder / "tokenizer_config.json").read_text())
+    del settings["model_max_length"]
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    encoder = fresh_encoder(folder)
+    assert encoder.encode(encoder.tokeniser(["a " * 200]))[0].shape == (62, 32)
+
+
+@pytest.mark.parametrize("model_type", ["bert", "mpnet", "albert", "t5"])
+def test_bf16_is_close_to_fp32(model_type, tiny_transformer, monkeypatch):
+    monkeypatch.setattr(device, "has_bf16", lambda _device: True)
+    folder = tiny_transformer(model_type)
+    found = our_vectors(fresh_encoder(folder, "bf16"))
+    assert found.dtype == np.float32
+    assert 1e-4 < np.abs(found - their_vectors(folder)).mean() < 2e-2
+
+
+def test_fast_linears_leave_a_model_its_outputs(either_library):
+    torch.manual_seed(0)
+    layers = torch.nn.Linear(6, 8), torch.nn.TransformerEncoderLayer(8, 2, 16), torch.nn.Linear(8, 3, bias=False)
+    model, inputs = torch.nn.Sequential(*layers).eval(), torch.randn(6, 4, 5).permute(2, 1, 0)
+    with torch.inference_mode():
+        expected = model(inputs)
+        torch.testing.assert_close(linear.with_fast_linears(model)(inputs), expected)
+    assert isinstance(model[0], linear.FastLinear)
+
+
+def without_a_layer(folder):
+    weights = {name: each for name, each in load_file(folder / "model.safetensors").items() if ".1." not in name}
+    save_file({name: each.clone() for name, each in weights.items()}, folder / "model.safetensors", {"format": "pt"})
+
+
+def cut_short(folder):
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-100])
+
+
+def without_a_tokeniser(folder):
+    for path in folder.glob("*token*"):
+        path.unlink()
+
+
+def with_its_own_code(folder):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
+
+
+@pytest.mark.parametrize("metric", ["bertscore", "sbert"])
+@pytest.mark.parametrize("spoil", [without_a_layer, cut_short, without_a_tokeniser, with_its_own_code])
+def test_a_spoilt_model_gives_no_score(metric, spoil, tiny_transformer, tmp_path, write, command):
+    folder = shutil.copytree(tiny_transformer(), tmp_path / "model")
+    spoil(folder)
+    texts = write("texts.jsonl", [{"id": 1, "rationale": "a dog"}])
+    result = command("score", texts, texts, "-m", f"{metric}:model={folder},rouge-l", "--format", "json", exit_code=3)
+    spoilt, other = json.loads(result.stdout)["scores"]["rationale"].values()
+    assert (spoilt["value"], other["value"]) == (None, 1)
+    assert spoilt["reason"].startswith(f"cannot load {folder}")
+    assert not (folder / "ran").exists()
+
+
+def test_a_model_without_a_head_is_no_classifier(tiny_transformer):
+    with pytest.raises(MissingError, match=r"lacks weights.*classifier\.bias"):
+        load_classifier(fetch_model(tiny_transformer()), "cpu")
