@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 
 import numpy as np
 from PIL import Image
 
 from viqar_eval.data.images import ImageLike
-from viqar_eval.errors import InputError, did_you_mean, require_extra
+from viqar_eval.errors import InputError, MissingError, did_you_mean, require_extra
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION, Asked, Attention, check_source, load_attention
 from viqar_eval.xqa.description import describe, phrase
 from viqar_eval.xqa.explanation import Explanation, Method
-from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Thing
+from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Size, Thing
 from viqar_eval.xqa.heat import coarsened, is_flat, read_heat, share_in
 from viqar_eval.xqa.query import GraphSource, Inputs, Query, open_graphs
 from viqar_eval.xqa.ranking import Evidence, best_first, rank_regions
@@ -102,6 +103,8 @@ class Explainer:
             raise InputError("top must be at least 1")
         check_source(explainer.attention)
         require_extra("neural", "torch", "transformers")
+        if tuple(map(int, version("transformers").split(".")[:2])) < (5, 27):  # Models take `cache=`.
+            raise MissingError("explain needs transformers 5.27 or later: run `pip install -U transformers`")
         return explainer
 
     def read(self, query: Query) -> Inputs:
@@ -163,29 +166,32 @@ class Explainer:
     def _by_regions(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
     ) -> tuple[list[Evidence], str]:
-        best = rank_regions(self._weigh(graph.regions, graph, question, answer, heat))[: self.top or _TOP["regions"]]
+        best = rank_regions(self.weigh(graph.regions, graph.size, question, answer, heat))[
+            : self.top or _TOP["regions"]
+        ]
         return best, best[0].text if best else ""
 
     def _by_graph(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
     ) -> tuple[list[Evidence], str]:
         entities = (*graph.relations, *graph.objects)
-        evidence = self._weigh(entities, graph, question, answer, heat)
+        evidence = self.weigh(entities, graph.size, question, answer, heat)
         ranked = {entities[index]: evidence[index] for index in best_first(evidence)}
         relations = [each for each in ranked if isinstance(each, Relation)]
         terms = describe(relations, [each for each in ranked if isinstance(each, Thing)], self.top or _TOP["graph"])
         return [ranked[term] for term in terms], phrase(terms)
 
-    def _weigh(
-        self, entities: Sequence[Entity], graph: SceneGraph, question: str, answer: str, heat: Floats | None
+    def weigh(
+        self, entities: Sequence[Entity], size: Size | None, question: str, answer: str, heat: Floats | None
     ) -> list[Evidence]:
+        """Equation 1, for each entity."""
         if not entities:
             return []
         model = load_language_model(self.language_model, self.device)
         language = language_scores(model, question, answer, [each.text for each in entities], self.language_score)
         attention = np.ones(len(entities))
-        if heat is not None and graph.size:
-            attention = share_in(heat, [each.box for each in entities], graph.size)
+        if heat is not None and size:
+            attention = share_in(heat, [each.box for each in entities], size)
         return list(map(Evidence.of, entities, attention.tolist(), language.tolist()))
 
 

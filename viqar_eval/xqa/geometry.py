@@ -16,7 +16,9 @@ _SAME_BASE = 0.1
 def relate(things: Sequence[Thing]) -> list[Relation]:
     """At most one relation for each pair. The smaller object is the subject, as in "cup on table"."""
     pairs = combinations(sorted(things, key=lambda thing: thing.box.area), 2)
-    return [Relation(small, name, large) for small, large in pairs if (name := predicate(small.box, large.box))]
+    relations = [Relation(small, name, large) for small, large in pairs if (name := predicate(small.box, large.box))]
+    # A table on a table is one table, found twice.
+    return [each for each in relations if each.predicate == "next to" or each.subject.text != each.object.text]
 
 
 def predicate(small: Box, large: Box) -> str | None:

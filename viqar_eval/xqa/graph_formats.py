@@ -13,6 +13,9 @@ from viqar_eval.xqa.graph import Box, Region, Relation, SceneGraph, Thing
 _Id = int | str
 _Side = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
+_GQA_FILLERS = ("to the left of", "to the right of")
+"""They are most of GQA's relations, hold between unrelated objects, and would fill every description."""
+
 
 class _Boxed(msgspec.Struct):
     box: tuple[float, float, float, float] | None = None
@@ -122,7 +125,12 @@ def _to_graph(graph: _Graph) -> SceneGraph:
             raise ValueError(f"a relation refers to object {end!r}, which is not among the objects")
         return things[str(end)]
 
-    relations = [Relation(thing, tidy(link.name), find(link.object)) for thing, links in objects for link in links]
+    relations = [
+        Relation(thing, tidy(link.name), find(link.object))
+        for thing, links in objects
+        for link in links
+        if link.name not in _GQA_FILLERS
+    ]
     for each in graph.relations + graph.relationships:
         subject = find(each.subject_id if each.subject is None else each.subject)
         other = find(each.object_id if each.object is None else each.object)

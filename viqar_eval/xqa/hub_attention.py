@@ -1,7 +1,7 @@
 """The attention of a pretrained vision-language model, which needs no training.
 
 Such a model parks much of its attention on a few patches, whatever it is asked. The heat map is therefore what the
-answer pays each patch beyond what answers to empty questions pay it, in the later half of the layers.
+answer pays each patch beyond the most that the answer to any of four empty questions pays it.
 """
 
 import math
@@ -47,7 +47,7 @@ class HubAttention:
         """The picture, encoded, and where attention rests on it unasked. Both serve all questions about it."""
         if self._last is None or self._last[0] != picture:
             viewing = Viewing.of(self._vlm, picture)
-            self._last = picture, viewing, np.mean([viewing.attention(*each) for each in _EMPTY_QUESTIONS], axis=0)
+            self._last = picture, viewing, np.max([viewing.attention(*each) for each in _EMPTY_QUESTIONS], axis=0)
         return self._last[1:]
 
 
@@ -91,7 +91,7 @@ class Viewing:
 
     @torch.inference_mode()
     def attention(self, question: str, answer: str) -> Floats:
-        """The raw attention to each patch, as a share of that to all, from the prompt's last token and the answer's."""
+        """Each patch's share of raw attention from the prompt's last token and the answer's, in the later layers."""
         first = self._tokens(question).shape[1] - 1
         stop = first + 1 + len(self.vlm.processor.tokenizer.tokenize(f" {answer}"))
         known = self.patches[-1] + 1

@@ -2,7 +2,9 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
+from viqar_eval.errors import counted
 from viqar_eval.files import refuse_to_overwrite
 
 _SINGLE_ONLY = ("answer", "heatmap", "image_id", "caption")
@@ -84,10 +86,9 @@ def command(
 
 def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_name: str, chosen: Any) -> None:
     from viqar_eval.report.grid import printable
-    from viqar_eval.xqa.explainer import explain
 
     _check_outputs(outputs, [image, chosen.get("scene_graph"), chosen.get("heatmap")], many=False)
-    explanation = explain(image, question, **chosen)
+    explanation = viqar_eval.explain(image, question, **chosen)
     for path in outputs:
         explanation.save(path)
     if format_name == "table":
@@ -98,13 +99,10 @@ def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_nam
 
 
 def _explain_batch(source: str, outputs: tuple[str, ...], chosen: Any) -> None:
-    from viqar_eval.errors import counted
-    from viqar_eval.xqa.batch import explain_batch
-
     if not outputs:
         raise click.UsageError("--batch needs somewhere to write, such as -o preds.jsonl")
     _check_outputs(outputs, [source, chosen.get("scene_graph")], many=True)
-    explanations = explain_batch(source, **chosen)
+    explanations = viqar_eval.explain_batch(source, **chosen)
     for path in outputs:
         explanations.save(path)
     output.say_notes(

@@ -1,0 +1,110 @@
+import json
+from functools import partial
+
+import pytest
+
+import viqar_eval
+from viqar_eval import InputError
+from viqar_eval.xqa.attention import Look
+
+
+class Recorder:
+    name = "recorder"
+
+    def __init__(self):
+        self.asked = []
+
+    def look(self, asked):
+        self.asked.append(asked)
+        return Look(asked.answer or "my own", [[1, 0]])
+
+
+@pytest.fixture
+def explain_batch(tiny_language_model):
+    return partial(viqar_eval.explain_batch, language_model=tiny_language_model)
+
+
+@pytest.fixture
+def visual_genome(tmp_path, room, write):
+    """Image 1 has a picture, 2 has none, and 3 has no regions."""
+    (tmp_path / "VG_100K").mkdir()
+    for number in (1, 3):
+        (tmp_path / f"VG_100K/{number}.png").write_bytes(room.read_bytes())
+    regions = [{"phrase": "a sofa", "x": 0, "y": 0, "width": 9, "height": 9}]
+    write("region_descriptions.json", json.dumps([{"id": n, "regions": regions * (n < 3)} for n in (1, 2, 3)]))
+    questions = [{"id": n, "qas": [{"qa_id": 10 * n, "question": "Where?", "answer": "Home."}]} for n in (2, 1, 3)]
+    write("question_answers.json", json.dumps(questions))
+    return tmp_path
+
+
+def test_predictions_are_written_for_score(command, room, room_graph, write, tiny_language_model, tmp_path):
+    write("left.json", "[[1, 0]]"), write("right.json", "[[0, 1]]"), write("graph.json", json.dumps(room_graph))
+    common = {"image": room.name, "question": "What is there?"}
+    records = [
+        {"id": 7, **common, "answer": ["sofa", "couch", "couch"], "heatmap": "left.json", "scene_graph": "graph.json"},
+        {"id": "b", **common, "answer": "door", "heatmap": "right.json", "scene_graph": room_graph},
+    ]
+    predictions, page = tmp_path / "preds.jsonl", tmp_path / "all.html"
+    arguments = ["explain", "--batch", write("questions.jsonl", records), "--language-model", tiny_language_model]
+    assert "2 answers are copied" in command(*arguments, "-o", predictions, "-o", page).stderr
+
+    first, _ = map(json.loads, predictions.read_text().splitlines())
+    assert (first["id"], first["answer"], first["image"]) == (7, "couch", str(room))
+    assert list(first["evidence"][0]) == ["text", "box", "score", "attention", "language", "length", "tightness"]
+    references = [
+        {"id": key, "rationale": f"the picture shows a {text}"} for key, text in [(7, "red sofa"), ("b", "blue door")]
+    ]
+    assert viqar_eval.score(predictions, references, "rouge-l")["rationale"]["rouge-l"].value == pytest.approx(1)
+    assert page.read_text().count("data:image/jpeg") == 1
+
+    assert "will not write" in command(*arguments, "-o", arguments[2], exit_code=2).stderr
+    assert "-o preds.jsonl" in command(*arguments, exit_code=2).stderr
+
+
+def test_a_visual_genome_folder(explain_batch, visual_genome):
+    explanations = explain_batch(visual_genome, attention=Recorder())
+    assert [(each.query.id, each.attention, each.description) for each in explanations] == [
+        (20, None, "a sofa"),
+        (10, "recorder", "a sofa"),
+        (30, "recorder", ""),
+    ]
+    assert "1 question: there is no picture, so the language model ranks alone" in explanations.notes
+    assert "1 question: the scene graph is empty, so there is no evidence" in explanations.notes
+    assert list(explain_batch(visual_genome, attention="none", limit=1).to_frame().id) == [20]
+
+
+def test_own_answers_never_see_the_given_ones(explain_batch, visual_genome):
+    model = Recorder()
+    explanations = explain_batch(visual_genome, attention=model, own_answers=True)
+    assert [asked.answer for asked in model.asked] == [None, None]
+    assert [(each.query.id, each.answer) for each in explanations] == [(10, "my own"), (30, "my own")]
+    assert explanations.notes[0] == "1 question is left out: no picture for 2"
+
+
+def test_predictions_can_be_explained_again_as_the_baseline(explain_batch, visual_genome):
+    explain_batch(visual_genome, attention=Recorder()).save(visual_genome / "preds.jsonl")
+    again = explain_batch(visual_genome / "preds.jsonl", scene_graph=visual_genome, attention="none")
+    assert [(each.query.id, each.attention) for each in again] == [(20, None), (10, None), (30, None)]
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ({"image": "absent.png"}, "line 2: .*absent.png"),
+        ({"image": "questions.jsonl"}, "line 2: .*not an image"),
+        ({"question": ""}, "line 2: the question is empty"),
+        ({"id": 1}, "duplicate id 1"),
+        ({"scene_graph": 5}, "line 2: the scene graph"),
+    ],
+)
+def test_a_bad_record_stops_the_run_before_it_starts(explain_batch, room, room_graph, write, last, message):
+    model, good = Recorder(), {"image": room.name, "question": "Where?"}
+    with pytest.raises(InputError, match=message):
+        path = write("questions.jsonl", [{"id": 1, **good}, {"id": 2, **good, **last}])
+        explain_batch(path, scene_graph=room_graph, attention=model)
+    assert model.asked == []
+
+
+def test_a_file_of_something_else(explain_batch):
+    with pytest.raises(InputError, match='needs a "question" and an "image"'):
+        explain_batch([{"id": 1, "answer": "yes"}])
