@@ -17,7 +17,7 @@ SEPARATOR = "zz\"z'z"
 def ptb_tokens(texts):
     from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-    lines = [line for text in texts for line in (re.sub(r"\s", " ", text), SEPARATOR)]
+    lines = [line for text in texts for line in (re.sub(r"\s", " ", text), _next_line(text))]
     output = _run(STANFORD_JAR, ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"], lines)
     return [[token for token in _words(line) if token not in PUNCTUATIONS] for line in output[::2]]
 
@@ -31,6 +31,11 @@ def meteor_tokens(texts):
 def meteor_prefix_lines():
     with zipfile.ZipFile(METEOR_JAR) as jar:
         return jar.read("nonbreaking/english.prefixes").decode().splitlines()
+
+
+def _next_line(text):
+    """After a final small letter and dot, we follow what the original does when a sentence comes next."""
+    return f"The {SEPARATOR}" if re.search(r"(^|\s)[a-z]\.\s*$", text) else SEPARATOR
 
 
 def _run(jar, arguments, lines):

@@ -25,6 +25,10 @@ def test_every_white_space_is_a_plain_space():
         assert tokenise(text.replace(" ", space)) == tokenise(text)
 
 
+def test_a_final_capital_is_an_initial_and_a_final_small_letter_is_not():
+    assert (tokenise("It is plan B."), tokenise("Solve for x. ")) == (["it", "is", "plan", "b."], ["solve", "for", "x"])
+
+
 def test_no_letter_vanishes():
     letters = "".join(filter(str.isalpha, map(chr, range(sys.maxunicode + 1))))
     assert tokenise(f"({letters})") == ["-lrb-", letters.lower(), "-rrb-"]
@@ -56,7 +60,7 @@ def test_words_that_stand_alone_give_the_tokens_of_their_text():
 
 def test_the_shortcut_agrees_with_the_rules():
     for text in fuzzed_texts(5_000, seed=2):
-        text = " ".join(text.split())
+        text = " ".join([*text.split(), "end"])
         scanner, tokens, position = Scanner(text), [], 0
         while position < len(text):
             position = scanner.read_to_space(position, tokens) + 1

@@ -9,6 +9,10 @@ from viqar_eval.text.ptb.vocabulary import FUSED_WORDS, POSSIBLE_ABBREVIATIONS
 
 _OTHER_SPACE = re.compile(r"[^\S ]")
 
+# The original decides whether a text's last letter keeps its dot by how the next text begins. We have no next
+# text, so a capital is taken as an initial, and a small letter as the end of a sentence.
+_SMALL_LETTER_AND_DOT = re.compile(r" ?[a-z]\.")
+
 # Every token that crosses a space has a word like this in it. Of the two sides of the space, the rarer is
 # listed, so that small numbers and lone dots stand alone.
 _MAY_JOIN_A_NEIGHBOUR = re.compile(
@@ -28,7 +32,9 @@ def tokenise(text: str) -> list[str]:
     """The lower-cased tokens of `text`, without punctuation."""
     if token := _token_of_ordinary_word(text):
         return [token]
-    text = _OTHER_SPACE.sub(" ", text)
+    text = _OTHER_SPACE.sub(" ", text).rstrip()
+    if _SMALL_LETTER_AND_DOT.fullmatch(text[-3:]):
+        text = text[:-1]
     scanner = Scanner(text)
     tokens: list[str] = []
     start = scanned_to = 0
