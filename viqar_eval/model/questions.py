@@ -46,10 +46,7 @@ class Question:
 def read_questions(
     path: StrPath, images: StrPath | None = None, where: Mapping[str, str] | None = None
 ) -> list[Question]:
-    """VCR's or Visual7W's file, or any table with a question and an image. `where` keeps only some records.
-
-    Images are looked for in `images`; by default in `vcr1images` beside the file, or else in the file's own folder.
-    """
+    """VCR's or Visual7W's file, or any table with a question and an image. `where` keeps only some records."""
     table = _unnested(read_table(path, "questions", ["question", *_IMAGE_KEYS]))
     folded = {keys.fold(key): key for key in table.keys}
     image_key = _image_key(table)
@@ -69,8 +66,7 @@ def read_questions(
         if "" in values:
             table.fail(values.index(""), f"it has no {key!r}")
 
-    beside = Path(path).parent
-    folder = Path(images) if images else beside / "vcr1images" if (beside / "vcr1images").is_dir() else beside
+    folder = Path(images) if images else image_folder(path)
     details = zip(column(folded.get("metadatafn")), column(folded.get("imageid", folded.get("imgid"))), strict=True)
     pictures = {
         name: Picture(name, folder / name, folder / (boxes or re.sub(r"(\.\w+)?$", ".json", name, count=1)), image_id)
@@ -81,6 +77,12 @@ def read_questions(
     if not (questions := [question for question, *tests in zip(questions, *wanted, strict=True) if all(tests)]):
         raise InputError(f"{table.name}: no record has {' and '.join(map('='.join, (where or {}).items()))}")
     return questions
+
+
+def image_folder(questions: StrPath) -> Path:
+    """Where images are by default: in `vcr1images` beside the file, or else in the file's own folder."""
+    beside = Path(questions).parent
+    return beside / "vcr1images" if (beside / "vcr1images").is_dir() else beside
 
 
 def read_captions(path: StrPath) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What is said about a scene: questions with their options, region descriptions and a caption."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
 
@@ -34,8 +34,12 @@ class Question:
 
 
 def ask_about(scene: Scene, random: Random) -> list[Question]:
-    """One question of each kind."""
-    return [ask(scene, random) for ask in _ASKERS]
+    """The colour of each thing, what one of them is, where one is, and three questions about the whole scene."""
+    return [
+        *(_what_colour(thing, random) for thing in scene.things),
+        *(ask(random.choice(scene.things), random) for ask in (_what_thing, _where_thing)),
+        *(ask(scene, random) for ask in (_where_scene, _why_leave, _why_not_walk)),
+    ]
 
 
 def describe_regions(scene: Scene) -> list[tuple[str, Box, Thing | None]]:
@@ -66,8 +70,7 @@ def caption(scene: Scene, random: Random) -> str:
     )
 
 
-def _what_colour(scene: Scene, random: Random) -> Question:
-    thing = random.choice(scene.things)
+def _what_colour(thing: Thing, random: Random) -> Question:
     colours = _among(thing.colour, COLOURS, random)
     return Question(
         "what",
@@ -78,8 +81,7 @@ def _what_colour(scene: Scene, random: Random) -> Question:
     )
 
 
-def _what_thing(scene: Scene, random: Random) -> Question:
-    thing = random.choice(scene.things)
+def _what_thing(thing: Thing, random: Random) -> Question:
     names = _among(thing.name, FEATURES, random)
     return Question(
         "what",
@@ -90,14 +92,13 @@ def _what_thing(scene: Scene, random: Random) -> Question:
     )
 
 
-def _where_thing(scene: Scene, random: Random) -> Question:
-    thing = random.choice(scene.things)
+def _where_thing(thing: Thing, random: Random) -> Question:
     places = _among(thing.place, [*PLACES, "in the sky"], random)
     return Question(
         "where",
         random.choice(["Where is the {}?", "Where will PERSON find the {}?"]).format(thing.name),
         [f"The {thing.name} is {place}." for place in places],
-        [f"Something {place} has {FEATURES[thing.name]}." for place in places],
+        [f"It stands {place}." for place in places],
         thing,
     )
 
@@ -134,16 +135,6 @@ def _why_not_walk(scene: Scene, random: Random) -> Question:
         [f"A {scene.vehicle.colour} {name} is waiting." for name in names],
         scene.vehicle,
     )
-
-
-_ASKERS: list[Callable[[Scene, Random], Question]] = [
-    _what_colour,
-    _what_thing,
-    _where_thing,
-    _where_scene,
-    _why_leave,
-    _why_not_walk,
-]
 
 
 def _among(right: str, everything: Iterable[str], random: Random) -> list[str]:

@@ -1,0 +1,185 @@
+import json
+import shutil
+from base64 import b64encode
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from viqar_eval import InputError
+from viqar_eval.model import features as features_module
+from viqar_eval.model.features import extract_features
+from viqar_eval.model.questions import read_questions
+from viqar_eval.model.store import Features
+
+BOXES = np.array([[0, 0, 100, 50], [50, 25, 250, 100]], np.float32)
+FRACTIONS = [[0, 0, 0.5, 0.5], [0.25, 0.25, 1, 1]]
+
+
+@pytest.fixture
+def questions(tmp_path, demo, write):
+    """Five images beside a file of plain records."""
+    for number in range(1, 6):
+        for suffix in ("png", "json"):
+            shutil.copy(demo.images / "synthetic" / f"{number}.{suffix}", tmp_path)
+    return write("q.jsonl", [{"id": n, "image": f"{n}.png", "question": f"Why {n % 2}?"} for n in range(1, 6)])
+
+
+@pytest.fixture
+def extract(tmp_path, questions, tiny_extraction):
+    def run(**options):
+        settings = {"text_encoder": tiny_extraction["text_encoder"]} if "bottom_up" in options else tiny_extraction
+        return extract_features(questions, tmp_path / "features", **settings | options)
+
+    return run
+
+
+def values(number, width=6):
+    return np.arange(2 * width, dtype=np.float32).reshape(2, width) + number
+
+
+def tsv_line(number, width=6):
+    return f"{number}\t200\t100\t2\t{b64encode(BOXES).decode()}\t{b64encode(values(number, width)).decode()}\r\n"
+
+
+def test_a_box_is_the_mean_of_the_grid_cells_that_it_covers(tmp_path, questions, extract, tiny_extraction):
+    (tmp_path / "1.json").write_text(json.dumps({"boxes": [[0, 0, 2, 1, 0.9], [9, 9, 9, 9]], "width": 7, "height": 7}))
+    grid = extract().regions["1.png"].astype(float)
+    whole, pair, outside = extract_features(questions, tmp_path / "boxes", regions="boxes", **tiny_extraction).regions[
+        "1.png"
+    ]
+    assert grid.shape == (49, 16 + 4)
+    np.testing.assert_allclose(whole[:-4], grid[:, :-4].mean(0), rtol=5e-3, atol=1e-4)
+    np.testing.assert_allclose(pair[:-4], grid[:2, :-4].mean(0), rtol=5e-3, atol=1e-4)
+    assert np.isfinite(outside).all()
+
+
+def test_bad_images_are_all_named_before_any_work(tmp_path, extract):
+    (tmp_path / "2.png").unlink()
+    (tmp_path / "5.png").write_bytes((tmp_path / "5.png").read_bytes()[:300])
+    with pytest.raises(InputError, match=r"2 images cannot be used: .*2.png: No such file.*5.png: .*damaged"):
+        extract()
+    assert not Features(tmp_path / "features").regions.stamps
+
+
+def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_path, extract, monkeypatch):
+    load, loaded = features_module.load_image, []
+
+    def load_or_stop(path):
+        loaded.append(path.name)
+        if loaded == ["1.png", "2.png", "3.png"]:
+            raise KeyboardInterrupt
+        return load(path)
+
+    monkeypatch.setattr(features_module, "_IMAGES_AT_ONCE", 1)
+    monkeypatch.setattr(features_module, "load_image", load_or_stop)
+    with pytest.raises(KeyboardInterrupt):
+        extract()
+    before = extract().regions["1.png"]
+    assert loaded[3:] == ["3.png", "4.png", "5.png"]
+    Image.new("RGB", (9, 9)).save(tmp_path / "1.png")
+    assert (extract().regions["1.png"] != before).any()
+    assert loaded[6:] == ["1.png"]
+
+
+def test_a_folder_holds_one_kind_of_features(extract):
+    with pytest.raises(InputError, match="has 2 stages"):
+        extract(stage=3)
+    extract()
+    with pytest.raises(InputError, match="made with stage=2, not 1"):
+        extract(stage=1)
+
+
+def test_a_damaged_file_is_named_and_can_be_redone(tmp_path, extract):
+    extract()
+    (path,) = (tmp_path / "features" / "regions").iterdir()
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"000001.safetensors is damaged"):
+        extract()
+    path.unlink()
+    assert "5.png" in extract().regions
+
+
+@pytest.mark.parametrize("layout", ["tsv", "npz", "transposed npz"])
+def test_bottom_up_features_are_read_as_they_are(tmp_path, extract, write, layout):
+    source = write("all.tsv", "".join(map(tsv_line, range(9, 0, -1)))) if layout == "tsv" else tmp_path / "npz"
+    for number in range(1, 6) if layout != "tsv" else []:
+        source.mkdir(exist_ok=True)
+        x = values(number).T if "transposed" in layout else values(number)
+        np.savez(source / f"{number}.png.npz", x=x, bbox=BOXES, image_w=200, image_h=100)
+    np.testing.assert_array_equal(extract(bottom_up=source).regions["3.png"], np.hstack([values(3), FRACTIONS]))
+
+
+@pytest.mark.parametrize(
+    ("last", "message", "kept"),
+    [
+        ("", "lacks 1 of the 5 images: 5.png", 0),
+        (tsv_line(5, width=8), "5.png has 8 features a region, the others 6", 4),
+        (tsv_line(5)[:-12], "line 5: the features are damaged or cut short", 4),
+        ("5\t200\n", "line 5: it must have the columns", 0),
+    ],
+)
+def test_bad_bottom_up_features_lose_no_work(tmp_path, extract, write, last, message, kept):
+    with pytest.raises(InputError, match=message):
+        extract(bottom_up=write("all.tsv", "".join(map(tsv_line, range(1, 5))) + last))
+    assert len(Features(tmp_path / "features").regions.stamps) == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.json", json.dumps({f"{n}.png": f"scène {n}" for n in range(1, 6)})),
+        ("c.json", json.dumps([{"image_id": n, "caption": f"scène {n}"} for n in range(1, 6)])),
+        ("c.csv", "\ufeffImage;Caption\r\n" + "".join(f"{n}.png;scène {n}\r\n" for n in range(1, 6))),
+    ],
+)
+def test_captions_from_a_file(extract, write, name, content):
+    features = extract(captions=write(name, content))
+    assert features.caption("4.png") == "scène 4" and features.texts["scène 4"].shape == (16,)
+    assert extract(captions=write(name, content.replace("ne 4", "ne 7"))).caption("4.png") == "scène 7"
+
+
+def test_visual7w(write):
+    images = [
+        {
+            "image_id": number,
+            "filename": f"v7w_{number}.jpg",
+            "split": split,
+            "qa_pairs": [
+                {"qa_id": 10 * number + n, "image_id": number, "question": "Why?", "answer": "So."} for n in (1, 2)
+            ],
+        }
+        for number, split in ((1, "train"), (2, "test"))
+    ]
+    path = write("telling.json", json.dumps({"images": images, "version": "1.0", "dataset": "telling"}))
+    found = read_questions(path, "pictures", where={"split": "test"})
+    assert [(each.id, each.picture.path.as_posix()) for each in found] == [
+        ("21", "pictures/v7w_2.jpg"),
+        ("22", "pictures/v7w_2.jpg"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([{"id": 1, "question": "Why?"}], "names an image"),
+        ([{"id": 1, "image": "a.png"}], "is 'question'"),
+        ([{"id": 1, "image": "a.png", "question": "Why?"}, {"id": 2, "question": "Why?"}], "line 2: it has no 'image'"),
+    ],
+)
+def test_a_file_that_is_not_questions(write, records, message):
+    with pytest.raises(InputError, match=message):
+        read_questions(write("q.jsonl", records))
+
+
+def test_the_real_vcr_image_and_its_boxes(shared, tmp_path, write, tiny_extraction):
+    images = shared / "data" / "vcr" / "vcr1images"
+    name = next(images.rglob("*.jpg")).relative_to(images).as_posix()
+    line = {"annot_id": "a", "img_fn": name, "objects": ["person"], "question": ["Why", "is", [0], "here", "?"]}
+    features = extract_features(
+        write("q.jsonl", [line]), tmp_path / "f", images=images, regions="boxes", **tiny_extraction
+    )
+    assert "Why is person1 here?" in features.texts and len(features.regions[name]) == 1 + 6
+    np.testing.assert_allclose(
+        features.regions[name][1, -4:], [956 / 1920, 52 / 797, 1552 / 1920, 789 / 797], atol=1e-3
+    )

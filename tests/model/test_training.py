@@ -1,0 +1,131 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from viqar_eval import InputError, score
+from viqar_eval.model.generation import generate
+from viqar_eval.model.shelf import exclusively
+from viqar_eval.model.store import Features
+from viqar_eval.model.training import train
+
+
+@pytest.fixture
+def fit(tmp_path, demo, demo_features, tiny_settings):
+    def run(name="run", questions=demo.train, **options):
+        return train(questions, demo_features, tmp_path / name, **tiny_settings | {"epochs": 2} | options)
+
+    return run
+
+
+def weights(folder, name="training.safetensors"):
+    return load_file(folder / name)
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypatch):
+    unbroken = fit("unbroken", epochs=3)
+    batch, calls = Features.batch, []
+
+    def batch_or_stop(*arguments):
+        calls.append(arguments)
+        if len(calls) == 8:  # In the second epoch, one step after a save.
+            raise KeyboardInterrupt
+        return batch(*arguments)
+
+    monkeypatch.setattr(Features, "batch", batch_or_stop)
+    with pytest.raises(KeyboardInterrupt):
+        fit(save_every=5)
+    fit()
+    assert fit(epochs=3) == unbroken
+    assert len(calls) == 8 + (12 - 5)  # Of the twelve steps, five were saved.
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
+
+
+def test_two_processes_take_the_same_steps_as_one(tmp_path, demo, demo_features, tiny_settings, fit):
+    settings = {**tiny_settings, "epochs": 1, "dropout": 0, "batch_size": 11, "val_metric": "rouge-l"}
+    alone = fit("alone", val=demo.val, **settings)
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    arguments = [demo.train, "--val", demo.val, "--features", demo_features, "-o", tmp_path / "two", "--device=cpu"]
+    arguments += [f"--set={key}={value}" for key, value in settings.items()]
+    command = [*launcher, "--nproc-per-node=2", "-m", "viqar_eval", "model", "train", *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("keeps epoch 1") == 1
+    assert json.loads((tmp_path / "two" / "history.json").read_text())["epochs"][0] == pytest.approx(
+        alone.to_records()[0], rel=1e-4
+    )
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "alone"), rtol=1e-3, atol=2e-3)
+
+
+def test_the_kept_epoch_has_the_best_validation_score(tmp_path, demo, demo_features, fit):
+    history = fit(val=demo.val, epochs=4, variant="refine-0", val_metric="rouge-l", learning_rate=0.1)
+    predictions = generate(demo.val, tmp_path / "run", demo_features).to_records()
+    best = max(epoch.score for epoch in history.epochs)
+    assert score(predictions, demo.val, "rouge-l")["mean"]["rouge-l"].value == pytest.approx(best) and best > 0
+    assert (tmp_path / "run" / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("variant", ["q+i+c", "q+c", "xqa-vqa"])
+def test_mixed_precision_follows_float32(fit, variant):
+    full, mixed = (fit(name, precision=name, variant=variant, dropout=0).to_frame() for name in ("fp32", "bf16"))
+    assert list(mixed["loss"]) == pytest.approx(list(full["loss"]), rel=0.02)
+    assert mixed["loss"][1] < mixed["loss"][0] != full["loss"][0]
+
+
+def test_the_classifier_learns_answers_that_need_the_image(tmp_path, demo, demo_features, fit):
+    fit(variant="xqa-vqa", epochs=25, hidden=32, dropout=0, decay=1, components=8, batch_size=48)
+    seen, shuffled = (
+        score(
+            generate(demo.train, tmp_path / "run", demo_features, shuffle_images=each).to_records(),
+            demo.train,
+            "exact-match",
+        )
+        for each in (False, True)
+    )
+    assert seen["answer"]["exact-match"].value > 0.8 > shuffled["answer"]["exact-match"].value
+
+
+def test_the_classifier_starts_from_word_vectors(tmp_path, fit, write):
+    vectors = str(write("glove.txt", "why 5 6\nwhere 7 8\n"))
+    with pytest.raises(InputError, match="set embedding=2"):
+        fit(variant="xqa-vqa", word_vectors=vectors)
+    fit(variant="xqa-vqa", word_vectors=vectors, embedding=2, learning_rate=1e-9)
+    assert [5, 6] in weights(tmp_path / "run")["embedding.weight"].tolist()
+
+
+def test_a_folder_of_another_run_is_refused_and_kept(tmp_path, demo, demo_model, fit):
+    shutil.copytree(demo_model, tmp_path / "run")
+    with pytest.raises(InputError, match="holds a run with hidden=16, not 32"):
+        fit(hidden=32)
+    with pytest.raises(InputError, match="other training or validation questions"):
+        fit(questions=demo.val)
+    with exclusively(tmp_path / "run"), pytest.raises(InputError, match="another process"):
+        fit()
+    assert all(path.read_bytes() == (demo_model / path.name).read_bytes() for path in tmp_path.glob("run/*.*s"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"hiden": 3}, "did you mean hidden"),
+        ({"dropout": "high"}, "dropout"),
+        ({"variant": "baseline", "refinements": 1}, "no refinement"),
+        ({"val_metric": "cidr"}, "no metric 'cidr'"),
+    ],
+)
+def test_bad_settings_are_refused_before_the_folder_is_made(tmp_path, demo, fit, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(val=demo.val, **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_questions_that_cannot_be_learnt_from(fit, write):
+    record = {"id": 1, "image": "new.png", "question": "Why?", "answer": "so", "rationale": "it is"}
+    with pytest.raises(InputError, match=r"lacks 1 image: new.png"):
+        fit(questions=write("q.jsonl", [record]))
+    with pytest.raises(InputError, match="line 2: id 2 has no rationale"):
+        fit(questions=write("q.jsonl", [record, record | {"id": 2, "rationale": ""}]))
