@@ -62,7 +62,7 @@ def test_an_unusual_bert_is_not_packed(setting, tiny_transformer):
 
 @pytest.mark.parametrize(
     ("model_type", "layers"),
-    [("bert", 0), ("bert", 2), ("distilbert", 1), ("albert", 2), ("deberta-v2", 1), ("bart", 2)],
+    [("bert", 0), ("bert", 2), ("distilbert", 1), ("albert", 2), ("deberta-v2", 1), ("bart", 2), ("longformer", 2)],
 )
 def test_an_inner_layer(model_type, layers, tiny_transformer):
     folder = tiny_transformer(model_type)
@@ -74,7 +74,8 @@ def test_an_inner_layer(model_type, layers, tiny_transformer):
 def test_logits_of_pairs(model_type, tiny_transformer):
     source = fetch_model(tiny_transformer(model_type, CLASSIFIER, num_labels=3))
     model, tokeniser = load_model(source, getattr(transformers, CLASSIFIER)), load_tokeniser(source)
-    options = {"truncation": True, "return_tensors": "pt", "return_token_type_ids": model_type != "distilbert"}
+    takes_types = model_type not in {"distilbert", "mpnet"}
+    options = {"truncation": True, "return_tensors": "pt", "return_token_type_ids": takes_types}
     expected = [model(**tokeniser(*pair, **options)).logits[0] for pair in zip(TEXTS, TEXTS[::-1], strict=True)]
     logits, truncated = load_classifier(source, "cpu").classify(TEXTS, TEXTS[::-1])
     np.testing.assert_allclose(logits, np.array(expected), atol=5e-5)

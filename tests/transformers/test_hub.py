@@ -22,13 +22,12 @@ class FakeHub:
     def model_info(self, repo, revision, timeout):
         if not self.is_online:
             raise ConnectionError("no route to the hub\nand more")
-        siblings = [SimpleNamespace(rfilename=name) for name in self.files]
-        return SimpleNamespace(sha=revision or self.commit, siblings=siblings)
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in self.files])
 
     def hf_hub_download(self, repo, name, revision, force_download):
         if name == self.cuts_at:
             raise ConnectionError("cut off")
-        path = self.cache / revision / name
+        path = self.cache / (revision or self.commit) / name
         if force_download or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"all of {name}")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
-from sentence_transformers import SentenceTransformer, models
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
 import viqar_eval
 from viqar_eval.encoders.memo import RECENT
@@ -20,17 +21,17 @@ REFERENCES = [["a man on a horse", "a brown horse"], ["a dog in snow"], ["a red 
 
 
 def pooled(folder, mode="mean", **options):
-    return [models.Transformer(str(folder), max_seq_length=40), models.Pooling(32, mode, **options)]
+    return [modules.Transformer(str(folder), max_seq_length=40), modules.Pooling(32, mode, **options)]
 
 
 def static(folder):
-    return [models.StaticEmbedding(pooled(folder)[0].tokenizer, embedding_dim=8)]
+    return [modules.StaticEmbedding(pooled(folder)[0].tokenizer, embedding_dim=8)]
 
 
 MODELS = {
     "mean": ("bert", pooled, {}),
-    "first token": ("mpnet", lambda folder: [*pooled(folder, "cls"), models.Normalize()], {}),
-    "maximum and dense": ("roberta", lambda folder: [*pooled(folder, "max"), models.Dense(32, 8)], {}),
+    "first token": ("mpnet", lambda folder: [*pooled(folder, "cls"), modules.Normalize()], {}),
+    "maximum and dense": ("roberta", lambda folder: [*pooled(folder, "max"), modules.Dense(32, 8)], {}),
     "prompt": (
         "bert",
         lambda folder: pooled(folder, include_prompt=False),
@@ -44,9 +45,9 @@ MODELS = {
 @pytest.mark.parametrize("kind", MODELS)
 def test_against_sentence_transformers(kind, tiny_transformer, tmp_path):
     """The weights are random."""
-    model_type, modules, options = MODELS[kind]
+    model_type, build, options = MODELS[kind]
     torch.manual_seed(0)
-    theirs = SentenceTransformer(modules=modules(tiny_transformer(model_type)), device="cpu", **options)
+    theirs = SentenceTransformer(modules=build(tiny_transformer(model_type)), device="cpu", **options)
     theirs.save(str(tmp_path), create_model_card=False)
     expected = [
         theirs.similarity(theirs.encode([prediction]), theirs.encode(references)).max().item()

@@ -84,7 +84,7 @@ def cached_model(name: StrPath) -> HubModel | None:
         files = _files_in(folder)
         return HubModel(name, folder, _folder_digest(folder, files)) if _has_weights(files) else None
     downloaded = _downloaded(name) if _HUB_NAME.fullmatch(name) else None
-    return downloaded and HubModel(name, downloaded, downloaded.name[:_REVISION_DIGITS])
+    return HubModel(name, downloaded, downloaded.name[:_REVISION_DIGITS]) if downloaded else None
 
 
 def fetch_file(repo: str, filename: str) -> tuple[Path, str]:
@@ -98,7 +98,7 @@ def fetch_file(repo: str, filename: str) -> tuple[Path, str]:
 def cached_file(repo: str, filename: str) -> tuple[Path, str] | None:
     """What `fetch_file` would give, if that needs no network."""
     folder = _downloaded(f"{repo}/{filename}")
-    return folder and (folder / filename, folder.name[:_REVISION_DIGITS])
+    return (folder / filename, folder.name[:_REVISION_DIGITS]) if folder else None
 
 
 def needed_files(listed: Sequence[str]) -> list[str]:
@@ -152,26 +152,26 @@ def _download(repo: str, key: str, choose: Callable[[list[str]], list[str]]) -> 
 
     earlier = _receipt(key)
     damaged = earlier.damaged() if earlier else []
+    revision = Path(earlier.folder).name if earlier else None  # A repair keeps to the one behind earlier scores.
     try:
         with quiet_hub():
-            # A repair keeps to the revision that earlier scores came from.
-            info = model_info(repo, revision=Path(earlier.folder).name if earlier else None, timeout=30)
+            info = model_info(repo, revision=revision, timeout=30)
             names = choose([file.rfilename for file in info.siblings or []])
             if key == repo and not _has_weights(names):
                 raise FileNotFoundError("it has no PyTorch weights")
             with progress.task(f"Downloading {key} (first use only)"):
                 paths = [
-                    Path(hf_hub_download(repo, name, revision=info.sha, force_download=name in damaged))
+                    Path(hf_hub_download(repo, name, revision=revision, force_download=name in damaged))
                     for name in names
                 ]
+        folder = paths[0].parents[names[0].count("/")]
+        _write_receipt(key, folder, names)
     except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise MissingError(
             f"cannot download {key} from the Hugging Face hub ({cause}): check the name and the connection, "
             f"or run `hf download {repo} --local-dir FOLDER` elsewhere and give the path of that copy"
         ) from error
-    folder = paths[0].parents[names[0].count("/")]
-    _write_receipt(key, folder, names)
     return folder
 
 

@@ -1,6 +1,7 @@
 """Transformers that give a vector for each token, or classify a text or a pair of texts."""
 
 from collections.abc import Sequence
+from inspect import signature
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,11 +14,12 @@ from torch import Tensor
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.encoders.device import batch_tokens, in_batches, pick_device, pick_dtype
 from viqar_eval.encoders.packed import can_pack, speed_up
-from viqar_eval.encoders.pretrained import load_config, load_model, loaded_once, quietly
+from viqar_eval.encoders.pretrained import load_config, load_model, loaded_once, loading, quietly
 from viqar_eval.encoders.subwords import Tokeniser, Tokens, load_subwords
 
 Vectors = NDArray[np.float32]
 
+_DEPTHS = ("num_hidden_layers", "encoder_layers")
 _LISTS_BY_LAYER = ("attention_window", "layer_types")
 
 
@@ -32,6 +34,7 @@ class _Network:
         self.tokeniser = tokeniser
         self.config = model.config
         self._model, self._device = model, device
+        self._takes_types = "token_type_ids" in signature(model.forward).parameters
         speed_up(model, pick_dtype(precision, device))
 
     def _outputs(self, texts: Sequence[Tokens]) -> list[Vectors]:
@@ -49,7 +52,7 @@ class _Network:
             "input_ids": self._padded([tokens.ids for tokens in batch], self.tokeniser.padding_id),
             "attention_mask": self._padded([(1,) * _length(tokens) for tokens in batch], 0),
         }
-        if any(any(tokens.types) for tokens in batch):
+        if self._takes_types and any(any(tokens.types) for tokens in batch):
             inputs["token_type_ids"] = self._padded([tokens.types for tokens in batch], 0)
         with torch.inference_mode(), quietly():
             outputs = self._model(**inputs)[0].cpu().numpy()
@@ -86,11 +89,9 @@ def load_encoder(
 ) -> TokenEncoder:
     """A model, or the encoder of an encoder-decoder. Given `layers`, only that many are loaded and run."""
     chosen, config = pick_device(device), load_config(source)
-    if layers is not None:
-        config.num_hidden_layers = layers
-        for name in _LISTS_BY_LAYER:
-            if isinstance(values := getattr(config, name, None), list):
-                setattr(config, name, values[:layers])
+    if layers is not None and layers < config.num_hidden_layers:
+        with loading(source):
+            _shorten(config, layers)
     model = load_model(source, device=chosen, unused=("pooler.", "decoder."), config=config)
     encoder = model.get_encoder() if config.is_encoder_decoder else model
     return TokenEncoder(encoder, load_subwords(source), chosen, precision)
@@ -101,6 +102,15 @@ def load_classifier(source: HubModel, device: str = "auto", precision: str = "fp
     chosen = pick_device(device)
     model = load_model(source, transformers.AutoModelForSequenceClassification, chosen, unused=())
     return Classifier(model, load_subwords(source), chosen, precision)
+
+
+def _shorten(config: Any, layers: int) -> None:
+    for name in _DEPTHS:
+        if hasattr(config, name):
+            setattr(config, name, layers)
+    for name in _LISTS_BY_LAYER:
+        if isinstance(values := getattr(config, name, None), list):
+            setattr(config, name, values[:layers])
 
 
 def _length(tokens: Tokens) -> int:
