@@ -25,15 +25,14 @@ class Store(Protocol):
 class Users(NamedTuple):
     """The metrics that need an asset."""
 
-    label: str = ""
-    others: tuple[str, ...] = ()
-    """Those that the label does not spell out."""
+    label: str
+    names: tuple[str, ...]
 
 
 class Asset(NamedTuple):
     name: str
     store: Store
-    users: Users = Users()
+    users: Users = Users("", ())
     megabytes: int | None = None
     """Roughly, before any conversion."""
     licence: str = "see its page"
@@ -52,27 +51,39 @@ class _MeteorIndex:
         Lexicon()
 
 
+def _used_by(*names: str) -> Users:
+    return Users(", ".join(names), names)
+
+
 def _hub_model(repo: str, users: Users, megabytes: int, licence: str) -> Asset:
     return Asset(repo.rpartition("/")[2], HubRepository(repo), users, megabytes, licence)
 
 
 _WORD_VECTORS = Users("word vectors", ("embedding-average", "vector-extrema", "greedy-matching"))
 _HUB_WORD_VECTORS = Users("word vectors in hub", tuple(name for name in SETS["hub"] if ":vectors=" in name))
-_INFERSENT_1, _INFERSENT_2 = Users("infersent", ("infersent:version=1",)), Users("infersent:version=2")
+_BERTSCORE = Users("bertscore", ("bertscore", "bertscore-p", "bertscore-r"))
+_INFERSENT_1 = Users("infersent", ("infersent", "infersent:version=1"))
+_INFERSENT_2 = _used_by("infersent:version=2")
 
 ASSETS = [
-    Asset("meteor-index", _MeteorIndex(), Users("meteor"), 110, "LGPL"),
+    Asset("meteor-index", _MeteorIndex(), _used_by("meteor"), 110, "LGPL"),
     Asset("glove.6B", sources.GLOVE_6B, _WORD_VECTORS, 860, "PDDL 1.0"),
     _hub_model("google-bert/bert-base-uncased", _HUB_WORD_VECTORS, 440, "Apache 2.0"),
-    _hub_model("FacebookAI/roberta-large", Users("bertscore", ("bertscore-p", "bertscore-r")), 1400, "MIT"),
-    _hub_model("sentence-transformers/all-MiniLM-L6-v2", Users("sbert"), 90, "Apache 2.0"),
-    _hub_model("sentence-transformers/distiluse-base-multilingual-cased-v1", Users("use-distilled"), 540, "Apache 2.0"),
-    Asset("use", sources.tensorflow_hub_model(sources.USE_HANDLE), Users("use"), 960, "Apache 2.0"),
+    _hub_model("FacebookAI/roberta-large", _BERTSCORE, 1400, "MIT"),
+    _hub_model(
+        "sentence-transformers/all-MiniLM-L6-v2", _used_by("sbert", "support"), 90, "Apache 2.0"
+    ),
+    _hub_model(
+        "sentence-transformers/distiluse-base-multilingual-cased-v1", _used_by("use-distilled"), 540, "Apache 2.0"
+    ),
+    _hub_model("google/flan-t5-large", _used_by("support"), 3100, "Apache 2.0"),
+    _hub_model("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", _used_by("support"), 380, "MIT"),
+    Asset("use", sources.tensorflow_hub_model(sources.USE_HANDLE), _used_by("use"), 960, "Apache 2.0"),
     Asset("infersent-1", sources.INFERSENT[1], _INFERSENT_1, 150, "CC BY-NC 4.0"),
     Asset("glove.840B", sources.GLOVE_840B, _INFERSENT_1, 2200, "PDDL 1.0"),
     Asset("infersent-2", sources.INFERSENT[2], _INFERSENT_2, 150, "CC BY-NC 4.0"),
     Asset(sources.CRAWL.name, sources.CRAWL, _INFERSENT_2, 1500, "CC BY-SA 3.0"),
-    Asset("skipthought", sources.SKIPTHOUGHT, Users("skipthought"), 5600, "Apache 2.0"),
+    Asset("skipthought", sources.SKIPTHOUGHT, _used_by("skipthought"), 5600, "Apache 2.0"),
 ]
 
 
@@ -94,7 +105,7 @@ def _assets_behind(name: str) -> list[Asset]:
     if repo != name or sources.is_handle(name):
         store: Store = HubRepository(repo) if repo != name else sources.tensorflow_hub_model(name)
         return [asset for asset in ASSETS if asset.store == store] or [Asset(name, store)]
-    found = [asset for asset in ASSETS if name in (asset.name, asset.users.label, *asset.users.others)]
+    found = [asset for asset in ASSETS if name in (asset.name, *asset.users.names)]
     if not found and name not in metric_names():
         hint = did_you_mean(name, [*(asset.name for asset in ASSETS), *SETS, *metric_names()])
         raise InputError(

@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+import viqar_eval
+from viqar_eval.evaluation.support_parts import why
+
+REFERENCES = [
+    {"id": 1, "question": "Why run?", "answer": "to stay dry", "rationale": ["a dog barks", "it is raining"]},
+    {"id": 2, "question": "What is it?", "answer": "a horse", "rationale": ["it has hooves"]},
+]
+PREDICTIONS = [
+    {"id": 1, "answer": "to avoid the rain", "rationale": "rain is falling \x1b[31m<b>"},
+    {"id": 2, "answer": "", "rationale": "a horse"},
+]
+
+
+@pytest.fixture
+def files(write):
+    return write("preds.jsonl", PREDICTIONS), write("refs.jsonl", REFERENCES)
+
+
+def test_gives_the_scores_that_score_gives(small_support):
+    items = viqar_eval.score(PREDICTIONS, REFERENCES, small_support).item_scores()
+    expected = [item[f"{field}.{small_support}"] for item in items for field in ["answer", "rationale"]]
+    result = why(PREDICTIONS, REFERENCES, metric=small_support)
+    assert result.to_frame()["support"].tolist() == pytest.approx(expected, abs=1e-5)
+    assert "&lt;b&gt;" in result._repr_html_()
+
+
+def test_the_parts_add_up_for_the_best_reference(command, files, small_support):
+    found = json.loads(command("why", *files, "1", "-m", small_support, "--format", "json").stdout)
+    answer, rationale = found["items"]
+    assert rationale["support"] == pytest.approx(sum(rationale[part] * w for part, w in found["weights"].items()))
+    assert (rationale["id"], rationale["reference"], rationale["right_answer"]) == (1, "it is raining", "to stay dry")
+    assert answer["right_answer"] is None
+
+
+def test_the_table_names_each_rule_and_keeps_text_as_text(command, files, small_support):
+    shown = command("why", *files, "-m", small_support).stdout
+    assert "2, answer: support 0.000" in shown
+    assert "is empty, so scores 0" in shown
+    assert "so is halved" in shown
+    assert r"rain is falling \x1b[31m<b>" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["9"], "no item has the id 9; the ids begin 1, 2"), (["-m", "cider"], "only support has parts")],
+)
+def test_mistakes_are_refused_before_any_model_loads(command, files, arguments, message):
+    assert message in command("why", *files, *arguments, exit_code=2).stderr
