@@ -17,7 +17,7 @@ from viqar_eval import progress
 from viqar_eval.assets import hub, meteor_files, sources
 from viqar_eval.assets.downloads import Download, RemoteFile
 from viqar_eval.metrics import inventory
-from viqar_eval.metrics.registry import SETS, find_metric, metric_names
+from viqar_eval.metrics.registry import SETS, metric_names, parse_metric
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -100,13 +100,11 @@ def test_list_gives_size_licence_source_and_state(command):
 
 
 @pytest.mark.parametrize("name", sorted({*SETS["paper"], *SETS["hub"]}))
-def test_every_metric_with_a_model_has_its_default_listed(name):
-    kind, listed = find_metric(name.partition(":")[0]), viqar_eval.list_assets(name).assets
-    assert bool(listed) == (
-        name == "meteor" or bool({"model", "vectors"} & set(kind.option_names())) or bool(kind.extra)
-    )
-    if default := getattr(kind, "model", None):
-        assert any(default in asset.source for asset in listed)
+def test_every_metric_has_its_default_models_listed(name):
+    metric, listed = parse_metric(name), viqar_eval.list_assets(name).assets
+    assert bool(listed) == bool(metric.extra or "vectors" in metric.options or name == "meteor")
+    for default in (str(value).removeprefix("hf:") for value in metric.options.values() if "/" in str(value)):
+        assert any(default in asset.source for asset in listed), f"add {default} to metrics/inventory.py"
 
 
 def test_names(command):

@@ -70,7 +70,7 @@ class Download:
         """
         if (state := self.state()) != "ready":
             raise MissingError(
-                f"{self.name} is {'damaged' if state == 'damaged' else 'not downloaded'}: "
+                f"the asset {self.name} is {'damaged' if state == 'damaged' else 'not downloaded'}: "
                 f"run `viqar-eval assets fetch {shlex.quote(fetch_as or self.name)}`, "
                 f"or give your own copy with {option}"
             )

@@ -1,6 +1,6 @@
 """InferSent's network (Conneau et al., 2017), read from the official state dict."""
 
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from pickle import UnpicklingError
 from warnings import catch_warnings
@@ -44,7 +44,7 @@ def load_infersent(path: Path, device: str) -> InferSentEncoder:
         return _load(path, digest_of(path), pick_device(device))
 
 
-@cache
+@lru_cache(2)
 def _load(path: Path, digest: str, device: torch.device) -> InferSentEncoder:
     weights = cached_arrays(f"infersent-1/{digest}", lambda: _read(path), f"Converting {path.name} (first use only)")
     return InferSentEncoder(weights, device)

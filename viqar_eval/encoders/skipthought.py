@@ -1,7 +1,7 @@
 """SkipThought's two encoders (Kiros et al., 2015), read from the official files."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +56,7 @@ def load_skipthought(folder: Path, digest: str, device: str) -> SkipThoughtEncod
     return _load(folder, digest, pick_device(device))
 
 
-@cache
+@lru_cache(2)
 def _load(folder: Path, _digest: str, device: torch.device) -> SkipThoughtEncoder:
     models = []
     for weights_name, table_name, prefixes in _MODELS:

@@ -36,7 +36,7 @@ class TokenTable:
     def vectors_of(self, words: Sequence[str]) -> Vectors:
         spelt = [self.prefix + word.encode(errors="replace").decode() for word in words]
         encoded = [each.ids for each in self.tokeniser.encode_batch(spelt, add_special_tokens=False)]
-        known = [[] if self.unknown_piece in pieces else pieces for pieces in encoded]
+        known: list[list[int]] = [[] if self.unknown_piece in pieces else pieces for pieces in encoded]
         pieces = Ragged.of(chain.from_iterable(known), map(len, known))
         means = np.zeros((len(words), self.vectors.shape[1]), np.float32)
         for length in np.unique(pieces.lengths[pieces.lengths > 0]):

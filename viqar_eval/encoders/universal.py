@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,7 +25,7 @@ _REMEDY = "model= takes a TensorFlow 2 SavedModel from strings to vectors; multi
 _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
 
-@cache
+@lru_cache(2)
 def load_saved_model(folder: Path, _digest: str) -> Callable[[list[str]], Vectors]:
     """It runs on the CPU, whatever `--device` says: that option is PyTorch's."""
     with _quietly():

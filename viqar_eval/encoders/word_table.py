@@ -83,7 +83,8 @@ def _convert(blocks: Iterable[Block]) -> Arrays:
     with tempfile.TemporaryFile(dir=cache_folder()) as spool:
         for words, vectors in blocks:
             if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
-                raise ValueError(f"the vector of {words[is_finite.argmin()].decode(errors='replace')!r} is not finite")
+                word = words[int(is_finite.argmin())].decode(errors="replace")
+                raise ValueError(f"the vector of {word!r} is not finite")
             spool.write(packed := vectors.tobytes())
             content.update(packed)
             hashes.append(_hashes(words))

@@ -70,9 +70,7 @@ ASSETS = [
     Asset("glove.6B", sources.GLOVE_6B, _WORD_VECTORS, 860, "PDDL 1.0"),
     _hub_model("google-bert/bert-base-uncased", _HUB_WORD_VECTORS, 440, "Apache 2.0"),
     _hub_model("FacebookAI/roberta-large", _BERTSCORE, 1400, "MIT"),
-    _hub_model(
-        "sentence-transformers/all-MiniLM-L6-v2", _used_by("sbert", "support"), 90, "Apache 2.0"
-    ),
+    _hub_model("sentence-transformers/all-MiniLM-L6-v2", _used_by("sbert", "support"), 90, "Apache 2.0"),
     _hub_model(
         "sentence-transformers/distiluse-base-multilingual-cased-v1", _used_by("use-distilled"), 540, "Apache 2.0"
     ),
