@@ -57,8 +57,8 @@ def test_the_detector_finds_a_real_person():
     assert any(each.text in ("tie on person", "tie in front of person") for each in graph.relations)
 
 
-@pytest.mark.parametrize(("looks_at_evidence", "precision"), [(True, "1.000"), (False, "0.000")])
-def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_model, looks_at_evidence, precision):
+@pytest.mark.parametrize("looks_at_evidence", [True, False])
+def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_model, looks_at_evidence):
     graphs, responses = GraphFiles(demo.folder), {}
     for line in validation(demo):
         things = {each.id: each for each in graphs.graph(str(line["image_id"])).objects}
@@ -70,7 +70,7 @@ def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_m
     assert "stand-in" in grid.title
     name, alone, both, difference, *_ = grid.cells[0]
     assert name.text == "precision at 1"
-    assert float(both.text) == pytest.approx(float(precision), abs=0.35)
+    assert float(both.text) > 0.8 if looks_at_evidence else float(both.text) < 0.2
     assert float(difference.text) == pytest.approx(float(both.text) - float(alone.text), abs=0.002)
 
 

@@ -44,11 +44,15 @@ def read_entries(path: Path) -> Mapping[str, Any]:
         if len(values) == 1 and isinstance(values[0], dict) and _is_keyed_by_image(values[0]):
             return values[0]
         values = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-        entries = {str(msgspec.convert(value, _Ids)): value for value in values}
+        return _by_id(path, values, [msgspec.convert(value, _Ids) for value in values])
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: this is not a file of scene graphs ({error})") from error
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _by_id(path: Path, values: list[Any], ids: list[_Ids]) -> dict[str, Any]:
+    entries = dict(zip(map(str, ids), values, strict=True))
     if len(entries) < len(values):
         raise InputError(f'{path}: each of its {len(values):,} entries needs an "image_id" of its own')
     return entries
@@ -88,7 +92,7 @@ class _Indexed(Mapping[str, Any]):
         values = msgspec.json.decode(text, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
         if isinstance(values, list) or not _is_keyed_by_image(values):
             listed = values if isinstance(values, list) else [msgspec.Raw(text)]
-            values = {str(msgspec.json.decode(value, type=_Ids)): value for value in listed}
+            values = _by_id(self._path, listed, [msgspec.json.decode(value, type=_Ids) for value in listed])
         spans, end = [], 0
         for value in values.values():
             start = data.find(value, end)
