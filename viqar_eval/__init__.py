@@ -25,37 +25,47 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
     from viqar_eval.evaluation.storage import load_run as load_run
+    from viqar_eval.model.asking import ask as ask
+    from viqar_eval.model.features import extract_features as extract_features
+    from viqar_eval.model.generation import generate as generate
+    from viqar_eval.model.training import train as train
     from viqar_eval.report.html.page import write_report as write_report
+    from viqar_eval.reproduce.demo import make_demo as make_demo
+    from viqar_eval.reproduce.pipeline import reproduce_tables as reproduce_tables
     from viqar_eval.study.analysis import analyse_study as analyse_study
     from viqar_eval.study.correlating import correlate as correlate
     from viqar_eval.study.making import make_study as make_study
     from viqar_eval.xqa.batch import explain_batch as explain_batch
-    from viqar_eval.xqa.explainer import Explainer as Explainer
     from viqar_eval.xqa.explainer import explain as explain
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
 _HOMES = {
-    "Explainer": "xqa.explainer",
     "InputError": "errors",
     "MissingError": "errors",
     "Run": "evaluation.run",
     "Scorer": "evaluation.scorer",
     "accept": "evaluation.gate",
     "analyse_study": "study.analysis",
+    "ask": "model.asking",
     "check": "evaluation.gate",
     "compare": "evaluation.comparison",
     "correlate": "study.correlating",
     "explain": "xqa.explainer",
     "explain_batch": "xqa.batch",
+    "extract_features": "model.features",
     "fetch_assets": "evaluation.assets",
+    "generate": "model.generation",
     "leaderboard": "evaluation.classification",
     "list_assets": "evaluation.assets",
     "list_metrics": "evaluation.catalogue",
     "load_run": "evaluation.storage",
+    "make_demo": "reproduce.demo",
     "make_study": "study.making",
+    "reproduce_tables": "reproduce.pipeline",
     "score": "evaluation.scoring",
+    "train": "model.training",
     "vcr_classify": "evaluation.classification",
     "verify_assets": "evaluation.assets",
     "write_report": "report.html.page",

@@ -10,14 +10,17 @@ from viqar_eval.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_STREAM_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once the block has ended well."""
     target = Path(path)
     try:
-        if target.exists() and not target.is_file():  # A pipe or a device cannot be replaced.
-            with target.open("wb") as stream:
+        # A pipe or a device cannot be replaced, nor can the file that /dev/stdout stands for.
+        if target.exists() and (not target.is_file() or target.parent in _STREAM_FOLDERS):
+            with target.open("ab") as stream:
                 yield stream
             return
         target = target.resolve()
@@ -47,6 +50,8 @@ def refuse_to_overwrite(outputs: list[StrPath | None], inputs: list[object]) -> 
     taken = {Path(source).resolve() for source in inputs if isinstance(source, str | os.PathLike)}
     for output in filter(None, outputs):
         target = Path(output).resolve()
+        if output == "-":
+            raise InputError("standard output holds the results; name a file in place of '-'")
         if target.is_dir():
             raise InputError(f"cannot write {output}: it is a folder")
         if target in taken:

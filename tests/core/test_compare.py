@@ -118,3 +118,16 @@ def test_nlx_gpt_against_its_greyscale_run(shared):
     comparison = compare(*systems, refs=folder / "vqaX_test.json", correct="exact-match")
     assert comparison.runs[0]["task"]["accuracy"].value == 1635 / 1968
     assert {each.field for each in comparison.differences} == {"answer", "rationale", "task", "scaled", "both-right"}
+
+
+def test_saved_runs_follow_the_options_or_are_refused(files):
+    runs = [score(path, files[2], "rouge-l", correct="exact-match") for path in files[:2]]
+    assert [each.field for each in compare(*runs, field="answer", correct="exact-match").differences] == ["answer"]
+    for options in ({"protocol": "nlg-eval"}, {"correct": "vqa-accuracy"}):
+        with pytest.raises(InputError, match="was not scored with"):
+            compare(*runs, **options)
+
+
+def test_too_few_resamples_for_the_slices_is_noted(files):
+    (note,) = compare(*files[:2], refs=files[2], metrics="rouge-l", by="question_type", resamples=200).notes
+    assert note.startswith("by question_type: 200 resamples are too few")

@@ -136,3 +136,10 @@ def test_a_phrase_repeated_for_5000_words():
 def test_meteor_refuses_too_many_candidates_by_id():
     with pytest.raises(InputError, match=r"id q7: .* over 10,000,000 ways"):
         score({"q7": "dog " * 4000}, {"q7": "dog " * 4001}, "meteor")
+
+
+@pytest.mark.parametrize("options", [{"protocol": "nlg-eval"}, {"tags": "digits"}])
+def test_an_idf_file_is_read_as_the_references_are(options, examples):
+    name = f"cider:idf={examples / 'vcr.jsonl'}"
+    scores = score(examples / "preds.jsonl", examples / "vcr.jsonl", ["cider", name], **options)["mean"]
+    assert scores[name].value == pytest.approx(scores["cider"].value)

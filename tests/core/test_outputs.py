@@ -139,6 +139,9 @@ def test_an_output_never_replaces_an_input(command, write):
     path = write("preds.jsonl", [{"id": 1, "answer": "a"}])
     before = path.read_bytes()
     assert "will not write" in command("score", path, path, "--items", path, exit_code=2).stderr
+    other = write("other.jsonl", [{"id": 1, "answer": "a"}])
+    command("score", other, other, "-o", path, exit_code=2)
+    command("score", other, other, "-m", f"cider:idf={path}", "--items", path, exit_code=2)
     assert path.read_bytes() == before
 
 

@@ -120,3 +120,13 @@ def test_compare_never_tests_two_different_subsets():
     assert by_field["both-right"].difference == 0 != by_field["scaled"].difference
     alone = score([first[0], first[3]], [REFERENCES[0], REFERENCES[3]], "meteor")["rationale"]["meteor"]
     assert comparison.overall.scores["system 1"]["both-right"]["meteor"].value == pytest.approx(alone.value)
+
+
+def test_bleus_guard_constants_decide_nothing(vcr):
+    nonsense = [{"id": line["annot_id"], "answer": "qzxv"} for line in vcr]
+    assert accuracies(vcr_classify(nonsense, vcr, "bleu-1"), "bleu-1") == [1 / 4]
+    assert (
+        score(system(*["yes"] * 4), REFERENCES, "rouge-l", correct="bleu-1:threshold=1")["task"]["accuracy"].value == 1
+    )
+    with pytest.raises(InputError, match="from 0 to 1"):
+        score(system("yes"), REFERENCES[:1], correct="rouge-l:threshold=92")

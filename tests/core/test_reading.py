@@ -63,6 +63,8 @@ FORMS = {
     "indented.json": lambda records: "\n".join(json.dumps(record, indent=2) for record in records),
     "by-id.json": lambda records: json.dumps({each["id"]: each for each in records}),
     "wrapped.json": lambda records: json.dumps({"version": 1, "data": records}),
+    "outputs.json": lambda records: json.dumps({"model": "x", "outputs": records}),
+    "wrapped-by-id.json": lambda records: json.dumps({"predictions": {each["id"]: each for each in records}}),
     "pandas.json": lambda records: pd.DataFrame(records).to_json(),
     "json.txt": as_lines,
     "backwards.jsonl": lambda records: as_lines(records[::-1]),
@@ -160,7 +162,10 @@ def test_unknown_ids_never_fall_back_to_position():
 
 def test_duplicate_ids_name_both_places(write):
     path = write("p.jsonl", [*PREDICTIONS, PREDICTIONS[0] | {"id": "1"}])
-    assert refusal(path) == f"{path}, line 4: duplicate id 1, also at line 1"
+    assert (
+        refusal(path)
+        == f"{path}, line 4: duplicate id 1, also at line 1; if it holds several systems, pick one with --where"
+    )
     assert "'1', at entry 1 and entry 3" in refusal(write("p.json", '{"1": "a", "2": "b", "1": "c"}'))
 
 
@@ -182,7 +187,7 @@ def test_one_file_can_hold_both_sides_and_several_systems():
         for model, text in (("good", "a dog runs by"), ("bad", "no idea"))
     ]
     for model, expected in (("good", 1), ("bad", 0)):
-        assert values(rows, rows[:1], "rouge-l", where={"model": model}) == {("rationale", "rouge-l"): expected}
+        assert values(rows, rows, "rouge-l", where={"model": model}) == {("rationale", "rouge-l"): expected}
 
 
 def test_because_splits_one_text_in_two():
@@ -324,3 +329,83 @@ def test_any_csv_is_scored_or_refused(tmp_path_factory, pieces):
     with suppress(InputError):
         run = score(path, path, "exact-match", resamples=0)
         assert run.predictions["answer"] == [item.answer[0] for item in run.items]
+
+
+def test_gold_columns_beside_the_models_output_are_not_scored():
+    for key in ("prediction", "output", "response"):
+        copied = [each | {key: "no because nothing"} for each in REFERENCES]
+        assert f"--pred-key text={key}" in refusal(copied)
+        assert set(values(copied, pred_keys={"text": key}).values()) == {0}
+    both = [
+        theirs | {"pred_answer": ours["answer"], "pred_rationale": ours["rationale"]}
+        for ours, theirs in zip(PREDICTIONS, REFERENCES, strict=True)
+    ]
+    assert values(both) == values([each | {"response": "raw"} for each in PREDICTIONS]) == values(PREDICTIONS)
+    assert "--pred-key answer=prediction" in refusal(renamed(PREDICTIONS, answer="prediction", rationale="explanation"))
+
+
+def test_the_id_is_the_key_that_both_files_have():
+    def with_row_numbers(records, start=3):
+        return [each | {"id": start - n} for n, each in enumerate(renamed(records, id="question_id"))]
+
+    by_question = [renamed(side, id="question_id") for side in (PREDICTIONS, REFERENCES)]
+    assert values(by_question[0], with_row_numbers(REFERENCES)) == pytest.approx(values(PREDICTIONS))
+    assert values(with_row_numbers(PREDICTIONS), by_question[1]) == values(PREDICTIONS)
+    assert "'question_id' is not that of" in refusal(with_row_numbers(PREDICTIONS[::-1]), with_row_numbers(REFERENCES))
+
+
+def test_a_pandas_index_is_not_thrown_away(write):
+    ours, theirs = (pd.DataFrame(side).set_index("id") for side in (PREDICTIONS, REFERENCES))
+    expected = values(PREDICTIONS, field="rationale")
+    assert values(ours.rationale[::-1], theirs.rationale) == expected
+    assert values(ours.rename_axis(None)[::-1], theirs.rename_axis(None), field="rationale") == expected
+    ours, theirs = ours.reset_index(drop=True)[::-1], theirs.reset_index(drop=True)
+    assert "out of order" in refusal(ours, theirs)
+    assert "'Unnamed: 0' differs" in refusal(write("p.csv", ours.to_csv()), write("r.csv", theirs.to_csv()))
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_lists_that_pandas_wrote_into_cells(container, write):
+    several = [each | {"rationale": [each["rationale"], 'it\'s a "second" one']} for each in REFERENCES]
+    frame = pd.DataFrame([each | {"rationale": container(each["rationale"])} for each in several])
+    assert values(PREDICTIONS, write("refs.csv", frame.to_csv(index=False))) == values(PREDICTIONS, several)
+
+
+def test_integers_and_empty_texts_that_pandas_wrote(write):
+    path = write("p.csv", pd.DataFrame({"id": [1, 2, 3], "answer": [2, None, 3]}).to_csv(index=False))
+    assert score(path, {1: "2", 2: "1", 3: "3"}).predictions["answer"] == ["2", "", "3"]
+    path = write("p.csv", pd.DataFrame({"answer": ["a", "", "b"]}).to_csv(index=False))
+    assert score(path, ["a", "c", "b"]).predictions["answer"] == ["a", "", "b"]
+
+
+def test_numpy_values_and_pictures_in_references(tmp_path):
+    rich = [each | {"image_id": np.int64(7), "size": np.float64(0.5), "choices": None} for each in REFERENCES]
+    rich[0] |= {"choices": ["NA", "no"], "correct_choice_idx": 0}
+    run = score(PREDICTIONS, rich, "rouge-l", by="size")
+    run.save(tmp_path / "run")
+    assert (run.items[0].image_id, list(run.slices["size"])) == ("7", ["0.5"])
+    assert values(PREDICTIONS, [each | {"image": "A" * 200_000} for each in REFERENCES]) == values(PREDICTIONS)
+
+
+def test_numbered_options_beside_an_answer_are_not_references():
+    assert "--ref-key answer=answer" in refusal({1: "cat"}, [{"id": 1, "answer": "dog", "answer_0": "cat"}])
+
+
+def test_stray_quotes_in_a_tsv_swallow_no_row(write):
+    path = write("both.tsv", 'prediction\treference\n"stop\tstop sign\nit is 5"\tfive\na\tb\n')
+    assert score(path, path, "rouge-l", field="answer").predictions["answer"] == ['"stop', 'it is 5"', "a"]
+
+
+def test_a_rationale_asked_for_by_name_is_not_split():
+    references = [each | {"rationale": "he is sad because it rains"} for each in REFERENCES]
+    predictions = [{"id": each["id"], "rationale": each["rationale"]} for each in references]
+    assert values(predictions, references, "rouge-l", field="rationale") == {("rationale", "rouge-l"): 1}
+
+
+def test_several_line_aligned_reference_files(write, command):
+    files = [
+        write(f"{n}.txt", text) for n, text in enumerate(['["b"] c\nimage, text\n', "x\nimage, text\n", '["b"] c\ny\n'])
+    ]
+    result = command("score", *files, "-m", "exact-match", "--format", "json", "--no-split-because")
+    assert json.loads(result.stdout)["scores"]["answer"]["exact-match"]["value"] == 1
+    assert "equally many lines" in refusal(files[0], [files[1], write("short.txt", "y\n")])

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -149,3 +150,18 @@ def test_item_scores_from_another_tool(examples, write):
     }.items():
         with pytest.raises(InputError, match=message):
             score(*files, "rouge-l", item_scores={"spice": write("bad.csv", "\n".join(["id,score", *lines]))})
+
+
+def test_what_is_bound_to_a_function_is_in_its_signature():
+    def scaled(prediction, references, factor):
+        return factor
+
+    def closing_over(factor):
+        return lambda prediction, references: factor
+
+    functions = [partial(scaled, factor=1), partial(scaled, factor=2), closing_over(1), closing_over(2)]
+    scores = score(["a"], ["b"], dict(zip("abcd", functions, strict=True)))["answer"]
+    assert [each.value for each in scores.values()] == [1, 2, 1, 2]
+    assert len({each.signature for each in scores.values()}) == 4
+    with pytest.raises(InputError, match="two metrics are called cider"):
+        score(["a"], ["b"], [{"cider": brevity}, "cider"])

@@ -1,6 +1,8 @@
 """Results go to standard output; notes and errors go to standard error."""
 
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
@@ -67,6 +69,21 @@ def say(kind: str, message: str) -> None:
 def say_notes(notes: Iterable[str]) -> None:
     for note in notes:
         say("note", note)
+
+
+def check_outputs(
+    run_path: str | None, others: list[str | None], inputs: list[str], metrics: Iterable[str] | None
+) -> None:
+    """Refuse now, rather than after the work. A metric's options may name input files too."""
+    from viqar_eval.evaluation.storage import refuse_to_replace_other_files
+    from viqar_eval.files import refuse_to_overwrite
+
+    named = [
+        part for spelling in metrics or () for part in re.split(r",|::|:[\w-]+=", spelling) if os.path.isfile(part)
+    ]
+    refuse_to_overwrite([run_path, *others], [*inputs, *named])
+    if run_path:
+        refuse_to_replace_other_files(run_path)
 
 
 def write_run(run: "Run", run_path: str | None, items_path: str | None) -> None:

@@ -29,7 +29,8 @@ def parse(
     csv.field_size_limit(_LONGEST_CELL)
     stream = io.StringIO(text, newline="\n")
     header = _find_header(list(islice(stream, _HEADER_SEARCH_LINES)), set(map(keys.fold, known_keys)))
-    if header.known < (1 if is_spreadsheet else 2):
+    looks_like_a_table = header.known > 1 and (header.line == 1 or header.delimiter == "\t")
+    if not (header.known if is_spreadsheet else looks_like_a_table):
         if is_spreadsheet and text.strip():
             raise InputError(
                 f"{name}: no header row names an id, answer or rationale column; "
@@ -41,8 +42,11 @@ def parse(
 
     records, lines = [], []
     width = len(header.names)
+    # pandas gives its index no name.
+    columns = [header.names[0] or "Unnamed: 0", *header.names[1:]]
     for line, cells in _rows(text, name, header):
-        if not any(map(str.strip, cells)) or cells == header.names:
+        is_empty_text = width == 1 and cells == [""] and header.delimiter != "\t"  # Written as "".
+        if not (any(map(str.strip, cells)) or is_empty_text) or cells == header.names:
             continue
         if any(map(str.strip, cells[width:])):
             raise InputError(
@@ -51,9 +55,19 @@ def parse(
             )
         if any(header.names[len(cells) :]):
             raise InputError(f"{name}, line {line}: the row is cut short, {len(cells)} cells of {width}")
-        records.append({column: cell for column, cell in zip(header.names, cells, strict=False) if column})
+        records.append({column: cell for column, cell in zip(columns, cells, strict=False) if column})
         lines.append(line)
+    for column in filter(None, columns):
+        _restore_integers(records, column)
     return records, lines
+
+
+def _restore_integers(records: list[dict[str, str]], column: str) -> None:
+    """pandas writes a column of integers as 2.0 if it has a gap."""
+    cells = [record.get(column, "") for record in records]
+    if "" in cells and all(not cell or (cell.endswith(".0") and cell[:-2].isdigit()) for cell in cells):
+        for record, cell in zip(records, cells, strict=True):
+            record[column] = cell.removesuffix(".0")
 
 
 def _find_header(lines: list[str], also_known: set[str]) -> _Header:
@@ -73,7 +87,7 @@ def _rows(text: str, name: str, header: _Header) -> Iterator[tuple[int, list[str
     # A lone CR is white space inside a text, but the csv module would end the row there.
     body = text.replace("\r\n", "\n").replace("\r", " ").split("\n")[header.line :]
     # Most TSV is written without quoting, so a quote there is text unless it wraps a whole cell.
-    if header.delimiter == "\t" and not _is_well_quoted(body):
+    if header.delimiter == "\t" and not _is_quoted(body, len(header.names)):
         yield from enumerate((line.split("\t") for line in body), header.line + 1)
         return
     reader = _reader(body, header.delimiter)
@@ -90,10 +104,10 @@ def _reader(lines: list[str], delimiter: str) -> "csv.Reader":  # type: ignore[n
     return csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _is_well_quoted(lines: list[str]) -> bool:
+def _is_quoted(lines: list[str], width: int) -> bool:
+    """Whether the quotes make sense as quoting: they parse, and join no lines that are whole rows by themselves."""
     try:
-        for _ in _reader(lines, "\t"):
-            pass
+        rows = sum(1 for _ in _reader(lines, "\t"))
     except csv.Error:
         return False
-    return True
+    return rows == len(lines) or any(line and line.count("\t") != width - 1 for line in lines)

@@ -6,15 +6,18 @@ from pathlib import PurePath
 from typing import Literal
 
 from viqar_eval.data import keys
+from viqar_eval.data.matching import Rows, match
 from viqar_eval.data.predictions import Predictions, read_predictions, split_at_because
 from viqar_eval.data.records import FIELDS, Field, System, are_labels
 from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import Source
-from viqar_eval.data.values import as_text, convert
+from viqar_eval.data.values import as_text, convert, unpacked
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, counted, first_few
 
 Missing = Literal["error", "empty"]
+
+_TOO_MANY_FOR_LUCK = 50
 
 
 @dataclass(frozen=True)
@@ -32,17 +35,24 @@ class Reader:
     """Score the items that have a prediction, as COCO's annotation files always allow."""
 
     def references(self, source: Source) -> References:
-        return read_references(source, self.ref_keys, self.rendering)
+        return read_references(source, self.ref_keys, self.rendering, self.where)
+
+    def references_for(self, predictions: Source, source: Source) -> References:
+        """If the references are at fault because the files are swapped, the predictions will say so."""
+        try:
+            return self.references(source)
+        except InputError:
+            self.predictions(predictions)
+            raise
 
     def predictions(self, source: Source, references: References | None = None) -> Predictions:
-        by_image = references is not None and references.is_coco
-        return read_predictions(source, self.pred_keys, self.where, by_image)
+        return read_predictions(source, self.pred_keys, self.where, references.id_key if references else None)
 
     def system(self, source: Source, references: References, fields: Sequence[Field] | None = None) -> System:
         """Join a source to the references. `fields` stands in for theirs where options are matched instead."""
         predictions = self.predictions(source, references)
         notes = [*predictions.notes, *references.notes]
-        rows = self._pair(predictions, references, notes)
+        rows = self._settle_missing(match(predictions, references, notes), predictions, references, notes)
         texts = self._texts(predictions, references, rows)
         by_field = self._assign(texts, predictions, references, fields or references.fields, notes)
         if fields is None:
@@ -52,49 +62,38 @@ class Reader:
             name: ["" if row is None else column[row] for row in rows.values()] for name, column in by_field.items()
         }
         stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
-        return System(stem, [references.items[index] for index in rows], aligned, notes)
+        system = System(stem, [references.items[index] for index in rows], aligned, notes)
+        _check_for_copied_references(system, predictions)
+        return system
 
-    def _pair(self, predictions: Predictions, references: References, notes: list[str]) -> dict[int, int | None]:
-        """For each reference to score, the index of its prediction."""
-        if predictions.ids is None or not references.has_ids:
-            _check_positions(predictions, references, notes)
-            return {index: index for index in range(len(references.items))}
-
-        unmatched = {item_id: row for row, item_id in enumerate(predictions.ids)}
-        rows = {index: unmatched.pop(item.id, None) for index, item in enumerate(references.items)}
+    def _settle_missing(self, rows: Rows, predictions: Predictions, references: References, notes: list[str]) -> Rows:
         absent = [references.items[index].id for index, row in rows.items() if row is None]
-        ours, theirs = predictions.table.name, references.name
-        if unmatched:
-            hint = f"; ids that only {theirs} has: {first_few(absent)}" if absent else ""
-            raise InputError(
-                f"{ours} has {counted(len(unmatched), 'id')} that {theirs} lacks: {first_few(list(unmatched))}{hint}"
-            )
         if absent and self.missing == "empty":
             notes.append(f"{counted(len(absent), 'id has', 'ids have')} no prediction and scored as empty")
         elif absent and (references.is_coco or self.allow_subset):
-            notes.append(f"scored the {len(predictions.ids):,} of {len(rows):,} items that have a prediction")
+            notes.append(f"scored the {len(rows) - len(absent):,} of {len(rows):,} items that have a prediction")
             return {index: row for index, row in rows.items() if row is not None}
         elif absent:
             raise InputError(
-                f"{ours} lacks {counted(len(absent), 'id')} of {theirs}: {first_few(absent)}; "
-                "--missing empty scores them 0"
+                f"{predictions.table.name} lacks {counted(len(absent), 'id')} of {references.name}: "
+                f"{first_few(absent)}; --missing empty scores them 0"
             )
         return rows
 
-    def _texts(
-        self, predictions: Predictions, references: References, rows: dict[int, int | None]
-    ) -> dict[str, list[str]]:
+    def _texts(self, predictions: Predictions, references: References, rows: Rows) -> dict[str, list[str]]:
         table = predictions.table
         objects: list[tuple[str, ...]] = [()] * len(table.records)
         for index, row in rows.items():
             if row is not None:
                 objects[row] = references.items[index].objects
         return {
-            meaning: convert(table, predictions.ids, key, self._text, table.column(key), objects)
+            meaning: convert(table, predictions.ids, key, self.text, table.column(key), objects)
             for meaning, key in predictions.text_keys.items()
         }
 
-    def _text(self, value: object, objects: tuple[str, ...]) -> str:
+    def text(self, value: object, objects: tuple[str, ...]) -> str:
+        """One prediction, in any form that a record may hold it."""
+        value = unpacked(value)
         if type(value) is str:
             return as_text(value)
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str | dict):
@@ -115,7 +114,11 @@ class Reader:
             raise InputError(f"{theirs} has no reference text to score against")
         has_both = len(available) == 2 and not references.is_unnamed
         lone = next(iter(texts.values())) if len(texts) == 1 else None
-        if lone and has_both and self.split_because and (parts := split_at_because(lone)):
+        is_settled = self.only_field is not None and list(predictions.text_keys.values()) == [self.only_field]
+        parts = split_at_because(lone) if lone and self.split_because and not is_settled else None
+        if parts and not has_both:
+            notes.append(f"predictions are shaped ANSWER because EXPLANATION but scored whole: {theirs} has one field")
+        if parts and has_both:
             notes.append("predictions were split at the first 'because'; --no-split-because keeps them whole")
             texts = dict(zip(FIELDS, parts, strict=True))
         elif keys.TEXT in texts:
@@ -151,29 +154,14 @@ class Reader:
         )
 
 
-def _check_positions(predictions: Predictions, references: References, notes: list[str]) -> None:
-    """Without ids on both sides, items pair by position, unless something shows that to be wrong."""
-    table, items = predictions.table, references.items
-    if len(table.records) != len(items):
-        raise InputError(
-            f"{table.name} has {counted(len(table.records), 'text')} and {references.name} has {len(items):,}; "
-            "without ids in both, they must match line for line"
-        )
-    for key in table.keys:
-        if key in predictions.text_keys.values():
-            continue
-        for index, (record, item) in enumerate(zip(table.records, items, strict=True)):
-            theirs = item.question or None if key == "question" else item.extra.get(key)
-            if theirs is not None and str(record.get(key)).split() != str(theirs).split():
-                table.fail(
-                    index,
-                    f"without ids, records pair by position, but {key!r} differs from {references.name}; "
-                    "name the id with --pred-key id=KEY and --ref-key id=KEY",
+def _check_for_copied_references(system: System, predictions: Predictions) -> None:
+    """People save predictions by adding their model's output to a copy of the reference's record."""
+    for name, texts in system.predictions.items():
+        if all(text in item.references(name) for text, item in zip(texts, system.items, strict=True)):
+            if predictions.rival_key:
+                raise InputError(
+                    f"{predictions.table.name}: its {name}s are the references themselves; if the predictions are "
+                    f"under {predictions.rival_key!r}, say so with --pred-key text={predictions.rival_key}"
                 )
-    if references.has_ids and len(table.keys) > len(predictions.text_keys):
-        raise InputError(
-            f"{references.name} has ids, but no key of {table.name} ({first_few(table.keys, 12)}) names one; "
-            "pick it with --pred-key id=KEY"
-        )
-    if references.has_ids or predictions.ids:
-        notes.append("only one of the two files has ids, so items were paired by position")
+            if len(texts) >= _TOO_MANY_FOR_LUCK:
+                system.notes.append(f"every predicted {name} is one of its references, word for word")

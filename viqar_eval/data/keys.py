@@ -28,6 +28,11 @@ _COMMON = {
 _NAMES: dict[Role, dict[str, list[set[str]]]] = {
     "predictions": {
         **_COMMON,
+        "answer": [{"predanswer", "predictedanswer", "generatedanswer"}, *_COMMON["answer"]],
+        "rationale": [
+            {f"{how}{what}" for how in ("pred", "predicted", "generated") for what in ("rationale", "explanation")},
+            *_COMMON["rationale"],
+        ],
         TEXT: [
             {"prediction", "predictions", "pred"},
             {"text", "hyp", "hypothesis", "candidate", "output", "response", "generated", "generatedtext"},
@@ -52,6 +57,8 @@ class Keys:
 
     chosen: dict[str, list[str]]
     notes: list[str] = field(default_factory=list)
+    rival: str | None = None
+    """A key such as `output` that was passed over for a named field."""
 
     @property
     def texts(self) -> dict[str, list[str]]:
@@ -73,6 +80,20 @@ def is_known(folded: str) -> bool:
     return _unnumbered(folded) in _KNOWN
 
 
+def names_an_id(key: str) -> bool:
+    return any(fold(key) in tier for tier in _COMMON["id"])
+
+
+def names_an_item(key: str) -> bool:
+    """An id that is not an image's."""
+    return any(fold(key) in tier for tier in _COMMON["id"][:2])
+
+
+def id_key(keys: list[str], file: str) -> str | None:
+    """For a file whose other keys do not matter."""
+    return choose(list(filter(names_an_id, keys)), "references", {}, file).one("id")
+
+
 def name_a_record(keys: Collection[Any]) -> bool:
     """Whether these are the keys of one record, rather than the ids of many."""
     return len(keys) <= _MOST_KEYS and any(fold(key) in _KNOWN for key in keys)
@@ -81,42 +102,65 @@ def name_a_record(keys: Collection[Any]) -> bool:
 def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) -> Keys:
     """Decide what each key means. `picked` holds the user's own choices, as meaning: key."""
     names, option = _NAMES[role], _OPTION[role]
-    chosen = {}
     for meaning, key in picked.items():
         if meaning not in names:
             raise InputError(f"{option} takes one of {', '.join(names)} before '=', not {meaning!r}")
         if key not in keys:
             raise InputError(f"{file} has no key {key!r}{did_you_mean(key, keys)}; it has {first_few(keys, 12)}")
-        chosen[meaning] = [key]
 
     free = [key for key in keys if key not in {picked.get(meaning) for meaning in _TEXTS}]
-    named = {meaning: _candidates(free, tiers, role, meaning) for meaning, tiers in names.items()}
-    notes = []
-    has_lone_text = TEXT in picked or any(_unnumbered(fold(key)) in names[TEXT][0] for key in named[TEXT])
-    fields = [meaning for meaning in ("answer", "rationale") if meaning in picked or named[meaning]]
-    if TEXT in picked or (has_lone_text and len(fields) < 2 and not picked.keys() & fields):
-        # Beside `prediction` or `reference`, a lone `answer` is the other side's text, or context.
-        if ignored := [key for meaning in fields for key in named[meaning] if TEXT not in picked]:
-            notes.append(f"{file}: the {role} are under {named[TEXT][0]!r}, not {ignored[0]!r} (see {option})")
-        named["answer"] = named["rationale"] = []
-    elif fields:
-        named[TEXT] = []
+    found = {
+        meaning: [picked[meaning]]
+        if meaning in picked
+        else _candidates(free, tiers, role == "references" and meaning in _TEXTS)
+        for meaning, tiers in names.items()
+    }
+    passed_over = _settle_texts(found, picked, role, file)
+    chosen = {meaning: candidates for meaning, candidates in found.items() if candidates}
+    for meaning, candidates in chosen.items():
+        if len(candidates) > 1 and not _are_a_series(candidates):
+            raise _competition(file, candidates, f"the {meaning}", f"{option} {meaning}={candidates[0]}")
 
-    for meaning, candidates in named.items():
-        if meaning in chosen or not candidates:
-            continue
-        numbered = len({_unnumbered(fold(key)) for key in candidates}) == 1
-        if len(candidates) > 1 and not (numbered and len(set(map(fold, candidates))) == len(candidates)):
-            raise InputError(
-                f"{file}: {' and '.join(map(repr, candidates))} could each be the {meaning}; "
-                f"pick one with {option} {meaning}={candidates[0]}"
-            )
-        chosen[meaning] = candidates
-    return Keys(chosen, notes)
+    used = [key for meaning in _TEXTS for key in chosen.get(meaning, [])]
+    unused = [key for key in keys if key not in used and _names_a_text(key, role) and [key] not in chosen.values()]
+    notes = [f"{file}: read {first_few(used)}, not {first_few(unused)} (see {option})"] if used and unused else []
+    return Keys(chosen, [] if picked.keys() & _TEXTS else notes, passed_over)
 
 
-def _candidates(keys: list[str], tiers: list[set[str]], role: Role, meaning: str) -> list[str]:
-    may_be_numbered = role == "references" and meaning in _TEXTS
+def _settle_texts(found: dict[str, list[str]], picked: Mapping[str, str], role: Role, file: str) -> str | None:
+    """Keep the lone text or the named fields, and return the lone text's key if it lost without the user's word."""
+    fields = [meaning for meaning in ("answer", "rationale") if found[meaning]]
+    if not found[TEXT] or not fields:
+        return None
+    lone = found[TEXT][0]
+    is_clear = _unnumbered(fold(lone)) in _NAMES[role][TEXT][0] and not picked.keys() & fields
+    # Beside `prediction` or `reference`, a lone `answer` is the other side's text, or context.
+    if TEXT in picked or (is_clear and fields == ["answer"]):
+        found["answer"] = found["rationale"] = []
+        return None
+    if is_clear and (role == "predictions" or len(fields) == 1):
+        option, rivals = _OPTION[role], [lone, *found["rationale"]]
+        raise _competition(file, rivals, "the text to score", f"{option} text={lone} or {option} answer={lone}")
+    found[TEXT] = []
+    return None if picked.keys() & fields or fold(lone) == "hypothesis" else lone
+
+
+def _competition(file: str, keys: list[str], what: str, remedy: str) -> InputError:
+    return InputError(f"{file}: {' and '.join(map(repr, keys))} could each be {what}; pick one with {remedy}")
+
+
+def _are_a_series(keys: list[str]) -> bool:
+    """`reference1, reference2`, or `reference, reference2`. Beside `answer_0`, a bare `answer` is something else."""
+    numbers = [fold(key).removeprefix(_unnumbered(fold(keys[0]))) for key in keys]
+    has_two_firsts = "" in numbers and bool({"0", "1"} & set(numbers))
+    return all(not each or each.isdigit() for each in numbers) and len(set(numbers)) == len(keys) and not has_two_firsts
+
+
+def _names_a_text(key: str, role: Role) -> bool:
+    return any(_candidates([key], _NAMES[role][meaning], False) for meaning in _TEXTS) and fold(key) != "hypothesis"
+
+
+def _candidates(keys: list[str], tiers: list[set[str]], may_be_numbered: bool) -> list[str]:
     folded = {key: _unnumbered(fold(key)) if may_be_numbered else fold(key) for key in keys}
     for tier in tiers:
         if found := [key for key in keys if folded[key] in tier]:

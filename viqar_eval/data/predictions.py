@@ -8,7 +8,7 @@ from typing import Any
 from viqar_eval.data import keys
 from viqar_eval.data.references import is_coco_annotation
 from viqar_eval.data.tables import Source, Table, read_table
-from viqar_eval.data.values import as_text, convert, is_list, read_ids
+from viqar_eval.data.values import filtered, is_list, read_ids, unpacked
 from viqar_eval.errors import InputError, first_few
 
 _BECAUSE = re.compile(r"\bbecause\b", re.IGNORECASE)
@@ -19,40 +19,37 @@ _SAMPLE = 200
 @dataclass(frozen=True)
 class Predictions:
     table: Table
+    id_key: str | None
     ids: list[str] | None
     text_keys: dict[str, str]
     """The key of the answer and of the rationale, or of a lone unnamed text."""
+    rival_key: str | None
     notes: list[str]
 
 
 def read_predictions(
-    source: Source, picked: Mapping[str, str], where: Mapping[str, str], by_image: bool = False
+    source: Source, picked: Mapping[str, str], where: Mapping[str, str], their_id_key: str | None = None
 ) -> Predictions:
-    """`where` keeps only some records. With `by_image`, COCO's rule holds: the image is the id."""
+    """`where` keeps only some records. The references' id key is the id here too, if there is such a key."""
     table = read_table(source, "predictions", [*picked.values(), *where])
-    for key, wanted in where.items():
-        values = convert(table, None, key, as_text, table.column(key))
-        if wanted not in values:
-            found = first_few(list(dict.fromkeys(values)))
-            raise InputError(f"{table.name}: no record has {key}={wanted}; its values are: {found}")
-        table = table.only([index for index, value in enumerate(values) if value == wanted])
-    if by_image and "image_id" in table.keys:
-        picked = {"id": "image_id", **picked}
-    if ("answer_choices" in table.keys and "answer" not in table.keys) or is_coco_annotation(table):
-        raise _swapped(table, "is a dataset's annotation file")
-
+    table = filtered(table, where)
+    if their_id_key in table.keys:
+        picked = {"id": their_id_key, **picked}
     chosen = keys.choose(table.keys, "predictions", picked, table.name)
     text_keys = {meaning: key for meaning, (key, *_) in chosen.texts.items()}
+    if ("answer_choices" in table.keys and not text_keys) or is_coco_annotation(table):
+        raise _swapped(table, "is a dataset's annotation file")
     if not text_keys:
         raise InputError(
             f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
             "pick one with --pred-key rationale=KEY"
         )
     for key in text_keys.values():
-        if _holds_several_texts([record.get(key) for record in table.records[:_SAMPLE]]):
+        if _holds_several_texts([unpacked(record.get(key)) for record in table.records[:_SAMPLE]]):
             raise _swapped(table, f"has several texts for an item under {key!r}, as references do")
     id_key = chosen.one("id")
-    return Predictions(table, read_ids(table, id_key) if id_key else None, text_keys, chosen.notes)
+    ids = read_ids(table, id_key, "; if it holds several systems, pick one with --where") if id_key else None
+    return Predictions(table, id_key, ids, text_keys, chosen.rival, chosen.notes)
 
 
 def split_at_because(texts: list[str]) -> tuple[list[str], list[str]] | None:

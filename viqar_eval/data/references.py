@@ -1,5 +1,7 @@
 """Reference files as items. Most datasets differ only in their key names; COCO and VCR differ in shape."""
 
+import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,10 +11,12 @@ from typing import Any
 
 from viqar_eval.data import keys
 from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar
-from viqar_eval.data.tables import Source, Table, read_table
-from viqar_eval.data.values import BadValueError, as_references, as_text, convert, is_list, read_ids
+from viqar_eval.data.tables import BARE_TEXT, Source, Table, read_table
+from viqar_eval.data.values import BadValueError, as_references, as_text, convert, filtered, is_list, read_ids
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, first_few
+
+_LONGEST_EXTRA = 2000
 
 # For each field, where VCR and A-OKVQA keep its options and the index of the right one.
 _CHOICE_KEYS: dict[Field, list[tuple[str, str]]] = {
@@ -30,7 +34,8 @@ class References:
     places: Table
     """Where each item is in the file; its records are dropped."""
     notes: list[str]
-    has_ids: bool = True
+    id_key: str | None
+    is_id_picked: bool
     is_unnamed: bool = False
     """The file holds one kind of text and does not say which. It is filed under both fields."""
     is_coco: bool = False
@@ -42,10 +47,15 @@ class References:
 
 
 def read_references(
-    source: Source, ref_keys: Mapping[str, str] | None = None, rendering: Rendering | None = None
+    source: Source | Table,
+    ref_keys: Mapping[str, str] | None = None,
+    rendering: Rendering | None = None,
+    where: Mapping[str, str] | None = None,
 ) -> References:
+    """`where` keeps only some records, by those of its keys that the file has."""
     picked = ref_keys or {}
-    table = read_table(source, "references", picked.values())
+    table = source if isinstance(source, Table) else _read_one_or_several(source, picked)
+    table = filtered(table, {key: value for key, value in (where or {}).items() if key in table.keys})
     coco = is_coco_annotation(table)
     if coco:
         table = _group_by_image(table)
@@ -72,7 +82,7 @@ def read_references(
         if is_unnamed:
             texts[field] = texts[keys.TEXT]
         elif field not in texts and choices and field in choices[0] and choices[0][field].right is not None:
-            texts[field] = [_right_option(each[field]) for each in choices]
+            texts[field] = [_right_option(each.get(field)) for each in choices]
     if not texts and not choices:
         raise InputError(
             f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
@@ -94,7 +104,22 @@ def read_references(
     )
     fields = tuple(field for field in FIELDS if any(texts.get(field, ())))
     places = replace(table, records=[], header=None)
-    return References(table.name, list(items), fields, places, chosen.notes, bool(id_key), is_unnamed, coco)
+    return References(table.name, list(items), fields, places, chosen.notes, id_key, "id" in picked, is_unnamed, coco)
+
+
+def _read_one_or_several(source: Source, picked: Mapping[str, str]) -> Table:
+    """A list of paths is a set of line-aligned files, each with one more reference for every item."""
+    paths = source if isinstance(source, list | tuple) else []
+    if not paths or not all(isinstance(each, str | os.PathLike) and os.path.isfile(each) for each in paths):
+        return read_table(source, "references", picked.values())
+    tables = [read_table(path, "references", picked.values()) for path in paths]
+    if len(tables) == 1:
+        return tables[0]
+    for table in tables:
+        if table.keys != [BARE_TEXT] or len(table.records) != len(tables[0].records):
+            raise InputError(f"{table.name}: several reference files must be plain text, with equally many lines")
+    lines = zip(*(table.column(BARE_TEXT) for table in tables), strict=True)
+    return replace(tables[0], records=[{BARE_TEXT: list(texts)} for texts in lines])
 
 
 def is_coco_annotation(table: Table) -> bool:
@@ -127,37 +152,46 @@ def _read_choices(
         for options, label in names
         if is_list(table.records[0].get(options))
     }
-    return [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
+    return [
+        {field: each for field, each in zip(found, row, strict=True) if each}
+        for row in zip(*found.values(), strict=True)
+    ]
 
 
-def _as_choices(rendering: Rendering, options: Any, right: Any, objects: tuple[str, ...]) -> Choices:
+def _as_choices(rendering: Rendering, options: Any, right: Any, objects: tuple[str, ...]) -> Choices | None:
     if not is_list(options) or len(options) == 0:
-        raise BadValueError("is not a list of options")
+        return None
     if right is not None and as_text(right) not in map(str, range(len(options))):
         raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {right!r}")
     texts = tuple(rendering.text(option, objects) for option in options)
     return Choices(texts, None if right is None else int(as_text(right)))
 
 
-def _right_option(choices: Choices) -> tuple[str, ...]:
-    return () if choices.right is None else as_references(choices.options[choices.right])
+def _right_option(choices: Choices | None) -> tuple[str, ...]:
+    return () if choices is None or choices.right is None else as_references(choices.options[choices.right])
 
 
 def _image_id(value: Any) -> str:
-    """Only a plain value identifies an image; a dataset may hold the picture itself under `image`."""
-    return as_text(value) if isinstance(value, str | int | float) else ""
+    """A dataset may hold the picture itself under `image`: as an object, which is ignored, or in base64."""
+    if isinstance(value, str) and len(value) > _LONGEST_EXTRA:
+        return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16]
+    return as_text(_plain(value))
 
 
 def _read_extras(table: Table, extra_keys: list[str]) -> Any:
     if not extra_keys:
         return repeat({})
     return (
-        {str(key): _plain(value) for key in extra_keys if isinstance(value := record.get(key), str | int | float)}
+        {str(key): value for key in extra_keys if (value := _plain(record.get(key))) is not None}
         for record in table.records
     )
 
 
-def _plain(value: str | int | float) -> Scalar:
+def _plain(value: Any) -> Scalar:
+    """A short text, a number or a boolean as JSON can store it; else None."""
     if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="replace").decode()
-    return value if value == value and abs(value) < 2**63 else None
+        is_clean = type(value) is str and value.isascii()
+        return None if len(value) > _LONGEST_EXTRA else value if is_clean else value.encode(errors="replace").decode()
+    if getattr(value, "ndim", None) == 0:  # A numpy scalar
+        value = value.item()
+    return value if isinstance(value, int | float) and abs(value) < 2**63 else None

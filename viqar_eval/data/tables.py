@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -61,11 +61,11 @@ def read_table(source: Source, role: str, known_keys: Iterable[str] = ()) -> Tab
     """`role` names a source that has no path. `known_keys` help to find the header of a spreadsheet."""
     if isinstance(source, str | os.PathLike):
         table = _from_file(os.fspath(source), known_keys)
-    elif hasattr(source, "iterrows"):
-        table = _from_frame(source, role)
+    elif hasattr(source, "iloc"):
+        table = _from_pandas(source, role)
     elif isinstance(source, Mapping):
         table = _from_mapping(source, role)
-    elif isinstance(source, Iterable):
+    elif isinstance(source, Iterable) and not isinstance(source, Set | bytes):
         table = _from_values(list(source), role)
     else:
         raise InputError(f"{role} must be a path, a list, a dict or a DataFrame, not {type(source).__name__}")
@@ -78,6 +78,8 @@ def read_text(path: StrPath) -> str:
     """A file's text, unzipped if need be, with LF or CRLF line ends."""
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        if data.startswith(b"PK\x03\x04"):
+            raise InputError(f"{path}: it is a saved run, a workbook or another zip; give JSON, CSV or text")
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         text = data.decode(json.detect_encoding(data))
@@ -93,11 +95,13 @@ def read_text(path: StrPath) -> str:
 
 def _from_file(path: str, known_keys: Iterable[str]) -> Table:
     text = read_text(path)
-    name = "standard input" if path == "-" else path
+    name = "standard input" if path == "-" else os.fsencode(path).decode(errors="replace")
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     if not text:
         return Table(name, [], [])
-    if suffix in {".json", ".jsonl", ".ndjson"} or _STARTS_LIKE_JSON.match(text):
+    if suffix in {".json", ".jsonl", ".ndjson"} or (
+        _STARTS_LIKE_JSON.match(text) and (suffix != ".txt" or text.rstrip().endswith(("]", "}")))
+    ):
         return _from_json(text, name)
     is_spreadsheet = suffix in {".csv", ".tsv"}
     if rows := delimited.parse(text, name, known_keys, is_spreadsheet):
@@ -116,10 +120,11 @@ def _from_json(text: str, name: str) -> Table:
 
 def _from_mapping(mapping: Mapping[Any, Any], name: str, line: int = 1) -> Table:
     """One object may wrap a list of records, map ids to records, hold columns, or be the only record."""
-    for key in _WRAPPERS:
-        if isinstance(inner := mapping.get(key), list) and inner and isinstance(inner[0], dict):
-            header = {other: value for other, value in mapping.items() if other != key}
-            return replace(_from_values(inner, name), header=header)
+    if wrapper := _wrapper_key(mapping):
+        inner, header = mapping[wrapper], {key: value for key, value in mapping.items() if key != wrapper}
+        return replace(
+            _from_values(inner, name) if isinstance(inner, list) else _from_mapping(inner, name), header=header
+        )
     if not keys.name_a_record(mapping.keys()):
         records = _as_records(list(mapping.values()))
         return _from_values([{**record, "id": key} for key, record in zip(mapping, records, strict=True)], name)
@@ -133,11 +138,34 @@ def _from_mapping(mapping: Mapping[Any, Any], name: str, line: int = 1) -> Table
     return _from_values([{key: column[row] for key, column in columns.items()} for row in rows], name)
 
 
-def _from_frame(frame: Any, name: str) -> Table:
-    if frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
-    plain = frame.astype(object).where(frame.notna(), None).rename(columns=str)
-    return _from_values(plain.to_dict("records"), name, unit="row")
+def _wrapper_key(mapping: Mapping[Any, Any]) -> Any:
+    """The key under which an object with a few other facts holds all the records, if it does."""
+    containers = {key: value for key, value in mapping.items() if isinstance(value, list | dict) and value}
+    for key, inner in containers.items():
+        first = inner[0] if isinstance(inner, list) else None
+        if key in _WRAPPERS and (isinstance(first, dict) or (len(containers) == 1 and isinstance(inner, dict))):
+            return key
+        if (
+            len(containers) == 1
+            and isinstance(first, dict)
+            and not keys.name_a_record(mapping.keys())
+            and keys.name_a_record(first.keys())
+            and str(key).isalpha()
+        ):
+            return key
+    return None
+
+
+def _from_pandas(data: Any, name: str) -> Table:
+    """A DataFrame or a Series. Its index is the id if no column is, unless it only counts the rows."""
+    frame = data.to_frame(BARE_TEXT) if data.ndim == 1 else data.rename(columns=str)
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index().rename(columns=str)
+    elif (
+        frame.index.is_unique and list(frame.index) != list(range(len(frame))) and not any(map(keys.names_an_id, frame))
+    ):
+        frame = frame.assign(id=frame.index)
+    return _from_values(frame.astype(object).where(frame.notna(), None).to_dict("records"), name, unit="row")
 
 
 def _from_values(values: list[Any], name: str, unit: str = "entry") -> Table:

@@ -1,11 +1,15 @@
 """From the values in a record to clean ids and texts."""
 
+import ast
 import re
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from viqar_eval.data.keys import fold
 from viqar_eval.data.tables import Table
+from viqar_eval.errors import InputError, first_few
 
 MAX_TEXT_LENGTH = 100_000
 """In characters; about 17,000 words."""
@@ -13,10 +17,12 @@ MAX_TEXT_LENGTH = 100_000
 Result = TypeVar("Result")
 
 _SPACES = re.compile(r"\s+")
+_WRITTEN_LIST = re.compile(r"""\[\{?['"]""")
+_WRITTEN_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _INNER_KEYS = ("answer", "caption", "text", "explanation", "rationale", "raw", "generatedtext")
 
 
-class BadValueError(ValueError):
+class BadValueError(InputError):
     """Raised for one value. `convert` adds the file, line and id."""
 
 
@@ -53,16 +59,44 @@ def as_text(value: Any) -> str:
 
 def as_references(value: Any) -> tuple[str, ...]:
     """One text or a list of them, less the empty ones."""
+    value = unpacked(value)
     if type(value) is str or not is_list(value):
         return (text,) if (text := as_text(value)) else ()
     return tuple(filter(None, map(as_text, value)))
+
+
+def unpacked(value: Any) -> Any:
+    """A list that pandas wrote into a CSV cell, as a list again. Any other value is returned as it is.
+
+    >>> unpacked("['a dog', 'a cat']"), unpacked("[person1] waves")
+    (['a dog', 'a cat'], '[person1] waves')
+    """
+    if type(value) is str and value[-1:] == "]" and len(value) <= MAX_TEXT_LENGTH and _WRITTEN_LIST.match(value):
+        # An array is written without the commas, and Python would read its strings as one.
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            strings = _WRITTEN_STRING.findall(value)
+            is_flat = not _WRITTEN_STRING.sub("", value[1:-1]).strip(", \n")
+            return list(map(ast.literal_eval, strings)) if is_flat else ast.literal_eval(value)
+    return value
 
 
 def is_list(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def read_ids(table: Table, key: str) -> list[str]:
+def filtered(table: Table, where: Mapping[str, str]) -> Table:
+    """The records that have all these values."""
+    for key, wanted in where.items():
+        values = convert(table, None, key, as_text, table.column(key))
+        if not (kept := [index for index, value in enumerate(values) if value == as_text(wanted)]):
+            found = first_few(list(dict.fromkeys(values)))
+            raise InputError(f"{table.name}: no record has {key}={wanted}; its values are: {found}")
+        table = table.only(kept)
+    return table
+
+
+def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
     """The ids under `key`, each present and unique."""
     ids = convert(table, None, key, as_text, table.column(key))
     ids = [each[:-2] if each.endswith(".0") and each[:-2].isdigit() else each for each in ids]  # pandas' CSV
@@ -72,7 +106,7 @@ def read_ids(table: Table, key: str) -> list[str]:
         first: dict[str, int] = {}
         for index, item_id in enumerate(ids):
             if first.setdefault(item_id, index) != index:
-                table.fail(index, f"duplicate id {item_id}, also at {table.place(first[item_id])}")
+                table.fail(index, f"duplicate id {item_id}, also at {table.place(first[item_id])}{hint}")
     return ids
 
 

@@ -98,7 +98,7 @@ def leaderboard(run: Run) -> list[dict[str, Any]]:
 
 
 def _read(predictions: Source, vcr: Source, plan: Plan) -> System:
-    references = plan.reader.references(vcr)
+    references = plan.reader.references_for(predictions, vcr)
     with_options = references.items[0].choices
     if not with_options:
         plan.reader.predictions(predictions)  # Says so if the files are swapped.

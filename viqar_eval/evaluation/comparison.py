@@ -9,6 +9,7 @@ import numpy as np
 
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
+from viqar_eval.evaluation.correctness import Rule
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import align_runs, name_systems, require_same_signature
 from viqar_eval.evaluation.resampling import Indices, Resampling
@@ -115,13 +116,16 @@ def compare(
     labels = list(names or name_systems(systems))
     if not len(systems) == len(labels) == len(set(labels)):
         raise InputError(f"give {len(systems)} different names, one for each system")
-    plan = Plan.of(cast(Options, {"resamples": RESAMPLES, **options}))
+    resamples = options.get("resamples")
+    plan = Plan.of(cast(Options, {**options, "resamples": RESAMPLES if resamples is None else resamples}))
     found = _as_runs(systems, refs, metrics, correct, plan)
     runs = align_runs([replace(run, name=label) for run, label in zip(found, labels, strict=True)])
-    if correct and not all((TASK, ACCURACY) in run.tallies for run in runs):
-        raise InputError("--correct cannot be added to a saved run; pass it to `score` when saving the run")
+    for run in runs:
+        _require_scored_as_asked(run, correct, plan)
 
-    keys, notes = _shared_keys(runs, metrics)
+    keys, notes = _shared_keys(runs, metrics, plan.reader.only_field)
+    if refs is not None and all(isinstance(each, Run) or is_saved_run(each) for each in systems):
+        notes.append("--refs was not used: saved runs hold the references that they were scored against")
     tallies = {run.name: {key: run.tallies[key] for key in keys} for run in runs}
     if (TASK, ACCURACY) in keys and all(run.tallies[TASK, ACCURACY].parts for run in runs):
         notes.append(_add_both_right(tallies))
@@ -134,6 +138,9 @@ def compare(
     slices = {key: dict(zip(each, contrast(list(each.values())), strict=True)) for key, each in groups.items()}
     (overall,) = contrast([None])
     notes += note_if_powerless(runs[0].items, plan.resampling, len(overall.differences))
+    for key, parts in slices.items():
+        tests = sum(len(part.differences) for part in parts.values())
+        notes += [f"by {key}: {note}" for note in note_if_powerless(runs[0].items, plan.resampling, tests)]
     return Comparison(runs, overall, slices, _merge_notes(runs) + notes)
 
 
@@ -189,6 +196,7 @@ def _as_runs(
     unscored = {index: cast(Source, source) for index, source in enumerate(sources) if index not in runs}
     if unscored:
         if refs is None:
+            plan.reader.predictions(unscored[min(unscored)])  # It may be no file at all.
             raise InputError(f"{name_systems(sources)[min(unscored)]} is not a saved run, so it needs --refs REFS")
         references = plan.reader.references(refs)
         systems = [plan.reader.system(source, references) for source in unscored.values()]
@@ -199,8 +207,19 @@ def _as_runs(
     return [runs[index] for index in range(len(sources))]
 
 
-def _shared_keys(runs: Sequence[Run], metrics: MetricsLike | None) -> tuple[list[Key], list[str]]:
-    each_run = [comparable_keys(run, metrics) for run in runs]
+def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:
+    """A saved run is not scored again, so it cannot follow other options than its own."""
+    remedy = "pass the option to `score` when saving the run"
+    if plan.settings.protocol != "coco" and any("|protocol=coco" in each.signature for each in run.measurements):
+        raise InputError(f"{run.name} was not scored with --protocol {plan.settings.protocol}; {remedy}")
+    if correct:
+        rule, task = Rule.parse(correct, plan.settings), run.tallies.get((TASK, ACCURACY))
+        if task is None or (task.parts and task.signature != rule.signature(rule.metric.signature())):
+            raise InputError(f"{run.name} was not scored with --correct {correct}; {remedy}")
+
+
+def _shared_keys(runs: Sequence[Run], metrics: MetricsLike | None, field: str | None) -> tuple[list[Key], list[str]]:
+    each_run = [[key for key in comparable_keys(run, metrics) if field in (None, key[0])] for run in runs]
     every_key = dict.fromkeys(key for keys in each_run for key in keys)
     shared = [key for key in every_key if all(key in keys for keys in each_run)]
     if not shared:

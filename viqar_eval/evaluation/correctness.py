@@ -18,6 +18,8 @@ from viqar_eval.metrics.registry import parse_metric
 
 _OPTIONS = re.compile(r"options(?::metric=(?P<metric>.+))?")
 _THRESHOLD = re.compile(r"(?P<metric>.+):threshold=(?P<threshold>-?\d*\.?\d+)")
+_ROUNDING = 1e-6
+"""A perfect BLEU or cosine can fall just short of 1."""
 _ACCURACIES = ("exact-match", "vqa-accuracy")
 
 
@@ -34,13 +36,20 @@ class Rule:
         if match := _OPTIONS.fullmatch(spelling):
             return cls(parse_metric(match["metric"] or DEFAULT_SIMILARITY, settings), by_options=True)
         if match := _THRESHOLD.fullmatch(spelling):
-            return cls(parse_metric(match["metric"], settings), float(match["threshold"]))
+            metric, threshold = parse_metric(match["metric"], settings), float(match["threshold"])
+            if not metric.bounds[0] <= threshold <= metric.bounds[1]:
+                raise InputError(f"{spelling}: the metric runs from {metric.bounds[0]:g} to {metric.bounds[1]:g}")
+            return cls(metric, threshold)
         if spelling.partition(":")[0] not in _ACCURACIES:
             raise InputError(
                 f"{spelling!r} is no rule for --correct: use exact-match, vqa-accuracy, "
                 "options:metric=METRIC, or METRIC:threshold=NUMBER"
             )
         return cls(parse_metric(spelling, settings))
+
+    def signature(self, of_metric: str) -> str:
+        kind = "options" if self.by_options else "score" if self.threshold is None else f"threshold={self.threshold}"
+        return f"correct={kind}({of_metric})"
 
     def judge(self, system: System, executor: Executor) -> Measurement:
         """Rows of (1, credit towards task accuracy, whether the answer is right)."""
@@ -57,10 +66,9 @@ class Rule:
             (measurement,) = measure_systems(metrics, "answer", system.items, [answers], executor)[0].measurements
             if measurement.rows is not None:
                 credit = Tally.of(measurement).item_values
-                credit = credit if self.threshold is None else (credit >= self.threshold).astype(np.float64)
+                credit = credit if self.threshold is None else (credit >= self.threshold - _ROUNDING).astype(np.float64)
 
-        kind = "options" if self.by_options else "score" if self.threshold is None else f"threshold={self.threshold}"
-        task = Measurement(TASK, ACCURACY, f"correct={kind}({measurement.signature})")
+        task = Measurement(TASK, ACCURACY, self.signature(measurement.signature))
         if credit is None:
             return replace(task, reason=measurement.reason, is_missing=measurement.is_missing)
         # A tie earns part of a point, but chooses nothing; one human who agrees makes an answer right.

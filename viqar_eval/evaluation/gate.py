@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.run import TASK, Key, Run
 from viqar_eval.evaluation.significance import ALPHA, RESAMPLES, note_if_powerless
-from viqar_eval.evaluation.storage import is_saved_run, load_run
+from viqar_eval.evaluation.storage import load_run
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.registry import MetricsLike
 
@@ -93,7 +92,7 @@ def check(
     """Fail each score of the baseline that the run lacks, or has lower by more than its tolerance.
 
     Args:
-        metrics: Gate only these; by default, all that the baseline has.
+        metrics: Gate only these, and task accuracy; by default, all that the baseline has.
         tolerance: One number, or numbers by `"cider"`, `"rationale.cider"` or `"*"`; the most specific applies.
         significant: Let a drop pass unless a paired test, with Holm's correction, finds it real.
 
@@ -125,10 +124,8 @@ def check(
 def accept(run: Run | StrPath, baseline: StrPath) -> None:
     """Make a run the baseline. It replaces nothing but an earlier run."""
     accepted = load_run(run)
-    if Path(baseline).exists() and not is_saved_run(baseline):
-        raise InputError(f"will not replace {baseline}: it is not a saved run")
-    if accepted.is_incomplete:
-        raise InputError("some metric of this run could not load, so no later run could pass against it")
+    if accepted.is_incomplete or not accepted.measurements:
+        raise InputError("this run lacks scores, so no later run could pass against it")
     accepted.save(baseline)
 
 

@@ -18,7 +18,7 @@ def import_scores(name: str, source: Source, system: System) -> list[Measurement
     table = read_table(source, f"the {name} scores", [name, "score", *by_field.values()])
     folded = {keys.fold(key): key for key in table.keys}
     columns = {field: folded[key] for field, key in by_field.items() if key in folded}
-    lone = next((folded[key] for key in (keys.fold(name), "score", BARE_TEXT) if key in folded), None)
+    lone = next((folded[key] for key in (keys.fold(name), "score", "scores", BARE_TEXT) if key in folded), None)
     if not columns and lone:
         columns = {list(system.predictions)[-1]: lone}
     if not columns:
@@ -34,7 +34,7 @@ def import_scores(name: str, source: Source, system: System) -> list[Measurement
 
 def _pair(table: Table, system: System) -> tuple[list[str], list[int]]:
     """The table's ids, and the record of each item."""
-    id_key = keys.choose([key for key in table.keys if "." not in key], "predictions", {}, table.name).one("id")
+    id_key = keys.id_key(table.keys, table.name)
     if id_key is None:
         raise InputError(f"{table.name}: item scores need an id, to be joined to the predictions")
     ids = read_ids(table, id_key)
@@ -46,8 +46,10 @@ def _pair(table: Table, system: System) -> tuple[list[str], list[int]]:
 
 def _as_number(value: Any) -> float:
     try:
+        if isinstance(value, dict):  # As SPICE writes it.
+            value = value["All"]["f"]
         if math.isfinite(number := float(value)):
             return number
-    except (TypeError, ValueError):
+    except (KeyError, TypeError, ValueError):
         pass
     raise BadValueError(f"is {value!r}, not a number such as 0.25")

@@ -17,6 +17,8 @@ DEFAULT_SIMILARITY = "use-distilled"
 
 _TIE = 1e-9
 """Relative. Equal options are encoded once and tie exactly; this only absorbs the order of a sum."""
+_NOTHING = 1e-14
+"""BLEU with no match is about 1e-15, by an amount that depends on the lengths."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Matching:
         """Which options are the most similar: one, or several in a tie."""
         assert self.similarities is not None
         highest = self.similarities.max(axis=1, keepdims=True)
-        return np.asarray(np.isclose(self.similarities, highest, rtol=_TIE, atol=0))
+        return np.asarray(np.isclose(self.similarities, highest, rtol=_TIE, atol=_NOTHING))
 
     def credit(self, right: Sequence[int]) -> Floats:
         """1/k where the right option is among k tied for best, else 0."""

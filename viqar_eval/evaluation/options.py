@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypedDict, get_args, get_origin, get_type_hints
+from typing import Literal, TypedDict, cast, get_args, get_origin, get_type_hints
 
 from viqar_eval.data.join import Missing, Reader
 from viqar_eval.data.records import Field
@@ -51,10 +51,8 @@ class Plan:
 
     @classmethod
     def of(cls, options: Options) -> "Plan":
-        _check(options)
-        settings = Settings(
-            options.get("protocol", "coco"), options.get("device", "auto"), options.get("precision", "fp32")
-        )
+        options = _checked(options)
+        protocol = options.get("protocol", "coco")
         reader = Reader(
             options.get("missing", "error"),
             options.get("field"),
@@ -62,17 +60,21 @@ class Plan:
             options.get("pred_keys", {}),
             options.get("ref_keys", {}),
             options.get("where", {}),
-            Rendering(options.get("tags", "class"), natural=settings.protocol == "coco"),
+            Rendering(options.get("tags", "class"), natural=protocol == "coco"),
         )
+        hardware = options.get("device", "auto"), options.get("precision", "fp32")
+        settings = Settings(protocol, *hardware, reader.rendering, tuple(reader.ref_keys.items()))
         resampling = Resampling(options.get("resamples", Resampling.resamples), options.get("seed", Resampling.seed))
         by = options.get("by") or ()
         return cls(reader, settings, resampling, (by,) if isinstance(by, str) else tuple(by), options.get("scheduler"))
 
 
-def _check(options: Options) -> None:
+def _checked(options: Options) -> Options:
+    """Without those that are None, which stands for the default."""
     hints = get_type_hints(Options)
     for name, value in options.items():
         if name not in hints:
             raise TypeError(f"there is no option {name!r}{did_you_mean(name, hints)}")
-        if get_origin(hints[name]) is Literal and value not in get_args(hints[name]):
+        if get_origin(hints[name]) is Literal and value not in (None, *get_args(hints[name])):
             raise InputError(f"{name} must be {' or '.join(get_args(hints[name]))}, not {value!r}")
+    return cast(Options, {name: value for name, value in options.items() if value is not None})

@@ -56,8 +56,10 @@ def _aligned(run: Run, first: Run) -> Run:
     order = [places[item.id] for item in first.items]
     for index, theirs in zip(order, first.items, strict=True):
         ours = run.items[index]
+        if ours.image_id != theirs.image_id:
+            raise InputError(f"{run.name} and {first.name} have different references: see the image of id {ours.id}")
         for field in run.predictions.keys() & first.predictions.keys():
-            if ours.references(field) != theirs.references(field) or ours.choices != theirs.choices:
+            if sorted(ours.references(field)) != sorted(theirs.references(field)) or ours.choices != theirs.choices:
                 raise InputError(
                     f"{run.name} and {first.name} were scored against different references: "
                     f"see the {field} of id {ours.id}"

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 from viqar_eval.data.records import Field, are_labels
 from viqar_eval.data.tables import Source
-from viqar_eval.data.values import as_text
-from viqar_eval.errors import InputError, first_few
+from viqar_eval.data.values import BadValueError, as_text
+from viqar_eval.errors import InputError, UndefinedScoreError, first_few
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import Run
@@ -22,7 +22,7 @@ class Scorer:
 
     >>> scorer = Scorer({"a": ["a dog runs on grass"], "b": ["two cats sleep inside"]}, "cider")
     >>> scorer(["a dog runs on grass", "a dog sleeps", "two cats"], ids=["a", "a", "b"])["cider"].round(1)
-    array([10. ,  2.1,  2.9])
+    array([10. ,  2.1,  3. ])
     """
 
     def __init__(self, references: Source, metrics: MetricsLike | None = None, **options: Unpack[Options]) -> None:
@@ -39,8 +39,11 @@ class Scorer:
         self._executor = _PreparedExecutor()
         for field, chosen in self._metrics.items():
             corpus = self._batch([""] * len(self._items), list(self._items), field)
-            for metric in chosen.values():
-                self._executor.prepare(metric, corpus)
+            for name, metric in chosen.items():
+                try:
+                    self._executor.prepare(metric, corpus)
+                except UndefinedScoreError as error:
+                    raise InputError(f"{name}: {error}") from error
 
     def __call__(
         self, predictions: Sequence[str], ids: Sequence[str | int], field: Field | None = None
@@ -53,7 +56,7 @@ class Scorer:
             (field,) = self._metrics
         if field not in self._metrics:
             raise InputError(f"say which texts these are with field={' or field='.join(map(repr, self._metrics))}")
-        batch = self._batch(list(map(as_text, predictions)), list(map(as_text, ids)), field)
+        batch = self._batch(predictions, list(map(as_text, ids)), field)
         rows: dict[Hashable, Floats] = {}
         for metric in self._metrics[field].values():
             if metric.rows_key not in rows:
@@ -67,13 +70,17 @@ class Scorer:
             raise InputError(f"this scorer was prepared on {' and '.join(self._metrics)}s, not {unprepared.pop()}s")
         return measure_runs([system], self._metrics, self._plan, self._executor)[0]
 
-    def _batch(self, predictions: list[str], ids: list[str], field: Field) -> Batch:
-        if not 0 < len(predictions) == len(ids):
-            raise InputError(f"give one id for each text, not {len(ids)} for {len(predictions)}")
+    def _batch(self, predictions: Sequence[object], ids: list[str], field: Field) -> Batch:
+        if isinstance(predictions, str) or not 0 < len(predictions) == len(ids):
+            raise InputError(f"give a list of texts and one id for each text; there are {len(ids)} ids")
         if unknown := [each for each in ids if each not in self._items]:
             raise InputError(f"the references lack these ids: {first_few(unknown)}")
         items = [self._items[each] for each in ids]
-        return Batch.of(predictions, [item.references(field) for item in items], items, field)
+        try:
+            texts = [self._plan.reader.text(each, item.objects) for each, item in zip(predictions, items, strict=True)]
+        except BadValueError as error:
+            raise InputError(f"a prediction {error}") from error
+        return Batch.of(texts, [item.references(field) for item in items], items, field)
 
 
 class _PreparedExecutor(Executor):

@@ -46,7 +46,7 @@ def score(
     0.5
     """
     plan = Plan.of(options)
-    system = plan.reader.system(predictions, plan.reader.references(references))
+    system = plan.reader.system(predictions, plan.reader.references_for(predictions, references))
     return score_systems([system], metrics, plan, correct, item_scores)[0]
 
 
@@ -91,7 +91,7 @@ def measure_runs(
     runs = []
     for system, *parts in zip(systems, *by_field, strict=True):
         measurements = [each for part in parts for each in part.measurements]
-        notes = [*system.notes, *note_blanks(system, "scored 0"), *_note_lengths(system, metrics)]
+        notes = [*system.notes, *note_blanks(system, "scored 0"), *_note_references(system, metrics)]
         notes += [note for part in parts for note in part.notes]
         runs.append(Run(system.name, items, system.predictions, measurements, notes, plan.by, plan.resampling))
     return runs
@@ -116,15 +116,18 @@ def note_blanks(system: System, consequence: str) -> Iterator[str]:
             yield f"{counted(blank, f'predicted {name} is', f'predicted {name}s are')} empty and {consequence}"
 
 
-def _note_lengths(system: System, metrics: Mapping[Field, Mapping[str, Metric]]) -> Iterator[str]:
+def _note_references(system: System, metrics: Mapping[Field, Mapping[str, Metric]]) -> Iterator[str]:
     for name, texts in system.predictions.items():
-        if any(metric.name == "cider" for metric in metrics[name].values()):
-            references = [text for item in system.items for text in item.references(name)]
-            if (ratio := _mean_words(texts) / _mean_words(references)) >= _NOTABLE_LENGTH_RATIO:
-                yield (
-                    f"predicted {name}s are {ratio:.1f} times as long as the references; "
-                    "CIDEr's length penalty drives it towards 0"
-                )
+        if not any(metric.name == "cider" for metric in metrics[name].values()):
+            continue
+        references = [text for item in system.items for text in item.references(name)]
+        if wordless := sum(map(is_blank, references)):
+            yield f"{counted(wordless, f'reference {name} has', f'reference {name}s have')} no word, which lowers CIDEr"
+        if (ratio := _mean_words(texts) / _mean_words(references)) >= _NOTABLE_LENGTH_RATIO:
+            yield (
+                f"predicted {name}s are {ratio:.1f} times as long as the references; "
+                "CIDEr's length penalty drives it towards 0"
+            )
 
 
 def _mean_words(texts: Sequence[str]) -> float:

@@ -65,7 +65,8 @@ def note_if_powerless(items: Sequence[Item], resampling: Resampling, tests: int)
     if tests * 2.0 ** (1 - clusters) >= ALPHA:
         return [f"{counted(clusters, 'image or item is', 'images or items are')} too few for any significant result"]
     if tests / (resampling.resamples + 1) >= ALPHA:
-        return [f"{resampling.resamples:,} resamples are too few for any of {tests:,} tests to be significant"]
+        problem = f"{resampling.resamples:,} resamples are too few for any of {tests:,} tests to be significant"
+        return [f"{problem}; raise --resamples to {round(2 * tests / ALPHA):,}"]
     return []
 
 

@@ -3,6 +3,7 @@
 import os
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.tally import MEAN, Measurement
 from viqar_eval.files import StrPath, atomic_write
-from viqar_eval.metrics.base import Floats, Metric
-from viqar_eval.metrics.registry import find_metric
+from viqar_eval.metrics.base import Floats
+from viqar_eval.metrics.plugins import installed_plugins
+from viqar_eval.metrics.registry import find_metric, metric_names
 
 FORMAT = 1
 
@@ -52,6 +54,7 @@ class _StoredRun(_Version):
 
 
 def save_run(run: Run, path: StrPath) -> None:
+    refuse_to_replace_other_files(path)
     distinct = {id(each.rows): each.rows for each in run.measurements if each.rows is not None}
     members = {key: f"rows/{number}.f64" for number, key in enumerate(distinct)}
     measurements = [
@@ -86,6 +89,12 @@ def save_run(run: Run, path: StrPath) -> None:
             archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+def refuse_to_replace_other_files(path: StrPath) -> None:
+    """A slip such as `-o train.jsonl` must not cost the user a file."""
+    if Path(path).is_file() and Path(path).stat().st_size and not is_saved_run(path):
+        raise InputError(f"will not replace {path}: it is not a saved run")
+
+
 def is_saved_run(source: object) -> bool:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
         return False
@@ -118,19 +127,7 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
         member: np.frombuffer(archive.read(member), _ROW_TYPE).reshape(len(stored.items), -1)
         for member in filter(None, {each.rows for each in stored.measurements})
     }
-    measurements = [
-        Measurement(
-            each.field,
-            each.metric,
-            each.signature,
-            rows.get(each.rows),
-            each.formula,
-            _owner_of(each.formula, path).finalize,
-            each.reason,
-            each.is_missing,
-        )
-        for each in stored.measurements
-    ]
+    measurements = [_restore(each, rows.get(each.rows)) for each in stored.measurements]
     return Run(
         stored.name,
         stored.items,
@@ -144,9 +141,12 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
     )
 
 
-def _owner_of(formula: str, path: StrPath) -> type[Metric]:
-    # A name with "::" would run code that the file chose.
-    owner = Metric if formula == MEAN else None if "::" in formula else find_metric(formula)
-    if not isinstance(owner, type):
-        raise InputError(f"{path}: its formula {formula!r} belongs to no installed metric")
-    return owner
+def _restore(stored: _StoredMeasurement, rows: Floats | None) -> Measurement:
+    found = Measurement(stored.field, stored.metric, stored.signature, rows, stored.formula)
+    if stored.formula == MEAN:
+        return replace(found, reason=stored.reason, is_missing=stored.is_missing)
+    # Only an installed name is looked up: a run must not be able to name a file to execute.
+    if stored.formula in metric_names() or stored.formula in installed_plugins():
+        return replace(found, finalize=find_metric(stored.formula).finalize)
+    reason = f"its formula belongs to the plug-in {stored.formula}, which must be installed as an entry point"
+    return replace(found, rows=None, reason=reason, is_missing=True)

@@ -56,6 +56,9 @@ class Rouge:
     def compute_score(self, gts: Captions, res: Captions) -> tuple[float, Floats]:
         return _score("rouge-l", _batch(_split_at_single_spaces(gts), _split_at_single_spaces(res)))
 
+    def calc_score(self, candidate: Sequence[str], refs: Sequence[str]) -> float:
+        return self.compute_score({0: refs}, {0: candidate})[0]
+
     def method(self) -> str:
         return "Rouge"
 

@@ -1,5 +1,6 @@
 """nlg-eval's functions and class. Nothing is printed."""
 
+import os
 from collections.abc import Collection, Sequence
 
 from viqar_eval.data.tables import read_text
@@ -67,12 +68,13 @@ class NLGEval:
 
 def compute_metrics(
     hypothesis: StrPath,
-    references: Sequence[StrPath],
+    references: Sequence[StrPath] | StrPath,
     no_overlap: bool = False,
     no_skipthoughts: bool = False,
     no_glove: bool = False,
 ) -> dict[str, float]:
     """Score line-aligned files."""
+    references = [references] if isinstance(references, str | os.PathLike) else references
     hypotheses, *columns = (read_text(path).removesuffix("\n").split("\n") for path in (hypothesis, *references))
     return NLGEval(no_overlap, no_skipthoughts, no_glove).compute_metrics(columns, hypotheses)
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from viqar_eval.data.vcr import Rendering
 from viqar_eval.metrics.batch import Batch
 
 Floats = NDArray[np.float64]
@@ -30,6 +31,9 @@ class Settings:
     protocol: Protocol = "coco"
     device: str = "auto"
     precision: Precision = "fp32"
+    rendering: Rendering = dataclasses.field(default_factory=Rendering)
+    ref_keys: tuple[tuple[str, str], ...] = ()
+    """How the references were read, for a metric that reads more of them."""
 
 
 @dataclass(frozen=True)

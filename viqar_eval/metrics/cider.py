@@ -12,15 +12,18 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from viqar_eval.data.references import read_references
-from viqar_eval.errors import InputError, UndefinedScoreError
+from viqar_eval.data.references import References, read_references
+from viqar_eval.data.tables import read_table
+from viqar_eval.errors import UndefinedScoreError
 from viqar_eval.jit import in_parallel, kernel, subroutine
-from viqar_eval.metrics.base import Floats, Metric, mean_rows
+from viqar_eval.metrics.base import Floats, Metric, Settings, mean_rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.words import ORDERS, Ngrams, ngram_words, ngrams_in, ngrams_of
 from viqar_eval.text.ragged import Ids, Ragged
@@ -57,14 +60,12 @@ class Cider(Metric):
     def fingerprint(self) -> Mapping[str, str]:
         if self.idf is None:
             return {}
-        try:
-            return {"idf": hashlib.sha256(Path(self.idf).read_bytes()).hexdigest()[:12]}
-        except OSError as error:
-            raise InputError(f"cider:idf={self.idf}: {error.strerror}") from error
+        texts = [(item.answer, item.rationale) for item in self._read(self.idf).items]
+        return {"idf": hashlib.sha256(msgspec.json.encode(sorted(texts))).hexdigest()[:12]}
 
     def prepare(self, corpus: Batch) -> Rarity:
         if self.idf is not None:
-            other = read_references(self.idf)
+            other = self._read(self.idf)
             if corpus.field not in other.fields:
                 raise UndefinedScoreError(f"{self.idf} has no {corpus.field}s to take the IDF from")
             documents = list(filter(None, (item.references(corpus.field) for item in other.items)))
@@ -95,6 +96,18 @@ class Cider(Metric):
 
         in_parallel(len(batch), compare)
         return mean_rows(10 * scores / (ORDERS * batch.references.lengths))
+
+    def _read(self, path: str) -> References:
+        return _read_corpus(path, self.settings, Path(path).stat().st_mtime_ns if Path(path).exists() else 0)
+
+
+@lru_cache(maxsize=1)
+def _read_corpus(path: str, settings: Settings, _modified: int) -> References:
+    """Read as the references were, so that its words are spelt alike."""
+    table = read_table(path, "references", dict(settings.ref_keys).values())
+    return read_references(
+        table, {name: key for name, key in settings.ref_keys if key in table.keys}, settings.rendering
+    )
 
 
 @kernel

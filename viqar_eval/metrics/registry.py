@@ -1,7 +1,7 @@
 """Metrics by name: `cider`, `bertscore:model=distilbert/distilbert-base-uncased:idf=true`, or a set."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, get_type_hints
@@ -13,7 +13,7 @@ from viqar_eval.metrics.base import Metric, Settings
 from viqar_eval.metrics.plugins import FunctionMetric, ItemFunction, installed_plugins, load_function
 
 MetricLike = str | Metric | ItemFunction
-MetricsLike = MetricLike | Iterable[MetricLike]
+MetricsLike = MetricLike | Iterable[MetricLike] | Mapping[str, Metric | ItemFunction]
 
 # Imported on first use, so that one metric does not pay for another's libraries.
 _CLASSES = {
@@ -87,7 +87,8 @@ def parse_metric(spelling: str, settings: Settings | None = None) -> Metric:
         if assignments:
             raise InputError(f"{name} is a plug-in function, and takes no options")
         return FunctionMetric(kind, settings=settings or Settings())
-    assert issubclass(kind, Metric)
+    if not issubclass(kind, Metric):
+        raise InputError(f"{name} is a class but not a Metric; name a function, or an instance that can be called")
     types = {key: hint for key, hint in get_type_hints(kind).items() if key in kind.option_names()}
     options: dict[str, Any] = {}
     for key, _, value in (assignment.partition("=") for assignment in assignments):
@@ -105,14 +106,9 @@ def parse_metric(spelling: str, settings: Settings | None = None) -> Metric:
 def spell_out(metrics: MetricsLike) -> dict[str, Metric | None]:
     """The names as typed, with sets and comma-separated lists spelt out; and the metrics passed as objects."""
     named: dict[str, Metric | None] = {}
-    for entry in metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]:
-        if isinstance(entry, str):
-            for spelling in filter(None, map(str.strip, entry.split(","))):
-                named |= dict.fromkeys(SETS.get(spelling.lower(), [spelling]))
-            continue
-        metric = entry if isinstance(entry, Metric) else FunctionMetric(entry)
-        if named.setdefault(metric.label, metric) != metric:
-            raise InputError(f"two metrics are called {metric.label}; give each a name of its own")
+    for name, metric in _entries(metrics):
+        if named.setdefault(name, metric) != metric:
+            raise InputError(f"two metrics are called {name}; give each a name of its own, as in {{'mine': function}}")
     if not named:
         raise InputError("no metric was named; `viqar-eval metrics` lists them")
     return named
@@ -123,3 +119,21 @@ def resolve_metrics(metrics: MetricsLike, settings: Settings) -> dict[str, Metri
         name: parse_metric(name, settings) if metric is None else replace(metric, settings=settings)
         for name, metric in spell_out(metrics).items()
     }
+
+
+def _entries(metrics: MetricsLike) -> Iterator[tuple[str, Metric | None]]:
+    if isinstance(metrics, str):
+        for spelling in filter(None, map(str.strip, metrics.split(","))):
+            yield from ((name, None) for name in SETS.get(spelling.lower(), [spelling]))
+    elif isinstance(metrics, Mapping):
+        yield from ((name, _as_metric(each)) for name, each in metrics.items())
+    elif isinstance(metrics, Iterable):
+        yield from (entry for each in metrics for entry in _entries(each))
+    else:
+        yield _as_metric(metrics).label, _as_metric(metrics)
+
+
+def _as_metric(given: Metric | ItemFunction) -> Metric:
+    if not isinstance(given, Metric) and not callable(given):
+        raise InputError(f"a metric is a name or a function, not {given!r}")
+    return given if isinstance(given, Metric) else FunctionMetric(given)

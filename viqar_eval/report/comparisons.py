@@ -4,7 +4,7 @@ from itertools import groupby
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
-from viqar_eval.evaluation.significance import ALPHA
+from viqar_eval.evaluation.significance import ALPHA, PairedTest
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 
@@ -63,15 +63,19 @@ def _difference_row(contrast: Contrast, each: Difference) -> list[Cell]:
         Cell(each.metric),
         Cell(_spell(first), bold=each.difference < 0),
         Cell(_spell(second), bold=each.difference > 0),
-        Cell(f"{each.difference:+.3f}", "" if each.low is None else f"[{each.low:+.3f}, {each.high:+.3f}]"),
-        Cell(_spell_p(each.p)),
-        Cell(_spell_p(each.p_holm), starred=each.significant),
+        difference_cell(each),
+        Cell(spell_p(each.p)),
+        Cell(spell_p(each.p_holm), starred=each.significant),
     ]
+
+
+def difference_cell(test: Difference | PairedTest) -> Cell:
+    return Cell(f"{test.difference:+.3f}", "" if test.low is None else f"[{test.low:+.3f}, {test.high:+.3f}]")
 
 
 def _spell(value: float | None) -> str:
     return UNAVAILABLE if value is None else f"{value:.3f}"
 
 
-def _spell_p(p: float) -> str:
+def spell_p(p: float) -> str:
     return "<.001" if p < 0.001 else f"{p:.3f}"

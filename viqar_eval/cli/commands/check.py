@@ -59,6 +59,7 @@ def command(
     if junit:
         write_text(junit, to_junit(gate))
     if summary:
+        Path(summary).parent.mkdir(parents=True, exist_ok=True)
         with Path(summary).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{grid.to_markdown()}\n\n" for grid in gate_grids(gate))
     output.show(gate, format_name, lambda: gate_grids(gate))

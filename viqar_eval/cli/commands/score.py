@@ -4,12 +4,11 @@ import click
 
 import viqar_eval
 from viqar_eval.cli import options, output
-from viqar_eval.files import refuse_to_overwrite
 
 
 @click.command()
 @click.argument("predictions", metavar="PREDS")
-@click.argument("references", metavar="REFS")
+@click.argument("references", metavar="REFS", nargs=-1, required=True)
 @options.metrics(default="lexical")
 @options.protocol
 @options.output_format
@@ -21,12 +20,18 @@ from viqar_eval.files import refuse_to_overwrite
 @options.resampling()
 @options.hardware
 def command(
-    predictions: str, references: str, format_name: str, items_path: str | None, run_path: str | None, **rest: Any
+    predictions: str,
+    references: tuple[str, ...],
+    format_name: str,
+    items_path: str | None,
+    run_path: str | None,
+    **rest: Any,
 ) -> None:
     """Score predictions against references.
 
     Files may be JSON Lines, JSON, CSV, TSV or one text per line, gzipped or not, and references may be the
-    files of COCO, VCR, VQA-X, A-OKVQA or e-SNLI-VE as they are. A dash reads standard input.
+    files of COCO, VCR, VQA-X, A-OKVQA or e-SNLI-VE as they are. Several plain-text REFS give
+    several references for each line. A dash reads standard input.
 
     \b
     Examples:
@@ -38,8 +43,11 @@ def command(
     """
     from viqar_eval.report.scores import run_grids
 
-    refuse_to_overwrite([run_path, items_path], [predictions, references, *rest["item_scores"].values()])
-    run = viqar_eval.score(predictions, references, **options.given(rest))
+    inputs = [predictions, *references, *rest["item_scores"].values()]
+    output.check_outputs(run_path, [items_path], inputs, rest["metrics"])
+    run = viqar_eval.score(
+        predictions, references[0] if len(references) == 1 else _existing(references), **options.given(rest)
+    )
     output.write_run(run, run_path, items_path)
     output.show(run, format_name, lambda: run_grids(run))
     output.say_notes(run.notes)
@@ -48,3 +56,8 @@ def command(
             "note", "-m paper gives the ViQAR paper's ten metrics, -m hub those whose models download by themselves"
         )
     output.exit_if_incomplete(run)
+
+
+def _existing(paths: tuple[str, ...]) -> list[str]:
+    """In the API, a list of strings that are not files would be the references themselves."""
+    return [str(click.Path(exists=True, dir_okay=False).convert(path, None, None)) for path in paths]

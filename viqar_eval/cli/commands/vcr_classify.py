@@ -4,7 +4,7 @@ import click
 
 import viqar_eval
 from viqar_eval.cli import options, output
-from viqar_eval.files import refuse_to_overwrite, write_text
+from viqar_eval.files import write_text
 
 
 @click.command("vcr-classify")
@@ -42,7 +42,7 @@ def command(
     from viqar_eval.report.grid import to_csv
     from viqar_eval.report.scores import run_grids
 
-    refuse_to_overwrite([run_path, items_path, leaderboard], [predictions, vcr])
+    output.check_outputs(run_path, [items_path, leaderboard], [predictions, vcr], rest["metrics"])
     run = viqar_eval.vcr_classify(predictions, vcr, **options.given(rest))
     output.write_run(run, run_path, items_path)
     output.show(run, format_name, lambda: run_grids(run))
