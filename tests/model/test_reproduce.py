@@ -76,13 +76,15 @@ def existing(tmp_path, write):
 
 
 def test_tables_from_existing_predictions(command, tmp_path, existing, write):
-    other = write("x.jsonl", [{"id": 1, "question": "Is it?", "answer": ["no", "not so"], "explanation": "it is wet"}])
-    result = command("reproduce", *existing, "-m", "rouge-l", f"--dataset=VQA-X={other}", "--format=json")
+    record = {"img_id": 1, "question": "Is it?", "answers": ["no", "not so"], "explanation": ["it is wet", 0.7]}
+    other = write("e.json", json.dumps([record, record]))
+    result = command("reproduce", *existing, "-m", "rouge-l", f"--dataset=VQA-E={other}", "--format=json")
     found = {(each["table"], each["system"], each["field"]): each for each in json.loads(result.stdout)["cells"]}
     assert [found["S1", name, "overall"]["value"] for name in ("q+i+c", "<b>x")] == [1, 0]
     assert found["1", "<b>x", "mean"]["p_holm"] < 0.001
     assert [found["4", "refs", part]["value"] for part in ("question", "answer")] == [2, 5]
-    assert [found["4", "VQA-X", "answer"][key] for key in ("value", "printed")] == [1.5, 1.12]
+    assert [found["4", "VQA-E", "answer"][key] for key in ("value", "printed")] == [1.5, 1.11]
+    assert found["4", "VQA-E", "rationale"]["value"] == 3
     for name, escaped in (("md", "&lt;b&gt;x"), ("html", "&lt;b&gt;x"), ("tex", r"\textless{}b")):
         text = (tmp_path / "out" / f"tables.{name}").read_text()
         assert escaped in text and "<b>x" not in text

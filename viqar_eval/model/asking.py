@@ -15,7 +15,8 @@ from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.checkpoint import load_model
-from viqar_eval.model.generation import HUB_PREFIX, check_beam
+from viqar_eval.model.config import HUB_PREFIX
+from viqar_eval.model.generation import check_beam
 from viqar_eval.model.responses import Array, Response, Sentence
 from viqar_eval.model.store import collate
 from viqar_eval.model.text_vectors import TextEncoder

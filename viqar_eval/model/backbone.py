@@ -43,7 +43,7 @@ def read_boxes(path: Path) -> Array:
 
 def as_fractions(boxes: Array, width: float, height: float) -> Array:
     """Boxes in pixels as fractions, cut to the image."""
-    return np.asarray(boxes / np.array([width, height, width, height])).clip(0, 1)
+    return np.asarray(np.clip(boxes / np.array([width, height, width, height]), 0, 1))
 
 
 def grid_boxes() -> Array:

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from viqar_eval.encoders.device import move
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, atomic_write
 from viqar_eval.model.base import Card, Model
@@ -44,7 +45,7 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(source: StrPath, device: torch.device) -> Model:
     path = best_path(source)
-    return rebuild(read_header(path, Header).card, read_tensors(path), path).to(device).eval()
+    return move(rebuild(read_header(path, Header).card, read_tensors(path), path), device).eval()
 
 
 def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> Model:

@@ -4,6 +4,7 @@ An LSTM reads the question; its last state attends to the regions; the attended 
 sigmoid over the commonest answers.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -45,8 +46,8 @@ class Classifier(Model):
         self.dropout = nn.Dropout(config.dropout)
         self.hidden = nn.Linear(GLIMPSES * region + config.hidden, config.hidden)
         self.output = nn.Linear(config.hidden, len(card.answers))
-        with torch.no_grad():  # Start from "one answer in all is right", or the first epochs only learn to say no.
-            self.output.bias -= torch.tensor(len(card.answers)).log()
+        # Start from "one answer in all is right", or the first epochs only learn to say no.
+        nn.init.constant_(self.output.bias, -math.log(len(card.answers)))
 
     @classmethod
     def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "Classifier":

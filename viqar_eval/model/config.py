@@ -9,6 +9,9 @@ from msgspec import Meta
 
 from viqar_eval.errors import InputError, did_you_mean
 
+HUB_PREFIX = "hf:"
+"""Marks a vision-language model from the hub, where a file could also be named."""
+
 Size = Annotated[int, Meta(ge=1, le=16_384)]
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -89,7 +92,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def configure(variant: str = "q+i+c", **changes: Any) -> Config:
+def configure(variant: str = "q+i+c", /, **changes: Any) -> Config:
     """
     >>> configure("q+i", hidden="256").hidden
     256

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath
 from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.bottom_up import index_bottom_up
-from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
+from viqar_eval.model.config import HUB_PREFIX, IMAGE_SETTINGS, Extraction, differences, parse
 from viqar_eval.model.questions import Picture, match_pictures, read_captions, read_questions
 from viqar_eval.model.responses import Array
 from viqar_eval.model.shelf import Entry, Shelf, exclusively
@@ -57,7 +57,7 @@ def extract_features(
         settings: The fields of `Extraction`: `regions`, `backbone`, `stage`, `image_size` and `text_encoder`.
     """
     chosen_device = pick_device(device)
-    captioner = fspath(captions).removeprefix("hf:") if fspath(captions or "").startswith("hf:") else None
+    captioner = str(captions).removeprefix(HUB_PREFIX) if str(captions).startswith(HUB_PREFIX) else None
     extraction = _extraction(settings, bool(bottom_up), captioner)
     paths = [questions] if isinstance(questions, str | PathLike) else questions
     asked = [question for path in paths for question in read_questions(path, images, where)]

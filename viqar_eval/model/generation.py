@@ -21,11 +21,11 @@ from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
 from viqar_eval.model.base import Model
 from viqar_eval.model.checkpoint import best_path, load_model
+from viqar_eval.model.config import HUB_PREFIX
 from viqar_eval.model.questions import Question, read_questions
 from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.store import Features
 
-HUB_PREFIX = "hf:"
 MAX_BEAM = 64
 
 _HYPOTHESES_AT_ONCE = 256

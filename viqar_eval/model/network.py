@@ -68,7 +68,7 @@ Step = Callable[[State, Tensor, Fixed], tuple[State, Tensor]]
 
 
 def take(tensors: Rows, rows: Tensor | slice) -> Rows:
-    return tensors._make(tensor[rows] for tensor in tensors)
+    return type(tensors)(*(tensor[rows] for tensor in tensors))
 
 
 class Shared(nn.Module):

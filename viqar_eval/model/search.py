@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from viqar_eval.model.network import Decoder, Encoding, Inputs, Network, Shared, take
+from viqar_eval.model.network import Decoder, Encoding, Inputs, Network, Shared, State, take
 from viqar_eval.model.vocabulary import END, MAX_WORDS, START, UNKNOWN
 
 
@@ -45,7 +45,7 @@ def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequ
             break
         word_gates = decoder.word_gates(shared, words[live, -1])
         stepped, weights = step(take(state, live), word_gates, take(fixed, owners[live]))
-        state = state._make(old.index_copy(0, live, new) for old, new in zip(state, stepped, strict=True))
+        state = State(*(old.index_copy(0, live, new) for old, new in zip(state, stepped, strict=True)))
         weights = weights.new_zeros(count * beam, weights.shape[1]).index_copy(0, live, weights)
 
         likelihoods = decoder.output(stepped.language).log_softmax(1)
@@ -55,7 +55,8 @@ def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequ
         gains, choices = _continuations(likelihoods, live, count * beam, beam)
         scores, chosen = (scores.unsqueeze(1) + gains).view(count, -1).topk(beam)
         parents = (best.unsqueeze(1) + chosen // gains.shape[1]).flatten()
-        scores, state = scores.flatten(), take(state, parents)
+        scores = scores.flatten()
+        state = take(state, parents)
         words = torch.cat([words[parents], choices.view(count, -1).gather(1, chosen).view(-1, 1)], 1)
         attention = torch.cat([attention, weights.unsqueeze(1)], 1)[parents]
     return Found(words[best, 1:], attention[best], take(state, best).handed_on)

@@ -109,5 +109,5 @@ def collate(
         torch.from_numpy(np.stack(each)) if each else torch.zeros(len(texts), 0) for each in (questions, captions)
     )
     inputs = Inputs(question, caption, regions, torch.arange(padded.shape[1]) < counts.unsqueeze(1))
-    boxes = [each[:, -BOX:].astype(np.float32) for each in images] or [np.zeros((0, BOX))] * len(texts)
+    boxes = [each[:, -BOX:].astype(np.float32) for each in images] or [np.zeros((0, BOX), np.float32)] * len(texts)
     return Batch(texts, inputs, boxes)

@@ -19,7 +19,7 @@ from torch import Tensor
 from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
-from viqar_eval.encoders.device import has_bf16
+from viqar_eval.encoders.device import has_bf16, move
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import StrPath
@@ -134,7 +134,7 @@ class _Trainer:
         self._folder, self._team, self._is_mixed = folder, team, is_mixed
         self._steps_per_epoch = math.ceil(len(questions) / config.batch_size)
         model, self._position, saved = self._resume(data) if self._has_begun() else self._begin(data)
-        self._model = model.to(team.device)
+        self._model = move(model, team.device)
         self._synchronised = team.synchronised(self._model)
         self._optimiser = torch.optim.Adam(self._model.parameters(), fused=True)
         for name, parameter in self._model.named_parameters():
@@ -177,7 +177,7 @@ class _Trainer:
         config = self._config
         torch.manual_seed(config.seed)
         model = checkpoint.kind_of(config).for_data(config, self._features, self._items)
-        sample = self._questions[:: math.ceil(len(self._questions) / _SCALE_SAMPLE)]
+        sample = [self._questions[row] for row in torch.randperm(len(self._questions))[:_SCALE_SAMPLE].tolist()]
         model.fit_scales(self._features.batch(sample, config).inputs)
         return model, _Position(1, model.card, data, step=0, losses=[0.0] * len(model.loss_names), epochs=[]), {}
 

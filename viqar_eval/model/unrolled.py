@@ -19,8 +19,8 @@ def unrolled(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
     device = layer.weight.device.type
     weight = layer.weight.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else layer.weight
     tape: Tape = []
-    token, constant = _WeightGradient.apply(weight, tape), weight.detach()
-    return lambda inputs: _Step.apply(inputs.to(constant.dtype), token, constant, tape)
+    token, constant = _WeightGradient.apply(weight, tape), weight.detach()  # type: ignore[no-untyped-call]
+    return lambda inputs: _Step.apply(inputs.to(constant.dtype), token, constant, tape)  # type: ignore[no-untyped-call]
 
 
 class _WeightGradient(torch.autograd.Function):

@@ -10,6 +10,7 @@ from PIL import Image
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.pretrained import load_model, load_processor, quietly
+from viqar_eval.model.config import HUB_PREFIX
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -28,7 +29,7 @@ class VisionLanguageModel:
 
     def __init__(self, name: str = DEFAULT_VLM, device: str = "auto", **options: Any) -> None:
         self.device = pick_device(device)
-        self.source = fetch_model(name.removeprefix("hf:"))
+        self.source = fetch_model(name.removeprefix(HUB_PREFIX))
         self.processor = load_processor(self.source, do_image_splitting=False)
         self.model = load_model(self.source, transformers.AutoModelForImageTextToText, self.device, **options)
 

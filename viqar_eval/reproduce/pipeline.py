@@ -7,12 +7,12 @@ from typing import Any
 
 from viqar_eval import progress
 from viqar_eval.data.records import FIELDS, Item
-from viqar_eval.data.references import read_references
 from viqar_eval.errors import InputError, counted, require_extra
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.files import StrPath, refuse_to_overwrite
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.reproduce import tables
+from viqar_eval.reproduce.lengths import length_table, read_dataset
 from viqar_eval.reproduce.measuring import Systems, match_all, score_all
 from viqar_eval.reproduce.presets import PRESETS
 from viqar_eval.reproduce.reproduction import OUTPUTS, Reproduction
@@ -60,7 +60,7 @@ def reproduce_tables(
     names = list(resolve_metrics(metrics or recipe.metrics, Plan.of(options).settings))
     files = [items, refs, captions, *(predictions or {}).values(), *(datasets or {}).values()]
     refuse_to_overwrite([folder / name for name in OUTPUTS], list(files))
-    others = {name: read_references(path).items for name, path in (datasets or {}).items()}
+    others = {name: read_dataset(path) for name, path in (datasets or {}).items()}
 
     if predictions:
         if any((items, bottom_up, captions, hub_model, settings, jobs)):
@@ -108,14 +108,14 @@ def _tabulate(
         chosen = {name: path for name, path in systems.predictions.items() if tables.has_matching_column(name)}
         matched = match_all(chosen, references, metrics, options, folder / "runs")
 
-    own = [item for path in systems.files for item in read_references(path).items]
+    own = [item for path in systems.files for item in read_dataset(path)]
     about = f"{systems.dataset}: {counted(len(references.items), 'test question')}, protocol {options['protocol']}."
     made = []
     if any(map(tables.has_main_column, scored)):
         made.append(tables.main_table(scored, with_printed))
     if {"refine-0", "refine-2"} & set(scored):
         made.append(tables.refinement_table(scored, with_printed))
-    made.append(lengths := tables.length_table({systems.dataset: own, **others}))
+    made.append(lengths := length_table({systems.dataset: own, **others}))
     if matched:
         made.append(tables.matching_table(matched, with_printed))
     grids = [

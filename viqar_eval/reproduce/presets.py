@@ -8,8 +8,8 @@ from viqar_eval.metrics.base import Protocol
 FULL_MODEL = "q+i+c"
 SHUFFLED, MOST_FREQUENT = "shuffled", "most-frequent"
 
-_SEVEN = ("refine-2", "q+i+c", "q+i", "q+c", "refine-0", "baseline", "vqa-baseline")
-"""The slowest first, so that processes working side by side finish together."""
+_SEVEN = ("q+i+c", "refine-2", "q+i", "q+c", "refine-0", "baseline", "vqa-baseline")
+"""The slow ones first, so that processes working side by side finish together."""
 
 
 @dataclass(frozen=True)

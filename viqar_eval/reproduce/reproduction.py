@@ -35,7 +35,7 @@ class Reproduction(Tabular):
         contents = (
             "\n\n".join(grid.to_markdown() for grid in self.grids),
             "\n\n".join(grid.to_latex() for grid in self.grids),
-            render_page("tables", [], None, package=__package__, grids=self.grids),
+            render_page("report", [], None, package=__package__, grids=self.grids),
             msgspec.json.format(msgspec.json.encode(self.to_dict())).decode(),
         )
         for name, content in zip(OUTPUTS, contents, strict=True):

@@ -12,9 +12,9 @@ from viqar_eval.assets.hub import fetch_model
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, atomic_write
 from viqar_eval.model.checkpoint import best_path
-from viqar_eval.model.config import configure
+from viqar_eval.model.config import HUB_PREFIX, configure
 from viqar_eval.model.features import extract_features
-from viqar_eval.model.generation import HUB_PREFIX, generate
+from viqar_eval.model.generation import generate
 from viqar_eval.model.questions import image_folder
 from viqar_eval.model.vlm import DEFAULT_VLM
 from viqar_eval.report.grid import Grid

@@ -43,7 +43,7 @@ def write_most_frequent(splits: Splits, output: Path) -> None:
     """A baseline that gives the commonest training answer and the commonest rationale to every question."""
     items = read_references(splits.train).items
     counts = {field: Counter(text for item in items for text in item.references(field)) for field in FIELDS}
-    texts = {field: each.most_common(1)[0][0] for field, each in counts.items()}
+    texts: dict[str, str] = {field: each.most_common(1)[0][0] for field, each in counts.items()}
     write_records(output, ({"id": question.id, **texts} for question in read_questions(splits.test)))
 
 

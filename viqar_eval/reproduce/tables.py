@@ -1,12 +1,9 @@
-"""The paper's Tables 1, 2, 4 and S1, from runs."""
+"""The paper's Tables 1, 2 and S1, from runs."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
-from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.evaluation.comparison import contrast_systems
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.evaluation.run import Run
@@ -14,7 +11,7 @@ from viqar_eval.evaluation.significance import ALPHA, RESAMPLES, note_if_powerle
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 from viqar_eval.reproduce.presets import FULL_MODEL, MOST_FREQUENT, SHUFFLED
-from viqar_eval.reproduce.printed import PRINTED, PRINTED_LENGTHS
+from viqar_eval.reproduce.printed import PRINTED
 
 _INPUTS = {FULL_MODEL: "Q+I+C", "q+i": "Q+I", "q+c": "Q+C"}
 _BASELINES = {"vqa-baseline": "VQA-Baseline", "baseline": "Baseline"}
@@ -22,8 +19,7 @@ _CONTROLS = {SHUFFLED: "Shuffled images", MOST_FREQUENT: "Most frequent"}
 _REFINEMENTS = {"refine-0": "0 modules", FULL_MODEL: "1 module", "refine-2": "2 modules"}
 
 _MARKS = "In brackets: 95% bootstrap interval, by image. Bold: the best. *: differs from {} (p < {}, Holm-corrected)."
-_PRINTED = "Columns marked (printed) are copied from the paper, and were not measured."
-_WORD = re.compile(r"\w+(?:['’-]\w+)*")
+PRINTED_NOTE = "Columns marked (printed) are copied from the paper, and were not measured."
 
 
 @dataclass(frozen=True)
@@ -55,29 +51,6 @@ def has_main_column(system: str) -> bool:
 
 def has_matching_column(system: str) -> bool:
     return has_main_column(system) and system not in _BASELINES
-
-
-def length_table(datasets: Mapping[str, Sequence[Item]]) -> Table:
-    """A dataset named VCR, VQA-X or VQA-E has the paper's figures beside its own."""
-    parts = ("question", *FIELDS)
-    has_printed = any(name.lower() in PRINTED_LENGTHS for name in datasets)
-    rows, records = [], []
-    for name, items in datasets.items():
-        texts = {field: [text for item in items for text in item.references(field)] for field in FIELDS}
-        means = [_mean_words(each) for each in ([item.question for item in items if item.question], *texts.values())]
-        printed = [PRINTED_LENGTHS.get(name.lower(), {}).get(part) for part in parts]
-        cells = [UNAVAILABLE if mean is None else f"{mean:.2f}" for mean in means]
-        rows.append([name, f"{len(items):,}", *cells, *(str(value or "") for value in printed if has_printed)])
-        records += [
-            {"table": "4", "system": name, "field": part, "metric": "words", "value": mean, "printed": theirs}
-            for part, mean, theirs in zip(parts, means, printed, strict=True)
-        ]
-    header = ["dataset", "questions", *parts, *(f"{part} (printed)" for part in parts if has_printed)]
-    return Table(Grid(header, rows, "Table 4. Mean length in words", [_PRINTED] * has_printed), records)
-
-
-def _mean_words(texts: Sequence[str]) -> float | None:
-    return fmean(len(_WORD.findall(text)) for text in texts) if texts else None
 
 
 def _contrast(
@@ -125,6 +98,6 @@ def _contrast(
 
     header = ["metric", *[""] * is_accuracy, *map(labels.__getitem__, systems)]
     header += [f"{labels[name]} (printed)" for name in printed]
-    footnotes = [*reasons, _MARKS.format(labels[anchor], ALPHA), *[_PRINTED] * bool(printed)]
+    footnotes = [*reasons, _MARKS.format(labels[anchor], ALPHA), *[PRINTED_NOTE] * bool(printed)]
     footnotes += note_if_powerless(runs[anchor].items, resampling, len(tests))
     return Table(Grid(header, rows, title, footnotes, text_columns=1 + is_accuracy), records)

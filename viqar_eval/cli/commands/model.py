@@ -61,7 +61,7 @@ def features(**rest: Any) -> None:
 @click.option("--save-every", type=int, metavar="STEPS", help="Also saved after each epoch.  [default: 1000]")
 @options.choice("--precision", among=["auto", "fp32", "bf16"], help="auto is mixed bf16 on a GPU that has it.")
 @options.device
-def train(settings: dict[str, str], **rest: Any) -> None:
+def train(settings: dict[str, Any], **rest: Any) -> None:
     """Train a model, or resume training.
 
     \b
@@ -77,7 +77,7 @@ def train(settings: dict[str, str], **rest: Any) -> None:
     if os.environ.get("RANK", "0") == "0":
         records = [options.given(record) for record in history.to_records()]
         rows = [
-            [Cell(str(epoch), bold=epoch == history.best), *(f"{value:.3f}" for value in values)]
+            [Cell(str(epoch), bold=epoch == history.best), *(Cell(f"{value:.3f}") for value in values)]
             for epoch, *values in (record.values() for record in records)
         ]
         output.show_grids([Grid(list(records[0]), rows, footnotes=[f"{rest['output']} keeps epoch {history.best}."])])
