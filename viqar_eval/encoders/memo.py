@@ -64,5 +64,5 @@ def _size(text: Hashable, value: Encoding) -> int:
     return _ENTRY_BYTES + sys.getsizeof(text) + value.nbytes
 
 
-RECENT = Memo(limit=256 << 20)
+RECENT = Memo(limit=128 << 20)
 """The one memo of the process, shared by all metrics."""
