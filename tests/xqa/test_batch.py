@@ -69,7 +69,7 @@ def test_a_visual_genome_folder(explain_batch, visual_genome):
         (30, "recorder", ""),
     ]
     assert "1 question: there is no picture, so the language model ranks alone" in explanations.notes
-    assert "1 question: the scene graph is empty, so there is no evidence" in explanations.notes
+    assert "1 question: no evidence, as the scene graph is empty" in explanations.notes
     assert list(explain_batch(visual_genome, attention="none", limit=1).to_frame().id) == [20]
 
 

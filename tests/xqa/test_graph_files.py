@@ -109,7 +109,7 @@ def test_a_folder_without_annotations(tmp_path):
 
 def test_the_real_files(either_way, shared):
     folder = shared / "data/visual_genome"
-    graphs = [GraphFiles(folder).graph(str(number)) for number in range(1, 6)]
+    graphs = list(map(GraphFiles(folder).graph, "12345"))
     assert sum(len(graph.regions) for graph in graphs) == 1278
     assert "crosswalk on road" in [each.text for each in graphs[1].relations]
     gqa = GraphFiles(folder / "gqa/scene_graphs.json")

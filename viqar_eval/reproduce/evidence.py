@@ -15,6 +15,7 @@ from viqar_eval.evaluation.tally import Tally
 from viqar_eval.metrics.base import Floats
 from viqar_eval.model.questions import read_questions
 from viqar_eval.model.responses import Response
+from viqar_eval.report.comparisons import difference_cell, spell_p
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.reproduce.demo import Demo
 from viqar_eval.xqa.entries import read_entries
@@ -98,7 +99,7 @@ def _rows(items: list[Item], alone: Floats, both: Floats) -> Iterator[list[Cell]
             Cell(name),
             Cell(f"{first.mean():.3f}", bold=test.difference < 0),
             Cell(f"{second.mean():.3f}", bold=test.difference > 0),
-            Cell(f"{test.difference:+.3f}", "" if test.low is None else f"[{test.low:+.3f}, {test.high:+.3f}]"),
-            Cell("<.001" if p < 0.001 else f"{p:.3f}", starred=p < ALPHA),
+            difference_cell(test),
+            Cell(spell_p(p), starred=p < ALPHA),
             *(Cell(f"{outcome.mean():.0%}") for outcome in (second > first, second < first, second == first)),
         ]

@@ -10,11 +10,11 @@ from PIL import Image
 
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
+from viqar_eval.model.config import HUB_PREFIX
 
 DEFAULT_ATTENTION = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 NO_ATTENTION = "none"
 
-_HUB_PREFIX = "hf:"
 _CELLS = 224
 """The side of the paper's heat map, which its 7×7 grid divides."""
 
@@ -63,7 +63,7 @@ def check_source(source: object) -> None:
     if not isinstance(source, str | os.PathLike):
         if not isinstance(source, Attention | None):
             raise InputError("attention must be a name, or have a `name` and a `look`; an array goes in `heatmap`")
-    elif source != NO_ATTENTION and not os.fspath(source).startswith(_HUB_PREFIX) and not Path(source).is_dir():
+    elif source != NO_ATTENTION and not os.fspath(source).startswith(HUB_PREFIX) and not Path(source).is_dir():
         raise InputError(
             f"--attention takes hf:NAME, a folder that `model train` wrote, or none, not {source}"
             + "; a heat map goes in --heatmap" * Path(source).is_file()
@@ -75,11 +75,11 @@ def load_attention(source: StrPath | Attention, device: str) -> Attention:
         return source
     name = os.fspath(source)
     # A checkpoint that has been trained further is loaded again.
-    return _loaded(name, device, 0 if name.startswith(_HUB_PREFIX) else Path(name).stat().st_mtime_ns)
+    return _loaded(name, device, 0 if name.startswith(HUB_PREFIX) else Path(name).stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1)
 def _loaded(name: str, device: str, _modified: int) -> Attention:
     from viqar_eval.xqa.hub_attention import HubAttention
 
-    return HubAttention(name, device) if name.startswith(_HUB_PREFIX) else CheckpointAttention(name, device)
+    return HubAttention(name, device) if name.startswith(HUB_PREFIX) else CheckpointAttention(name, device)

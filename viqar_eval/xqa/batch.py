@@ -114,7 +114,7 @@ def _queries(table: Table, folder: Path, graphs: _Graphs, own_answers: bool) -> 
             table.fail(index, f"the answer {error}")
         except InputError as error:
             table.fail(index, str(error))
-        yield replace(query, id=values["id"] if type(values.get("id")) is int else ids[index])
+        yield replace(query, id=written if type(written := values.get("id")) is int else ids[index])
 
 
 def _query(

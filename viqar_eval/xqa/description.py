@@ -1,7 +1,7 @@
 """Algorithms 2 and 3 of the XQA paper: a depth-first description of objects and their relations."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 from viqar_eval.xqa.graph import Relation, Thing
@@ -40,8 +40,8 @@ def _walk(relations: Sequence[Relation], objects: Sequence[Thing]) -> Iterator[T
         outgoing[relation.subject.id].append(relation)
 
     marked: set[str] = set()
-    told: set[frozenset[str] | tuple[str, str]] = set()
-    named: set[str] = set()
+    told: set[Hashable] = set()
+    named: list[Thing] = []
     stack = [relation.subject.id for relation in reversed(relations)]
     while stack:
         if (current := stack.pop()) in marked:
@@ -51,16 +51,16 @@ def _walk(relations: Sequence[Relation], objects: Sequence[Thing]) -> Iterator[T
         for relation in outgoing[current]:
             subject, _, other = relation
             # A pair is told once: not again in reverse, by other names, or of two objects that share these names.
-            pair = {frozenset((subject.id, other.id)), tuple(sorted((subject.text, other.text)))}
+            pair: set[Hashable] = {frozenset((subject.id, other.id)), tuple(sorted((subject.text, other.text)))}
             if subject.id != other.id and told.isdisjoint(pair) and len(chosen) < RELATIONS_PER_OBJECT:
                 told |= pair
                 chosen.append(relation)
         yield from chosen
         stack += [relation.object.id for relation in reversed(chosen)]
-        named.update(end.text for relation in chosen for end in (relation.subject, relation.object))
+        named += [end for relation in chosen for end in (relation.subject, relation.object)]
 
-    related = {thing_id for pair in told if isinstance(pair, frozenset) for thing_id in pair}
+    ids, names = {thing.id for thing in named}, {thing.text for thing in named}
     for thing in objects:
-        if thing.id not in related and thing.text not in named:
-            named.add(thing.text)
+        if thing.id not in ids and thing.text not in names:
+            names.add(thing.text)
             yield thing

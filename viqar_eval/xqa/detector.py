@@ -62,7 +62,7 @@ def _without_timm(source: HubModel) -> dict[str, Any]:
     backbone = getattr(config, "backbone_config", None)
     if getattr(backbone, "backbone", None) != "resnet50" or getattr(config, "dilation", False):
         return {}
-    config.backbone_config = transformers.ResNetConfig(out_indices=backbone.out_indices)
+    config.backbone_config = transformers.ResNetConfig(out_indices=config.backbone_config.out_indices)
     renamed = {r"\.model\.conv1\.": ".model.embedder.embedder.convolution."}
     renamed[r"\.model\.bn1\."] = ".model.embedder.embedder.normalization."
     parts = {r"downsample\.0": "shortcut.convolution", r"downsample\.1": "shortcut.normalization"}

@@ -14,7 +14,7 @@ from viqar_eval.errors import InputError, MissingError, did_you_mean, require_ex
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION, Asked, Attention, check_source, load_attention
-from viqar_eval.xqa.description import describe, phrase
+from viqar_eval.xqa.description import Term, describe, phrase
 from viqar_eval.xqa.explanation import Explanation, Method
 from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Size, Thing
 from viqar_eval.xqa.heat import coarsened, is_flat, read_heat, share_in
@@ -145,9 +145,10 @@ class Explainer:
         if graph is None:
             assert picture is not None
             graph = _detector(self.detector, self.device).graph(picture)
-            notes.append(f"{self.detector} found the objects; their relations are guessed from the boxes")
-        if lack := self.lack_in(graph):
-            notes.append(f"{lack}, so there is no evidence" if self.method == "auto" else lack)
+            found = "the objects; their relations are guessed from the boxes" if graph.objects else "no objects"
+            notes.append(f"{self.detector} found {found}")
+        elif lack := self.lack_in(graph):
+            notes.append(f"no evidence, as {lack}")
 
         method = self.method if self.method != "auto" else "regions" if graph.regions else "graph"
         choose = self._by_regions if method == "regions" else self._by_graph
@@ -166,15 +167,14 @@ class Explainer:
     def _by_regions(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
     ) -> tuple[list[Evidence], str]:
-        best = rank_regions(self.weigh(graph.regions, graph.size, question, answer, heat))[
-            : self.top or _TOP["regions"]
-        ]
+        evidence = self.weigh(graph.regions, graph.size, question, answer, heat)
+        best = rank_regions(evidence)[: self.top or _TOP["regions"]]
         return best, best[0].text if best else ""
 
     def _by_graph(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
     ) -> tuple[list[Evidence], str]:
-        entities = (*graph.relations, *graph.objects)
+        entities: list[Term] = [*graph.relations, *graph.objects]
         evidence = self.weigh(entities, graph.size, question, answer, heat)
         ranked = {entities[index]: evidence[index] for index in best_first(evidence)}
         relations = [each for each in ranked if isinstance(each, Relation)]

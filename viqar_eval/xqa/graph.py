@@ -100,7 +100,7 @@ class SceneGraph:
 
     def fitted_to(self, picture: Size | None) -> tuple["SceneGraph", list[str]]:
         """The graph in the picture's pixels, with boxes cut at its edges and empty ones left out; and notes."""
-        boxes = [each.box for each in (*self.regions, *self.objects)]
+        boxes = [each.box for each in self.regions] + [each.box for each in self.objects]
         if self.size is None and any(box.area for box in boxes) and all(max(box) <= 1 for box in boxes):
             raise InputError('the boxes look like fractions, not pixels; if so, give the graph "width": 1, "height": 1')
         size = picture or self.size

@@ -14,7 +14,7 @@ from viqar_eval.data.values import BadValueError, as_text
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
-from viqar_eval.xqa.graph import SceneGraph
+from viqar_eval.xqa.graph import Entity, SceneGraph
 from viqar_eval.xqa.graph_files import GraphFiles
 from viqar_eval.xqa.graph_formats import parse_graph
 from viqar_eval.xqa.heat import check_orientation, read_heat
@@ -61,7 +61,7 @@ class Query:
         image = str(image) if isinstance(image, int) else image
         name = image.filename if isinstance(image, Image.Image) and hasattr(image, "filename") else image
         stem = Path(name).stem if isinstance(name, str | os.PathLike) else ""
-        image_id = stem if image_id is None else str(image_id)
+        image_id = stem if image_id is None else _checked(image_id, "image id")
         if isinstance(graphs, GraphFiles) and (image is None or (image == stem and not Path(stem).is_file())):
             image = graphs.picture(image_id)
         elif isinstance(image, str | os.PathLike):
@@ -117,7 +117,7 @@ def _checked(value: object, role: str) -> str:
 
 
 def _check_limits(graph: SceneGraph) -> None:
-    entities = (*graph.regions, *graph.objects, *graph.relations)
+    entities: list[Entity] = [*graph.regions, *graph.objects, *graph.relations]
     if len(entities) > MAX_ENTITIES:
         raise InputError(
             f"the scene graph has {len(entities):,} regions, objects and relations; the limit is {MAX_ENTITIES:,}"

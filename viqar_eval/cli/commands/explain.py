@@ -93,8 +93,8 @@ def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_nam
         explanation.save(path)
     if format_name == "table":
         click.echo(click.style(printable(explanation.answer), bold=True))
-        click.echo(f"{printable(explanation.rationale)}\n")
-    output.show(explanation, format_name, lambda: [explanation.to_grid()])
+        click.echo(f"{printable(explanation.rationale)}\n" if explanation.evidence else "There is no evidence.")
+    output.show(explanation, format_name, lambda: [explanation.to_grid()] if explanation.evidence else [])
     output.say_notes(explanation.notes)
 
 
