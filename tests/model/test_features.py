@@ -90,6 +90,12 @@ def test_a_folder_holds_one_kind_of_features(extract):
         extract(stage=1)
 
 
+def test_two_datasets_may_not_share_an_image_name(tmp_path, questions):
+    (tmp_path / "other").mkdir()
+    with pytest.raises(InputError, match="have one name"):
+        extract_features([questions, shutil.copy(questions, tmp_path / "other")], tmp_path / "features")
+
+
 def test_a_damaged_file_is_named_and_can_be_redone(tmp_path, extract):
     extract()
     (path,) = (tmp_path / "features" / "regions").iterdir()

@@ -20,7 +20,7 @@ from viqar_eval.files import StrPath
 from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.bottom_up import index_bottom_up
 from viqar_eval.model.config import HUB_PREFIX, IMAGE_SETTINGS, Extraction, differences, parse
-from viqar_eval.model.questions import Picture, match_pictures, read_captions, read_questions
+from viqar_eval.model.questions import Picture, Question, match_pictures, read_captions, read_questions
 from viqar_eval.model.responses import Array
 from viqar_eval.model.shelf import Entry, Shelf, exclusively
 from viqar_eval.model.store import BOX, MANIFEST, Features
@@ -61,7 +61,7 @@ def extract_features(
     extraction = _extraction(settings, bool(bottom_up), captioner)
     paths = [questions] if isinstance(questions, str | PathLike) else questions
     asked = [question for path in paths for question in read_questions(path, images, where)]
-    pictures = list({question.picture.name: question.picture for question in asked}.values())
+    pictures = _distinct_pictures(asked)
     given = _given_captions(captions, pictures) if captions and not captioner else {}
 
     with exclusively(Path(output)):
@@ -87,6 +87,15 @@ def extract_features(
         texts |= {features.caption(each.name) for each in pictures if each.name in features.captions}
         _encode_texts(sorted(sorted(text for text in texts if text not in features.texts), key=len), features, device)
     return features
+
+
+def _distinct_pictures(questions: list[Question]) -> list[Picture]:
+    pictures: dict[str, Picture] = {}
+    for picture in dict.fromkeys(question.picture for question in questions):
+        first = pictures.setdefault(picture.name, picture)
+        if first is not picture and first.path.resolve() != picture.path.resolve():
+            raise InputError(f"{first.path} and {picture.path} have one name; give each dataset a folder of features")
+    return list(pictures.values())
 
 
 def _extraction(settings: dict[str, Any], is_bottom_up: bool, captioner: str | None) -> Extraction:

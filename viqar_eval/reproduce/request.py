@@ -73,7 +73,7 @@ class Request:
     def _check(self, settings: Mapping[str, Any]) -> None:
         needed, allowed = {
             "demo": ("", ()),
-            "small": ("items", ("items", "bottom_up", "captions")),
+            "small": ("items", ("items", "bottom_up")),
             "paper": ("vcr", ("vcr", "bottom_up", "captions")),
         }[self.preset]
         for name in ("vcr", "items", "bottom_up", "captions"):
@@ -94,7 +94,7 @@ class Request:
             captions = self.captions or HUB_PREFIX + DEFAULT_VLM
             return "VCR", Path(self.vcr, "train.jsonl"), Path(self.vcr, "val.jsonl"), captions
         if self.items:
-            return Path(self.items).name, Path(self.items), None, self.captions
+            return Path(self.items).name, Path(self.items), None, None
         demo = make_demo(self.folder / "data")
         return "Synthetic demo", demo.train, demo.val, demo.captions
 
