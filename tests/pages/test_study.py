@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
+from scipy import stats
 
 from viqar_eval import InputError, analyse_study, correlate, make_study
-from viqar_eval.data.records import Item
-from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.judgements import Judgement, resampled_means
+from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.key import load_key
 
 QUALITY = {"secret-good": 4, "secret-poor": 2, "ground truth": 5}
@@ -138,15 +136,29 @@ def test_table_3(turing):
     assert 0.7 < analysis["explains-alone", "", "alpha"].value < 0.95
 
 
-def test_intervals_cover_when_both_raters_and_items_vary():
-    generator = np.random.default_rng(0)
-    seats = [(rater, rater % 10, place) for rater in range(30) for place in range(20)]
-    judgements = [Judgement(str(rater), 0, Item(f"{sheet}-{place}"), None, []) for rater, sheet, place in seats]
-    raters, sheets, places = np.array(seats).T
-    ratings = generator.normal(0, 0.4, (30, 400))[raters] + generator.normal(0, 0.8, (10, 20, 400))[sheets, places]
-    ratings += generator.normal(0, 0.8, ratings.shape)
-    means = [Estimate.of(study) for study in resampled_means(judgements, ratings, Resampling()).T]
-    assert 0.94 <= np.mean([mean.low < 0 < mean.high for mean in means]) < 1
+@pytest.mark.parametrize(("size", "sheets"), [(2, 1), (4, 2), (30, 10)])
+@pytest.mark.parametrize(("strictness", "most"), [(0.1, 0.995), (0.4, 0.985), (1.5, 0.97)])
+def test_intervals_cover_when_both_raters_and_items_vary(size, sheets, strictness, most):
+    generator, studies, items = np.random.default_rng(0), 2000, 440 // size
+    raters, images = np.array([(r, r % sheets * items + place) for r in range(size) for place in range(items)]).T
+    ratings = generator.normal(0, strictness, (size, studies))[raters]
+    ratings += generator.normal(0, 0.8, (sheets * items, studies))[images] + generator.normal(0, 0.8, ratings.shape)
+    jackknife = Jackknife(raters, images)
+    means = map(jackknife.estimate, jackknife.means(ratings).T)
+    assert 0.94 <= np.mean([mean.low < 0 < mean.high for mean in means]) <= most
+
+
+def test_raters_who_differ_only_in_strictness_give_students_interval(turing):
+    usual = {"rater-1": 2, "rater-2": 3, "rater-3": 3, "rater-4": 3}
+    study = turing(raters=4, overlap=4, truth=0)
+    mean = analyse_study(hand_in(study, lambda rater, _: [usual[rater]] * 5))["answer-grammar", "secret-good", "mean"]
+    assert (mean.low, mean.high) == pytest.approx(stats.ttest_1samp(list(usual.values()), 0).confidence_interval())
+
+
+def test_a_mean_of_one_raters_ratings_has_no_interval_over_raters():
+    jackknife = Jackknife("aabb", "wxyz")
+    mean = jackknife.estimate(jackknife.means(np.array([1, 2, np.nan, np.nan])))
+    assert (mean.value, mean.low) == (1.5, None)
 
 
 def test_intervals_widen_when_raters_differ_in_strictness(turing):
@@ -233,6 +245,12 @@ def test_a_study_never_replaces_another(turing):
 def test_systems_must_explain_the_same_answer(xqa):
     with pytest.raises(InputError, match="different questions or answers"):
         xqa(answer="a beach")
+
+
+def test_systems_that_differ_in_method_are_noted(tmp_path):
+    line = {"id": 1, "question": "Where?", "answer": "Home", "evidence": [{"text": "a sofa"}]}
+    systems = ([line | {"method": method}] for method in ("regions", "graph"))
+    assert "differ in --method" in make_study(*systems, design="xqa", output=tmp_path).notes[0]
 
 
 def test_only_items_with_an_image_are_drawn(turing, tmp_path):

@@ -18,8 +18,6 @@ from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.judgements import Figures, Judgement
 from viqar_eval.study.key import KEY_FILE, RATINGS_FOLDER, Export, Key, load_export, load_key
 
-_ENOUGH_RATERS = 10
-
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Tabular):
@@ -56,8 +54,8 @@ def analyse_study(
         study: The folder that `make_study` wrote.
         ratings: The files that raters saved, or folders of them; by default, the study's `ratings` folder.
         rated: Also write the texts with their ratings here, for `correlate`.
-        resamples: Of the bootstrap.
-        seed: Of the bootstrap.
+        resamples: Of the bootstrap that gives the agreement its interval.
+        seed: Of that bootstrap.
     """
     resampling = Resampling(resamples, seed)
     key = load_key(study)
@@ -74,8 +72,6 @@ def analyse_study(
         notes.append(f"{len(absent)} of {len(key.sheets)} raters have given no ratings: {first_few(absent)}")
     if len(raters) == 1:
         notes.append("with one rater there is no agreement, and the intervals hold for that rater alone")
-    elif len(raters) < _ENOUGH_RATERS:
-        notes.append(f"with only {len(raters)} raters, the intervals may understate how much other raters would differ")
 
     analyse = turing.analyse if isinstance(key.samples[0], turing.TuringSample) else evidence.analyse
     figures, grids = analyse(judgements, key.systems, resampling)

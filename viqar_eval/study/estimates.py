@@ -1,4 +1,4 @@
-"""A figure with its bootstrap interval."""
+"""A figure with its 95% interval."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Estimate:
 
     @classmethod
     def of(cls, samples: Floats) -> "Estimate":
-        """From its value on the sample itself, followed by those on the resamples."""
+        """From its value on the sample itself, followed by those on bootstrap resamples."""
         return cls(None) if math.isnan(samples[0]) else cls(float(samples[0]), *interval(samples[1:]))
 
     def cell(self, spec: str = ".3f") -> Cell:

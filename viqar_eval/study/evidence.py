@@ -14,14 +14,14 @@ from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
-from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, resampled_means
+from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Box, Prompt, Scale, Screen, plain_style
 
 TOP = 5
 SCORES = ("explanation", "position", "number")
 
+_RANGES = {"explanation": (-np.inf, np.inf), "position": (1, TOP + 1), "number": (0, TOP)}
 _OUTCOMES = ("win", "loss", "tie")
 _EXPLAINABILITY = Prompt("How easy is this answer to explain?", Scale(1, 5, ("hard", "easy")))
 _RELEVANCE = Scale(-5, 5, ("irrelevant", "redundant", "relevant"))
@@ -38,6 +38,7 @@ class Explained(NamedTuple):
 
     item: Item
     evidence: list[Evidence]
+    method: str
 
 
 class EvidenceSample(msgspec.Struct, frozen=True, tag="xqa", tag_field="design"):
@@ -74,6 +75,7 @@ class EvidenceStudy:
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._explained = {name: _read(source) for name, source in sources.items()}
         (first, theirs), *others = self._explained.items()
+        self.notes: list[str] = []
         for name, ours in others:
             if differing := sorted(ours.keys() ^ theirs.keys()):
                 raise InputError(
@@ -85,9 +87,13 @@ class EvidenceStudy:
                     f"{first} and {name} explain different questions or answers (id {first_few(differing)}); "
                     "give both the same `answer` in their batch file"
                 )
+            if differing := [key for key, each in ours.items() if each.method != theirs[key].method]:
+                self.notes.append(
+                    f"{first} and {name} differ in --method or in their scene graphs (id {first_few(differing)}), "
+                    "so the study will not measure attention alone"
+                )
         self.items = [each.item for each in theirs.values()]
         self.systems = list(sources)
-        self.notes: list[str] = []
 
     def deal(self, sheets: Sequence[Sequence[int]], random: Random) -> list[list[EvidenceSample]]:
         pooled = {index: self._pool(self.items[index], random) for index in dict.fromkeys(chain(*sheets))}
@@ -124,10 +130,12 @@ def analyse(
         ]
     )
     lead = (found - found[:, -1:]) * [1, -1, 1]  # An earlier position is the better one.
-    values = np.stack([found, lead > 0, lead < 0, lead == 0], axis=-1)
-    means = resampled_means(judgements, values.reshape(len(values), -1), resampling).reshape(-1, *values.shape[1:])
+    jackknife = jackknife_of(judgements)
+    means = jackknife.means(np.stack([found, lead > 0, lead < 0, lead == 0], axis=-1))
     figures: Figures = {
-        (score, system, statistic): Estimate.of(means[:, row, column, layer])
+        (score, system, statistic): jackknife.estimate(
+            means[:, row, column, layer], _RANGES[score] if statistic == "mean" else (0, 1)
+        )
         for column, score in enumerate(SCORES)
         for row, system in enumerate(systems)
         for layer, statistic in enumerate(["mean", *_OUTCOMES])
@@ -166,15 +174,16 @@ def _read(source: Source) -> dict[str, Explained]:
     if absent := [key for key in ("id", "question", "answer", "evidence") if key not in table.keys]:
         raise InputError(f"{table.name} has no {absent[0]!r}; the xqa design reads what `explain --batch` writes")
     ids = read_ids(table, "id")
-    questions, answers, images, image_ids = (
-        convert(table, ids, key, as_text, table.column(key)) for key in ("question", "answer", "image", "image_id")
+    questions, answers, images, image_ids, methods = (
+        convert(table, ids, key, as_text, table.column(key))
+        for key in ("question", "answer", "image", "image_id", "method")
     )
     evidence = convert(table, ids, "evidence", _as_evidence, table.column("evidence"))
     items = [
         Item(key, (answer,), (), question, image_id or image or None, {"image": image})
         for key, answer, question, image_id, image in zip(ids, answers, questions, image_ids, images, strict=True)
     ]
-    return dict(zip(ids, map(Explained, items, evidence), strict=True))
+    return dict(zip(ids, map(Explained, items, evidence, methods), strict=True))
 
 
 def _as_evidence(value: Any) -> list[Evidence]:

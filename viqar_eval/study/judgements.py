@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import repeat
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from viqar_eval.data.records import Item
 from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.metrics.base import Floats
 from viqar_eval.study.coefficients import weightings
 from viqar_eval.study.estimates import Estimate
+from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.rated import cluster_of
 from viqar_eval.study.raters import Ratings
 
@@ -21,7 +20,7 @@ Sample = TypeVar("Sample")
 Figures = dict[tuple[str, str, str], Estimate]
 """By measure, system and statistic. Agreement belongs to no system, so has the empty name."""
 
-INTERVALS = "In brackets: 95% bootstrap interval, over images and over raters."
+INTERVALS = "In brackets: 95% interval, over images and over raters; for agreement, over images."
 AGREEMENT = "Agreement: Krippendorff's alpha, where 1 is perfect and 0 is chance."
 
 
@@ -44,17 +43,9 @@ class Rating(NamedTuple):
     value: int
 
 
-def resampled_means(judgements: Sequence[Judgement[Sample]], values: Floats, resampling: Resampling) -> Floats:
-    """The mean of each column of `values[judgement, column]`, less its NaNs: as it is, then in each resample.
-
-    Images and raters are drawn apart, and a judgement weighs the product, since a study samples both.
-    """
-    raters = [each.rater for each in judgements]
-    by_image = weightings([cluster_of(each.item) for each in judgements], resampling)
-    by_rater = weightings(raters, replace(resampling, seed=resampling.seed + 1)) if len(set(raters)) > 1 else repeat(1)
-    present, filled = ~np.isnan(values), np.nan_to_num(values)
-    with np.errstate(invalid="ignore"):
-        return np.concatenate([each @ filled / (each @ present) for each in map(np.multiply, by_image, by_rater)])
+def jackknife_of(judgements: Sequence[Judgement[Sample]]) -> Jackknife:
+    """A study samples both raters and images."""
+    return Jackknife([each.rater for each in judgements], [cluster_of(each.item) for each in judgements])
 
 
 def agreement(ratings: Iterable[Rating], resampling: Resampling) -> Estimate:

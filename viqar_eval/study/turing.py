@@ -15,7 +15,7 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, resampled_means
+from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Prompt, Scale, Screen
 
@@ -123,17 +123,21 @@ def analyse(
     criteria = [each.name for each in judgements[0].sample.criteria]
     ratings = np.array([each.ratings for each in judgements], np.float64)
     is_theirs = np.array([[each.sample.system == system for system in systems] for each in judgements])
-    values = np.where(is_theirs[:, None, :], ratings[:, :, None], np.nan)
-    means = resampled_means(judgements, values.reshape(len(values), -1), resampling).reshape(-1, *values.shape[1:])
+    jackknife = jackknife_of(judgements)
+    means = jackknife.means(np.where(is_theirs[:, None, :], ratings[:, :, None], np.nan))
+    span = _SCALE.highest - _SCALE.lowest
 
     figures: Figures = {}
     for row, criterion in enumerate(criteria):
         for column, system in enumerate(systems):
             own = ratings[is_theirs[:, column], row]
-            figures[criterion, system, "mean"] = Estimate.of(means[:, row, column])
+            figures[criterion, system, "mean"] = jackknife.estimate(
+                means[:, row, column], (_SCALE.lowest, _SCALE.highest)
+            )
             figures[criterion, system, "sd"] = Estimate(float(own.std(ddof=1)) if len(own) > 1 else None)
             if system != systems[-1]:
-                figures[criterion, system, "difference"] = Estimate.of(means[:, row, column] - means[:, row, -1])
+                gaps = means[:, row, column] - means[:, row, -1]
+                figures[criterion, system, "difference"] = jackknife.estimate(gaps, (-span, span))
         given = (Rating(each.number, each.item, each.ratings[row]) for each in judgements)
         figures[criterion, "", "alpha"] = agreement(given, resampling)
     return figures, _grids(figures, criteria, systems, is_theirs.sum(axis=0).tolist())
