@@ -110,6 +110,20 @@ def test_texts_about_one_image_are_drawn_together():
     assert weights[:, 0].std() > 0.5
 
 
+def test_files_of_one_name_and_capitalised_datasets_stay_apart(tmp_path, write):
+    paths = []
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        paths.append(write(f"{folder}/rated.jsonl", made_up(9)))
+    assert list(correlate(paths, "rouge-l").groups) == ["a", "b", "mean"]
+    assert list(correlate(made_up(9, Dataset="x") + made_up(9, Dataset="y"), "rouge-l").groups) == ["x", "y", "mean"]
+
+
+def test_the_answer_is_not_taken_for_the_rated_text_beside_a_rationale():
+    with pytest.raises(InputError, match="was 'answer' rated, or 'explanation'"):
+        correlate([{"answer": "yes", "explanation": "it is wet", "reference": "it rains", "rating": 4}])
+
+
 def test_datasets_stay_apart_and_have_a_mean():
     rated = made_up(40, dataset="x", system="a") + made_up(50, seed=1, dataset="y", system="b")
     result = correlate(rated, first)

@@ -14,6 +14,7 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import open_executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.pairing import name_systems
 from viqar_eval.evaluation.resampling import Indices, Resampling
 from viqar_eval.evaluation.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
@@ -23,7 +24,7 @@ from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
 from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients, weightings
 from viqar_eval.study.correlation import MEAN, Correlation, Difference, Group
 from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.rated import RatedText, read_rated
+from viqar_eval.study.rated import ALWAYS_APART, RatedText, read_rated
 from viqar_eval.study.raters import Ratings
 
 MAX_GROUPS = 200
@@ -31,8 +32,6 @@ FEWEST_TO_TEST = 30
 """In a smaller group, the normal approximation of the paired test does not hold."""
 
 _OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler"}
-_ALWAYS_APART = ("dataset", "criterion")
-"""Ratings on different scales are never pooled."""
 
 
 def correlate(
@@ -64,9 +63,13 @@ def correlate(
         raise TypeError(f"correlate has no option {min(unknown)!r}")
     plan = Plan.of(options)
     chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
-    are_files = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
-    sources = cast(Iterable[Source], rated if are_files else [rated])
-    texts = [text for source in sources for text in read_rated(source, refs)]
+    if isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike):
+        files = cast(Sequence[Source], rated)
+        texts = [
+            text for file, name in zip(files, name_systems(files), strict=True) for text in read_rated(file, refs, name)
+        ]
+    else:
+        texts = read_rated(rated, refs)
     groups = _group(texts, plan.by)
 
     scores = {name: np.full(len(texts), np.nan) for name in chosen}
@@ -168,7 +171,7 @@ def _group(texts: Sequence[RatedText], by: Sequence[str]) -> dict[str, Indices]:
     """The texts with each combination of values, in the order of the files."""
     items = [text.item for text in texts]
     labels: list[list[str]] = [[] for _ in texts]
-    for key in dict.fromkeys([*(key for key in _ALWAYS_APART if any(item.extra.get(key) for item in items)), *by]):
+    for key in dict.fromkeys([*(key for key in ALWAYS_APART if any(item.extra.get(key) for item in items)), *by]):
         for value, indices in slice_items(items, key).items():
             for index in indices if value != NO_VALUE or key in by else ():
                 labels[index].append(value)

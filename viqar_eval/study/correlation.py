@@ -7,6 +7,7 @@ from viqar_eval.errors import counted
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.significance import ALPHA
 from viqar_eval.files import StrPath
+from viqar_eval.report.comparisons import spell_p
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.study.coefficients import STATISTICS, Statistic
 from viqar_eval.study.estimates import Estimate
@@ -85,14 +86,12 @@ class Correlation(Tabular):
         if group.ceiling.value is not None:
             title += f", raters' ceiling {' '.join(group.ceiling.cell('.2f')[:2]).strip()}"
         footnotes = ["In brackets: 95% bootstrap interval, resampled by image or else by question."]
-        footnotes += [f"Behind: the gap to the best in {self.statistic}. p: paired, with Holm's correction."] * bool(
-            gaps
-        )
+        if gaps:
+            footnotes.append(f"Behind: the gap to the best in {self.statistic}. p: paired, with Holm's correction.")
         return Grid(["metric", *STATISTICS, *["behind", "p"] * bool(gaps)], rows, title, footnotes * explained)
 
 
 def _gap_cells(gap: Difference | None) -> list[Cell]:
     if gap is None or gap.p is None:
         return [Cell(gap.difference.cell().text if gap else ""), Cell("")]
-    p = "<0.001" if gap.p < 0.001 else f"{gap.p:.3f}"
-    return [Cell(gap.difference.cell().text), Cell(p, starred=gap.p < ALPHA)]
+    return [Cell(gap.difference.cell().text), Cell(spell_p(gap.p), starred=gap.p < ALPHA)]

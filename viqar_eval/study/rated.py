@@ -20,9 +20,13 @@ FORMAT = 1
 
 # Folded names, the preferred one first.
 _TEXT_KEYS = ("prediction", "hyp", "candidate")
+_RIVAL_KEYS = ("rationale", "explanation", "reason", "output", "response", "generated", "pred", "text")
 _RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
 _REFERENCE_KEY = re.compile(r"(?:references?|refs?)\d*")
 _THUMB_REFERENCES = "mscoco_references.json"
+
+ALWAYS_APART = ("dataset", "criterion")
+"""Ratings on different scales are never pooled."""
 
 
 class RatedText(NamedTuple):
@@ -72,11 +76,11 @@ def cluster_of(item: Item) -> str:
     return item.image_id or item.question or item.id
 
 
-def read_rated(source: Source, references: Source | None = None) -> list[RatedText]:
+def read_rated(source: Source, references: Source | None = None, name: str = "") -> list[RatedText]:
     """Read rated texts. `references` serves a file that holds none, as THumB's, and is joined by id.
 
     A text is a rationale unless its `field` says otherwise, or it is filed under `answer` as in KPQA.
-    Every item's `extra` has a `dataset`, which by default is the name of the file.
+    Every item's `extra` has a `dataset`, which by default is `name`, or else that of the file.
 
     >>> [text] = read_rated([{"question": "Who?", "answer": "a cook", "reference1": "the chef", "scores": "4,5"}])
     >>> text.field, text.prediction, text.item.answer, text.rating
@@ -98,10 +102,12 @@ def read_rated(source: Source, references: Source | None = None) -> list[RatedTe
         raise InputError(
             f"{table.name}: each record needs a 'prediction' and its 'ratings'; it has {first_few(table.keys, 12)}"
         )
+    if text_key == find("answer") and (rival := find(*_RIVAL_KEYS)):
+        raise InputError(f"{table.name}: was {text_key!r} rated, or {rival!r}? Call the rated one 'prediction'")
     ids = [written or str(index) for index, written in enumerate(read(id_key))]
     usual: Field = "answer" if text_key == find("answer") else "rationale"
     fields = read(find("field"), partial(_as_field, usual=usual))
-    reference_keys = [key for name, key in named.items() if _REFERENCE_KEY.fullmatch(name)]
+    reference_keys = [key for folded, key in named.items() if _REFERENCE_KEY.fullmatch(folded)]
     if reference_keys and references is None:
         targets = [sum(row, ()) for row in zip(*(read(key, as_references) for key in reference_keys), strict=True)]
     else:
@@ -110,7 +116,8 @@ def read_rated(source: Source, references: Source | None = None) -> list[RatedTe
         table.fail(targets.index(()), "it has no reference that is not empty")
 
     used = {text_key, rating_key, id_key, *reference_keys, find("answer"), find("question"), find("format")}
-    dataset = Path(table.name.removesuffix(".gz")).stem
+    used |= set(map(find, ALWAYS_APART))
+    stem = Path(table.name.removesuffix(".gz")).stem
     columns = zip(
         table.records,
         ids,
@@ -119,11 +126,14 @@ def read_rated(source: Source, references: Source | None = None) -> list[RatedTe
         read(find("answer"), as_references),
         read(find("question")),
         read(find("imageid", "image")),
+        *(read(find(key)) for key in ALWAYS_APART),
         strict=True,
     )
     items = []
-    for record, item_id, field, target, answer, question, image in columns:
-        extra: dict[str, Scalar] = {"dataset": dataset}
+    for record, item_id, field, target, answer, question, image, dataset, criterion in columns:
+        extra: dict[str, Scalar] = {"dataset": dataset or name or stem} | (
+            {"criterion": criterion} if criterion else {}
+        )
         extra |= {key: value for key, value in record.items() if key not in used and isinstance(value, str | int)}
         answers, rationales = (target, ()) if field == "answer" else (answer, target)
         items.append(Item(item_id, answers, rationales, question, image or None, extra))
