@@ -6,6 +6,7 @@ import pytest
 import viqar_eval
 from viqar_eval import InputError
 from viqar_eval.xqa.attention import Look
+from viqar_eval.xqa.explainer import Explainer
 
 
 class Recorder:
@@ -83,8 +84,51 @@ def test_own_answers_never_see_the_given_ones(explain_batch, visual_genome):
 
 def test_predictions_can_be_explained_again_as_the_baseline(explain_batch, visual_genome):
     explain_batch(visual_genome, attention=Recorder()).save(visual_genome / "preds.jsonl")
-    again = explain_batch(visual_genome / "preds.jsonl", scene_graph=visual_genome, attention="none")
+    again = explain_batch(visual_genome / "preds.jsonl", attention="none")
     assert [(each.query.id, each.attention) for each in again] == [(20, None), (10, None), (30, None)]
+    assert again[1].description == "a sofa"
+
+
+def test_a_spreadsheet_may_name_images_by_id(explain_batch, visual_genome, write):
+    path = write("questions.csv", "image,question,answer\n1,Where?,Home\n2,Where?,Home\n")
+    explanations = explain_batch(path, scene_graph=visual_genome, attention="none")
+    assert [each.query.path for each in explanations] == [visual_genome / "VG_100K/1.png", None]
+
+
+def test_a_records_scene_graph_is_not_overwritten(explain_batch, room, room_graph, write):
+    graphs = write("graphs.jsonl", [room_graph])
+    with pytest.raises(InputError, match="will not write"):
+        explain_batch([{"image": room, "question": "Where?", "scene_graph": graphs}], output=graphs)
+
+
+def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, room_graph, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+    heatmaps = [write(f"{number}.json", "[[3, 1]]") for number in range(4)]
+    records = [{"image": room, "question": "Where?", "answer": "Home", "heatmap": each} for each in heatmaps]
+    explained, explain = [], Explainer.explain
+
+    def killed_at_the_fourth(self, query, inputs):
+        explained.append(query.id)
+        if len(explained) == 4:
+            raise KeyboardInterrupt
+        return explain(self, query, inputs)
+
+    def run(name, **options):
+        outputs = tmp_path / f"{name}.jsonl", tmp_path / f"{name}.html"
+        notes = explain_batch(records, scene_graph=room_graph, output=outputs, **options).notes
+        return [path.read_text() for path in outputs], notes
+
+    monkeypatch.setattr(Explainer, "explain", killed_at_the_fourth)
+    with pytest.raises(KeyboardInterrupt):
+        run("killed")
+    run("other", top=1)
+    assert explained[4:] == [1, 2, 3, 4]
+
+    heatmaps[1].write_text("[[1, 3]]")
+    resumed, notes = run("resumed")
+    assert (explained[8:], notes[-1]) == ([2, 4], "2 explanations were kept from an unfinished run")
+    assert resumed == run("whole")[0]
+    assert explained[10:] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(

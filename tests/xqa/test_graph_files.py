@@ -49,6 +49,18 @@ def test_every_format_gives_the_same_graph(either_way, write, name, mark, indent
     assert [(each.text, each.box) for each in graph.relations] == [("cat on mat", Box(0, 2, 9, 5))]
 
 
+def test_a_relationship_whose_object_visual_genome_lacks_is_left_out(write):
+    links = [{"predicate": "on", "subject_id": 1, "object_id": other} for other in (99, 2)]
+    path = write("scene_graphs.json", json.dumps([{"image_id": 7, "objects": OBJECTS, "relationships": links}]))
+    assert [each.text for each in GraphFiles(path).graph("7").relations] == ["cat on mat"]
+
+
+def test_gqas_relations_as_its_documentation_shows_them(write):
+    cat = {"name": "cat", **CAT, "relations": {"5": {"name": "on", "object": "2"}}}
+    path = write("gqa.json", json.dumps({"7": {"objects": {"1": cat, "2": {"name": "mat", **MAT}}}}))
+    assert [each.text for each in GraphFiles(path).graph("7").relations] == ["cat on mat"]
+
+
 def test_json_lines_may_be_zipped(write):
     lines = "".join(json.dumps({"image_id": n, **FORMATS["ours"]}) + "\r\n" for n in ("a", "b"))
     assert len(GraphFiles(write("graphs.jsonl.gz", gzip.compress(lines.encode()))).graph("b").relations) == 1

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -14,12 +14,14 @@ from viqar_eval.data import keys
 from viqar_eval.data.tables import Source, Table, read_table
 from viqar_eval.data.values import BadValueError, as_references, read_ids
 from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.files import StrPath, refuse_to_overwrite
 from viqar_eval.xqa.entries import read_entries
 from viqar_eval.xqa.explainer import Explainer, Options
-from viqar_eval.xqa.explanation import Explanations
+from viqar_eval.xqa.explanation import Explanations, suffix_of
 from viqar_eval.xqa.graph import SceneGraph
 from viqar_eval.xqa.graph_files import GraphFiles
 from viqar_eval.xqa.query import GraphSource, Query, open_graphs
+from viqar_eval.xqa.resuming import Resumable
 
 _QUESTIONS = "question_answers.json"
 _NAMES = {
@@ -39,23 +41,28 @@ _Graphs = GraphFiles | SceneGraph | None
 def explain_batch(
     source: Source,
     *,
+    output: StrPath | Sequence[StrPath] = (),
     scene_graph: GraphSource | None = None,
     own_answers: bool = False,
     limit: int | None = None,
     **options: Unpack[Options],
 ) -> Explanations:
-    """Explain many questions. Every file is checked before any model runs.
+    """Explain many questions. Every file is checked before any model runs, and the same call resumes after a kill.
 
     Args:
         source: A Visual Genome folder; or a file, a list of dicts or a DataFrame, with a `question` and an `image` or
             `image_id` in each record, and perhaps an `id`, an `answer`, a `heatmap`, a `scene_graph` and a
             `caption`. A file's paths start from its own folder.
+        output: Where to write predictions (.jsonl), a page (.html), or both.
         scene_graph: For the records that name none.
         own_answers: Ignore the answers of `source`, and let the model answer.
         limit: Take only the first so many questions.
         options: As for `explain`.
     """
     explainer = Explainer.of(options)
+    outputs = [output] if isinstance(output, str | os.PathLike) else list(output)
+    for path in outputs:
+        suffix_of(path, many=True)
     if limit is not None and limit < 1:
         raise InputError("limit must be at least 1")
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
@@ -64,9 +71,13 @@ def explain_batch(
         table = read_table(source, "questions", ["question", "image"])
         table = table.only(list(range(len(table.records)))[:limit])
     folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
-    queries = dict(enumerate(_queries(table, folder, open_graphs(scene_graph), own_answers)))
+    graphs = open_graphs(scene_graph)
+    queries = dict(enumerate(_queries(table, folder, graphs, own_answers)))
+    refuse_to_overwrite([*outputs], [source, *{file for query in queries.values() for file in query.files}])
 
     notes = []
+    if graphs and (own := sum(query.graphs is not graphs for query in queries.values())):
+        notes.append(f"--scene-graph is not used for {counted(own, 'question')} whose record names its own")
     unanswerable = [index for index, query in queries.items() if query.image is None and query.answer is None]
     if 0 < len(unanswerable) < len(queries):
         ids = first_few(list(dict.fromkeys(queries.pop(index).image_id for index in unanswerable)))
@@ -75,16 +86,24 @@ def explain_batch(
         notes.append(f"{counted(given, 'answer is', 'answers are')} copied from the input; see --own-answers")
 
     _check(explainer, table, queries)
-    results = {}
+    results, resumable = {}, Resumable(explainer)
     # The models keep what they worked out about the last picture.
     by_image = sorted(queries, key=lambda index: (str(queries[index].image), queries[index].image_id))
     with progress.task("Explaining", len(queries)) as advance:
         for index in by_image:
-            results[index] = explainer.explain(queries[index], explainer.read(queries[index]))
+            results[index] = resumable.explain(queries[index])
             advance(1)
     tally = Counter(note for each in results.values() for note in each.notes)
     notes += [f"{counted(count, 'question')}: {note}" for note, count in tally.items()]
-    return Explanations([results[index] for index in queries], notes)
+    explanations = Explanations([results[index] for index in queries], notes)
+    for path in outputs:
+        explanations.save(path)
+    resumable.forget()
+    if resumable.resumed:
+        notes.append(
+            f"{counted(resumable.resumed, 'explanation was', 'explanations were')} kept from an unfinished run"
+        )
+    return explanations
 
 
 def _visual_genome_questions(folder: Path, limit: int | None) -> Table:
@@ -124,6 +143,8 @@ def _query(
         folder / value if isinstance(value := values.get(name), str) else value
         for name in ("image", "heatmap", "scene_graph")
     )
+    if isinstance(written := values.get("image"), str) and written == image.stem and not image.is_file():
+        image = written  # An id, which a spreadsheet gives as text.
     if own_graph is not None:
         graphs = open_once(own_graph) if isinstance(own_graph, Path) else open_graphs(own_graph)
     answers = Counter(() if own_answers else as_references(values.get("answer")))

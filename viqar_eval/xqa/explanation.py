@@ -59,6 +59,7 @@ class Explanation(Tabular):
             "question": query.question,
             "image": str(query.path.absolute()) if query.path else None,
             "image_id": query.image_id,
+            "scene_graph": str(query.graph_path.absolute()) if query.graph_path else None,
             "method": self.method,
             "attention": self.attention,
             "evidence": [{"text": each.text, "box": _rounded(each.box), **_numbers(each)} for each in self.evidence],
@@ -86,7 +87,7 @@ class Explanation(Tabular):
 
     def save(self, path: StrPath) -> None:
         """Write a picture (.png, .jpg), a page (.html) or a predictions file (.jsonl)."""
-        refuse_to_overwrite([path], [self.query.path, self.query.heatmap])
+        refuse_to_overwrite([path], [*self.query.files])
         if kind := _PICTURE_FORMATS.get(suffix_of(path, many=False)):
             with atomic_write(path) as stream:
                 self.to_image().save(stream, kind, optimize=True, quality=_JPEG_QUALITY)

@@ -56,7 +56,8 @@ class _Object(_Boxed):
     object_id: _Id | None = None
     name: str | None = None
     names: list[str] | None = None
-    relations: list[_Link] = []
+    relations: list[_Link] | dict[str, _Link] = []
+    """GQA's files hold a list, and its documentation shows a dict."""
 
     def to_thing(self, default_id: _Id) -> Thing:
         if self.name is None and self.names is None:
@@ -128,10 +129,12 @@ def _to_graph(graph: _Graph) -> SceneGraph:
     relations = [
         Relation(thing, tidy(link.name), find(link.object))
         for thing, links in objects
-        for link in links
+        for link in (links.values() if isinstance(links, dict) else links)
         if link.name not in _GQA_FILLERS
     ]
     for each in graph.relations + graph.relationships:
+        if any(end is not None and str(end) not in things for end in (each.subject_id, each.object_id)):
+            continue  # Visual Genome's scene_graphs.json lacks some objects; its own reader skips these too.
         subject = find(each.subject_id if each.subject is None else each.subject)
         other = find(each.object_id if each.object is None else each.object)
         relations.append(Relation(subject, tidy(each.predicate), other))

@@ -77,6 +77,15 @@ class Query:
     def path(self) -> Path | None:
         return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
 
+    @property
+    def graph_path(self) -> Path | None:
+        return self.graphs.path if isinstance(self.graphs, GraphFiles) else None
+
+    @property
+    def files(self) -> list[StrPath]:
+        """All that it reads."""
+        return [each for each in (self.image, self.heatmap, self.graph_path) if isinstance(each, str | os.PathLike)]
+
     def read(self) -> Inputs:
         picture = None if self.image is None else load_image(self.image)
         graph = self.graphs.graph(self.image_id) if isinstance(self.graphs, GraphFiles) else self.graphs

@@ -86,8 +86,11 @@ def command(
 
 def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_name: str, chosen: Any) -> None:
     from viqar_eval.report.grid import printable
+    from viqar_eval.xqa.explanation import suffix_of
 
-    _check_outputs(outputs, [image, chosen.get("scene_graph"), chosen.get("heatmap")], many=False)
+    refuse_to_overwrite([*outputs], [image, chosen.get("scene_graph"), chosen.get("heatmap")])
+    for path in outputs:
+        suffix_of(path, many=False)
     explanation = viqar_eval.explain(image, question, **chosen)
     for path in outputs:
         explanation.save(path)
@@ -101,18 +104,7 @@ def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_nam
 def _explain_batch(source: str, outputs: tuple[str, ...], chosen: Any) -> None:
     if not outputs:
         raise click.UsageError("--batch needs somewhere to write, such as -o preds.jsonl")
-    _check_outputs(outputs, [source, chosen.get("scene_graph")], many=True)
-    explanations = viqar_eval.explain_batch(source, **chosen)
-    for path in outputs:
-        explanations.save(path)
+    explanations = viqar_eval.explain_batch(source, output=outputs, **chosen)
     output.say_notes(
         [*explanations.notes, f"wrote {counted(len(explanations), 'explanation')} to {', '.join(outputs)}"]
     )
-
-
-def _check_outputs(outputs: tuple[str, ...], inputs: list[object], many: bool) -> None:
-    from viqar_eval.xqa.explanation import suffix_of
-
-    refuse_to_overwrite([*outputs], inputs)
-    for path in outputs:
-        suffix_of(path, many)
