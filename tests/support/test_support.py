@@ -100,6 +100,11 @@ def test_refuses_a_classifier_of_something_else(small_support, tiny_transformer)
         scored(f"{small_support.partition(':entailment=')[0]}:entailment={folder}", ["rain"])
 
 
+def test_refuses_a_judge_of_another_kind(small_support):
+    with pytest.raises(viqar_eval.InputError, match="the judge must be a T5 model"):
+        scored(small_support.replace("google/flan-t5-small", "sentence-transformers/all-MiniLM-L6-v2"), ["rain"])
+
+
 def test_fitting_recovers_known_weights_despite_lenient_raters():
     parts = np.random.default_rng(0).random((60, 3))
     is_lenient = parts[:, 0] > 0.5

@@ -47,7 +47,7 @@ class Support(Metric):
     shard_size = 1024
 
     judge: str = "google/flan-t5-large"
-    """An instruction-tuned encoder-decoder. Like the others, it is a name on the Hugging Face hub, or a folder."""
+    """An instruction-tuned T5. Like the others, it is a name on the Hugging Face hub, or a folder."""
     entailment: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     """A classifier with the labels entailment and contradiction."""
     similarity: str = DEFAULT_MODEL
