@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -6,7 +7,9 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 
-from viqar_eval.assets.hub import cached_file, cached_model, fetch_file, fetch_model
+import viqar_eval
+from viqar_eval.assets import digests
+from viqar_eval.assets.hub import cached_model, fetch_file, fetch_model
 from viqar_eval.errors import MissingError
 
 COMMIT = "0123456789abcdef" * 2
@@ -30,9 +33,21 @@ class FakeHub:
         path = self.cache / (revision or self.commit) / name
         if force_download or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"all of {name}")
+            self.store(path, f"all of {name}".encode())
             self.downloaded.append(name)
         return str(path)
+
+    def store(self, path, content):
+        """As the client does: a link to a blob named by its checksum, which for a large file is another link."""
+        if path.suffix in (".json", ".txt"):
+            blob = self.cache / hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+        else:
+            blob = self.cache / hashlib.sha256(content).hexdigest()
+            blob.unlink(missing_ok=True)
+            blob.symlink_to(self.cache / hashlib.blake2s(content).hexdigest())
+        blob.write_bytes(content)
+        path.unlink(missing_ok=True)
+        path.symlink_to(blob)
 
     def try_to_load_from_cache(self, repo, name):
         return str(path) if (path := self.cache / self.commit / name).exists() else None
@@ -50,14 +65,16 @@ def hub(tmp_path, monkeypatch):
 def test_downloads_only_what_is_needed_and_only_once(hub):
     assert cached_model("lab/model") is None
     model = fetch_model("lab/model")
-    assert hub.downloaded == ["config.json", "model.safetensors", "vocab.txt"]
+    assert hub.downloaded == ["config.json", "vocab.txt", "model.safetensors"]
     assert model.identity == "lab/model@0123456789ab"
     hub.is_online, hub.commit = False, "f" * 32
     assert fetch_model("lab/model") == cached_model("lab/model") == model
 
 
-def test_a_cut_download_is_finished_later(hub):
-    hub.cuts_at = "model.safetensors"
+@pytest.mark.parametrize("name", ["model.safetensors", "vocab.txt"])
+def test_a_cut_download_is_finished_later(name, hub):
+    hub.cuts_at = name
+    hub.files.append("2_Dense/model.safetensors")
     with pytest.raises(MissingError, match=r"\(cut off\).*hf download lab/model"):
         fetch_model("lab/model")
     assert cached_model("lab/model") is None
@@ -70,6 +87,7 @@ def test_a_damaged_file_is_fetched_again_at_the_same_revision(hub):
     (model.folder / "model.safetensors").write_text("half")
     hub.commit = "f" * 32
     assert cached_model("lab/model") is None
+    assert viqar_eval.list_assets("hf:lab/model").named("damaged") == ["hf:lab/model"]
     assert fetch_model("lab/model") == model
     assert (model.folder / "model.safetensors").read_text() == "all of model.safetensors"
 
@@ -83,6 +101,37 @@ def test_offline_a_copy_from_another_tool_will_do(hub):
     assert fetch_model("lab/model").revision == cached_model("lab/model").revision == COMMIT[:12]
 
 
+def test_a_copy_from_another_tool_gets_no_guessed_pooling_and_is_completed_by_fetch(hub):
+    hub.files.append("modules.json")
+    for name in ["config.json", "model.safetensors"]:
+        hub.hf_hub_download("lab/model", name, COMMIT, False)
+    hub.is_online = False
+    run = viqar_eval.score(["a dog"], ["a cat"], "sbert:model=lab/model", field="rationale")
+    reason = run["rationale"]["sbert:model=lab/model"].reason
+    assert "no modules.json" in reason
+    assert "`viqar-eval assets fetch hf:lab/model`" in reason
+    hub.is_online = True
+    viqar_eval.fetch_assets("hf:lab/model")
+    assert not (model := fetch_model("lab/model")).is_borrowed
+    assert (model.folder / "modules.json").is_file()
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_files_are_checked_against_the_names_of_their_blobs(name, hub):
+    def state():
+        return viqar_eval.verify_assets("hf:lab/model").assets[0].state
+
+    path = fetch_model("lab/model").folder / name
+    assert state() == "ready"
+    path.write_bytes(path.read_bytes()[::-1])
+    assert state() == "damaged"
+    hub.downloaded.clear()
+    viqar_eval.fetch_assets("hf:lab/model")
+    assert (state(), hub.downloaded) == ("ready", [name])
+    shutil.rmtree(hub.cache)
+    assert state() == "absent"
+
+
 def test_a_repository_without_weights_is_refused_before_any_download(hub):
     hub.files = ["config.json", "tf_model.h5"]
     with pytest.raises(MissingError, match="no PyTorch weights"):
@@ -91,10 +140,12 @@ def test_a_repository_without_weights_is_refused_before_any_download(hub):
 
 
 def test_one_file(hub):
-    assert cached_file("lab/model", "onnx/model.onnx") is None
-    path, revision = fetch_file("lab/model", "onnx/model.onnx")
-    assert (path.read_text(), revision) == ("all of onnx/model.onnx", COMMIT[:12])
-    assert cached_file("lab/model", "onnx/model.onnx") == (path, revision)
+    path = fetch_file("lab/model", "onnx/model.onnx")
+    assert path.read_text() == "all of onnx/model.onnx"
+    hub.is_online = False
+    assert fetch_file("lab/model", "onnx/model.onnx") == path
+    with pytest.raises(MissingError, match=r"hf download lab/model vocab\.txt --local-dir"):
+        fetch_file("lab/model", "vocab.txt")
     assert cached_model("lab/model") is None
 
 
@@ -105,6 +156,14 @@ def test_a_folder_is_known_by_its_contents(tmp_path, write, hub):
     assert fetch_model(copy).identity == model.identity == f"local@{model.revision}"
     write("model.safetensors", "other weights")
     assert fetch_model(tmp_path).revision != model.revision
+
+
+def test_a_folder_is_read_for_its_digest_only_once(tmp_path, write, hub, monkeypatch):
+    write("model.safetensors", "weights")
+    model = fetch_model(tmp_path)
+    assert len(list((tmp_path / "cache" / "digests-1").iterdir())) == 1
+    monkeypatch.delattr(digests, "sha256")
+    assert fetch_model(tmp_path) == model
 
 
 def test_a_wrong_path_is_not_sent_to_the_hub(tmp_path, hub):

@@ -14,7 +14,7 @@ import pytest
 
 import viqar_eval
 from viqar_eval import progress
-from viqar_eval.assets import hub, meteor_files, sources
+from viqar_eval.assets import downloads, meteor_files, sources
 from viqar_eval.assets.downloads import Download, RemoteFile
 from viqar_eval.metrics import inventory
 from viqar_eval.metrics.registry import SETS, metric_names, parse_metric
@@ -230,30 +230,15 @@ def test_an_archive_cannot_write_outside_its_folder(server, command, tmp_path):
     assert list(tmp_path.rglob("escaped")) == []
 
 
-def test_hub_files_are_checked_against_the_names_of_their_blobs(tmp_path, write, monkeypatch):
-    contents = {"config.json": b"{}", "model.safetensors": CONTENT}
-    digests = (
-        "9e26dfeeb6e641a33dae4961196235bdb965b21b",
-        hashlib.sha256(CONTENT).hexdigest(),
-    )  # Git's, and a large file's.
-    blobs = dict(zip(contents, (tmp_path / digest for digest in digests), strict=True))
-    model = hub.HubModel("some/model", tmp_path / "snapshot", "revision")
-    model.folder.mkdir()
+def test_a_full_disk_is_one_assets_failure(offer, monkeypatch):
+    def fill_the_disk(_file, _path):
+        raise OSError(28, "No space left on device")
 
-    def download_what_is_absent(_name):
-        for name, blob in blobs.items():
-            if not blob.exists():
-                blob.write_bytes(contents[name])
-
-    for name, blob in blobs.items():
-        (model.folder / name).symlink_to(blob)
-    monkeypatch.setattr(hub, "cached_model", lambda _name: model)
-    monkeypatch.setattr(hub, "fetch_model", lambda name: download_what_is_absent(name) or model)
-    for name, blob in blobs.items():
-        viqar_eval.fetch_assets("hf:some/model")
-        assert viqar_eval.verify_assets("hf:some/model").named("ready") == ["hf:some/model"]
-        blob.write_bytes(contents[name][::-1])
-        assert viqar_eval.verify_assets("hf:some/model").named("damaged") == ["hf:some/model"]
+    offer("weights", {"weights.bin": CONTENT})
+    monkeypatch.setattr(downloads, "_receive", fill_the_disk)
+    with pytest.raises(viqar_eval.MissingError, match=r"weights: cannot download.*No space left"):
+        viqar_eval.fetch_assets("weights")
+    assert viqar_eval.list_assets("weights").named("absent") == ["weights"]
 
 
 def test_meteors_index_is_built_by_fetch(monkeypatch):

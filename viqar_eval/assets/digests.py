@@ -6,6 +6,7 @@ from pathlib import Path
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
+from viqar_eval.errors import MissingError
 from viqar_eval.files import write_text
 
 _SHOWN_DIGITS = 12
@@ -25,7 +26,7 @@ def sha256(path: Path) -> str:
 
 def digest_of(*paths: Path) -> str:
     """A short name for the content of some files. That of a single file is the start of its SHA-256."""
-    digests = [_remembered_sha256(path) for path in paths]
+    digests = [remembered_sha256(path) for path in paths]
     return short(digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest())
 
 
@@ -33,11 +34,15 @@ def short(digest: str) -> str:
     return digest[:_SHOWN_DIGITS]
 
 
-def _remembered_sha256(path: Path) -> str:
+def remembered_sha256(path: Path) -> str:
     status = path.stat()
     version = ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     note = cache_folder("digests-1") / hashlib.sha256(version.encode()).hexdigest()
     if note.is_file() and _SHA256.fullmatch(remembered := note.read_bytes()):
         return remembered.decode()
-    write_text(note, digest := sha256(path))
+    try:
+        digest = sha256(path)
+    except OSError as error:
+        raise MissingError(f"cannot read {path}: {error.strerror}") from error
+    write_text(note, digest)
     return digest

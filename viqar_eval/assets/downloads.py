@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import tarfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -97,8 +98,6 @@ class Download:
                         stream.write(msgspec.json.encode(receipt))
 
     def _download(self, file: RemoteFile) -> dict[str, _Stored]:
-        import requests
-
         staging = self.folder / "partial"
         shutil.rmtree(staging, ignore_errors=True)  # What a killed download left.
         staging.mkdir()
@@ -114,7 +113,7 @@ class Download:
                 raise ValueError(f"its SHA-256 is {found}, not the published {file.sha256}")
             shutil.rmtree(self.folder / file.name, ignore_errors=True)
             arrived.replace(self.folder / file.name)
-        except (requests.RequestException, tarfile.TarError, EOFError, ValueError) as error:
+        except (OSError, tarfile.TarError, zlib.error, EOFError, ValueError) as error:  # requests raises OSErrors.
             raise MissingError(
                 f"cannot download {file.url} ({error}): try again, or get it elsewhere and give the metric its path"
             ) from error

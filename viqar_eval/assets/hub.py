@@ -7,21 +7,18 @@ download, so that the network is used once and a model's revision never changes 
 import hashlib
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
-
-import msgspec
 
 from viqar_eval import progress
-from viqar_eval.assets.cache import cache_folder
+from viqar_eval.assets.causes import cause_of
+from viqar_eval.assets.digests import remembered_sha256, short
+from viqar_eval.assets.hub_receipts import Receipt, read_receipt, write_receipt
 from viqar_eval.errors import MissingError
-from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.files import StrPath
 
-_REVISION_DIGITS = 12
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _MODULE_FOLDER = re.compile(r"(\w+_)?\d+_\w+")  # Such as sentence-transformers' 1_Pooling, and unlike onnx.
 _SETTINGS_SUFFIXES = {".json", ".txt", ".model", ".codes", ".spm", ".jinja"}
@@ -35,6 +32,8 @@ class HubModel:
     folder: Path
     revision: str
     """The start of the hub's commit, or of a digest of a local folder's files."""
+    is_borrowed: bool = False
+    """Whether it is another tool's copy, found while the hub could not be reached. That may lack some files."""
 
     @property
     def is_local(self) -> bool:
@@ -44,16 +43,6 @@ class HubModel:
     def identity(self) -> str:
         """How a signature names it: never by a path."""
         return f"{'local' if self.is_local else self.name}@{self.revision}"
-
-
-class _Receipt(msgspec.Struct):
-    folder: str
-    sizes: dict[str, int]
-    format: int = 1
-
-    def damaged(self) -> list[str]:
-        paths = {name: Path(self.folder, name) for name in self.sizes}
-        return [name for name, path in paths.items() if not path.is_file() or path.stat().st_size != self.sizes[name]]
 
 
 def fetch_model(name_or_folder: StrPath) -> HubModel:
@@ -66,15 +55,11 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
     if not _HUB_NAME.fullmatch(name):
         raise MissingError(f"there is no folder {name}: give a model's folder, or its name on the Hugging Face hub")
     try:
-        folder = _download(name, name, needed_files)
+        return _model(name, download(name))
     except MissingError:
-        # Offline, a copy that another tool downloaded will do.
-        config = _in_hub_cache(name, "config.json")
-        if config is None or _receipt(name) or not _has_weights(_files_in(config.parent)):
+        if read_receipt(name) or not (borrowed := _borrow(name)):
             raise
-        folder = config.parent
-        _write_receipt(name, folder, _files_in(folder))
-    return HubModel(name, folder, folder.name[:_REVISION_DIGITS])
+        return _model(name, borrowed)
 
 
 def cached_model(name: StrPath) -> HubModel | None:
@@ -83,22 +68,43 @@ def cached_model(name: StrPath) -> HubModel | None:
     if (folder := Path(name).expanduser()).is_dir():
         files = _files_in(folder)
         return HubModel(name, folder, _folder_digest(folder, files)) if _has_weights(files) else None
-    downloaded = _downloaded(name) if _HUB_NAME.fullmatch(name) else None
-    return HubModel(name, downloaded, downloaded.name[:_REVISION_DIGITS]) if downloaded else None
+    receipt = _intact(name) if _HUB_NAME.fullmatch(name) else None
+    return _model(name, receipt) if receipt else None
 
 
-def fetch_file(repo: str, filename: str) -> tuple[Path, str]:
-    """One file of a hub repository, downloaded on first use, and its revision."""
-    if found := cached_file(repo, filename):
-        return found
-    folder = _download(repo, f"{repo}/{filename}", lambda _listed: [filename])
-    return folder / filename, folder.name[:_REVISION_DIGITS]
+def fetch_file(repo: str, filename: str) -> Path:
+    """One file of a hub repository, downloaded on first use."""
+    receipt = _intact(receipt_key(repo, filename)) or download(repo, filename)
+    return Path(receipt.folder, filename)
 
 
-def cached_file(repo: str, filename: str) -> tuple[Path, str] | None:
-    """What `fetch_file` would give, if that needs no network."""
-    folder = _downloaded(f"{repo}/{filename}")
-    return (folder / filename, folder.name[:_REVISION_DIGITS]) if folder else None
+def receipt_key(repo: str, filename: str | None = None) -> str:
+    return f"{repo}/{filename}" if filename else repo
+
+
+def download(repo: str, filename: str | None = None, corrupt: Collection[str] = ()) -> Receipt:
+    """Get what is absent, of the wrong size or `corrupt`, of one file or else of all that a model needs."""
+    from huggingface_hub import hf_hub_download, model_info
+
+    earlier = read_receipt(key := receipt_key(repo, filename))
+    again = {*corrupt, *earlier.damaged()} if earlier else set()
+    revision = Path(earlier.folder).name if earlier else None  # A repair keeps to the one behind earlier scores.
+    try:
+        with quiet_hub():
+            listed = [file.rfilename for file in model_info(repo, revision=revision, timeout=30).siblings or []]
+            # With the weights last, a download that was cut short cannot pass for a model.
+            names = [filename] if filename else sorted(needed_files(listed), key=_is_main_weights)
+            if not filename and not _has_weights(names):
+                raise FileNotFoundError("it has no PyTorch weights")
+            with progress.task(f"Downloading {key} (first use only)"):
+                paths = [hf_hub_download(repo, name, revision=revision, force_download=name in again) for name in names]
+        return write_receipt(key, Path(paths[0]).parents[names[0].count("/")], names)
+    except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
+        wanted = f"{repo} {filename}" if filename else repo
+        raise MissingError(
+            f"cannot download {key} from the Hugging Face hub ({cause_of(error)}): check the name and the connection, "
+            f"or run `hf download {wanted} --local-dir FOLDER` elsewhere and give the path of that copy"
+        ) from error
 
 
 def needed_files(listed: Sequence[str]) -> list[str]:
@@ -146,65 +152,28 @@ def silenced(library: str) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _download(repo: str, key: str, choose: Callable[[list[str]], list[str]]) -> Path:
-    """Download the chosen files of a repository, write the receipt `key`, and return their folder."""
-    from huggingface_hub import hf_hub_download, model_info
-
-    earlier = _receipt(key)
-    damaged = earlier.damaged() if earlier else []
-    revision = Path(earlier.folder).name if earlier else None  # A repair keeps to the one behind earlier scores.
-    try:
-        with quiet_hub():
-            info = model_info(repo, revision=revision, timeout=30)
-            names = choose([file.rfilename for file in info.siblings or []])
-            if key == repo and not _has_weights(names):
-                raise FileNotFoundError("it has no PyTorch weights")
-            with progress.task(f"Downloading {key} (first use only)"):
-                paths = [
-                    Path(hf_hub_download(repo, name, revision=revision, force_download=name in damaged))
-                    for name in names
-                ]
-        folder = paths[0].parents[names[0].count("/")]
-        _write_receipt(key, folder, names)
-    except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise MissingError(
-            f"cannot download {key} from the Hugging Face hub ({cause}): check the name and the connection, "
-            f"or run `hf download {repo} --local-dir FOLDER` elsewhere and give the path of that copy"
-        ) from error
-    return folder
+def _model(name: str, receipt: Receipt) -> HubModel:
+    folder = Path(receipt.folder)
+    return HubModel(name, folder, short(folder.name), receipt.is_borrowed)
 
 
-def _write_receipt(key: str, folder: Path, names: Sequence[str]) -> None:
-    sizes = {name: (folder / name).stat().st_size for name in names}
-    with atomic_write(_receipt_path(key)) as stream:
-        stream.write(msgspec.json.encode(_Receipt(str(folder), sizes)))
+def _intact(key: str) -> Receipt | None:
+    receipt = read_receipt(key)
+    return receipt if receipt and not receipt.damaged() else None
 
 
-def _downloaded(key: str) -> Path | None:
-    receipt = _receipt(key)
-    return Path(receipt.folder) if receipt and not receipt.damaged() else None
-
-
-def _receipt(key: str) -> _Receipt | None:
-    try:
-        return msgspec.json.decode(_receipt_path(key).read_bytes(), type=_Receipt)
-    except (OSError, msgspec.DecodeError):
-        return None
-
-
-def _receipt_path(key: str) -> Path:
-    return cache_folder("hub") / f"{quote(key, safe='')}.json"
-
-
-def _in_hub_cache(repo: str, filename: str) -> Path | None:
+def _borrow(repo: str) -> Receipt | None:
+    """The copy that another tool has left in the hub's cache, if there is one."""
     from huggingface_hub import try_to_load_from_cache
 
     try:
-        found = try_to_load_from_cache(repo, filename)
+        config = try_to_load_from_cache(repo, "config.json")
     except ValueError:  # Not a name that the hub allows.
         return None
-    return Path(found) if isinstance(found, str) else None
+    if not isinstance(config, str):
+        return None
+    names = _files_in(folder := Path(config).parent)
+    return write_receipt(repo, folder, names, is_borrowed=True) if any(map(_is_main_weights, names)) else None
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -217,15 +186,10 @@ def _has_weights(names: Sequence[str]) -> bool:
     return any(name.endswith((".safetensors", ".bin")) for name in names)
 
 
+def _is_main_weights(name: str) -> bool:
+    return "/" not in name and _has_weights([name])
+
+
 def _folder_digest(folder: Path, names: Sequence[str]) -> str:
-    digest = hashlib.sha256()
-    for name in names:
-        status = (folder / name).stat()
-        digest.update(name.encode() + _file_digest((folder / name).resolve(), status.st_size, status.st_mtime_ns))
-    return digest.hexdigest()[:_REVISION_DIGITS]
-
-
-@cache
-def _file_digest(path: Path, _size: int, _modified: int) -> bytes:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()
+    parts = (name.encode() + bytes.fromhex(remembered_sha256(folder / name)) for name in names)
+    return short(hashlib.sha256(b"".join(parts)).hexdigest())

@@ -4,13 +4,13 @@ import hashlib
 
 from viqar_eval.assets.digests import short
 from viqar_eval.assets.downloads import Download, RemoteFile
-from viqar_eval.assets.hub_checks import HubFile
+from viqar_eval.assets.hub_checks import HubRepository
 
 HUB_PREFIX = "hf:"
 """Marks a hub model where a name could be something else."""
 
-GLOVE_6B = HubFile("stanfordnlp/glove", "glove.6B.zip")
-GLOVE_840B = HubFile("stanfordnlp/glove", "glove.840B.300d.zip")
+GLOVE_6B = HubRepository("stanfordnlp/glove", "glove.6B.zip")
+GLOVE_840B = HubRepository("stanfordnlp/glove", "glove.840B.300d.zip")
 GLOVE = {**{f"glove.6B.{width}d": GLOVE_6B for width in (50, 100, 200, 300)}, "glove.840B.300d": GLOVE_840B}
 """The archive that holds NAME.txt."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from viqar_eval.assets.causes import cause_of
 from viqar_eval.errors import InputError, MissingError
 
 
@@ -13,5 +14,4 @@ def reading(what: object, remedy: str) -> Iterator[None]:
     except (InputError, MissingError):
         raise
     except Exception as error:  # A damaged or foreign file can raise anything.
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise MissingError(f"cannot read {what} ({cause[:300]}): {remedy}") from error
+        raise MissingError(f"cannot read {what} ({cause_of(error)}): {remedy}") from error

@@ -11,6 +11,7 @@ import torch
 import transformers
 from transformers.utils import logging as transformers_logging
 
+from viqar_eval.assets.causes import cause_of
 from viqar_eval.assets.hub import HubModel, quiet_hub, silenced
 from viqar_eval.encoders.device import move
 from viqar_eval.errors import MissingError, first_few
@@ -58,8 +59,7 @@ def loading(source: HubModel) -> Iterator[None]:
     except MissingError:
         raise
     except Exception as error:  # A damaged or foreign file can raise anything.
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise _unusable(source, cause) from error
+        raise _unusable(source, cause_of(error)) from error
 
 
 def load_config(source: HubModel, **options: Any) -> Any:
@@ -108,5 +108,5 @@ def load_model(
 
 
 def _unusable(source: HubModel, cause: str) -> MissingError:
-    remedy = "save it again" if source.is_local else f"run `hf download {source.name} --force-download`"
+    remedy = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.name}`"
     return MissingError(f"cannot load {source.name} ({cause}): pick another model, or if this one is damaged, {remedy}")

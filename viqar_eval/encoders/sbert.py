@@ -63,7 +63,7 @@ class SentenceEncoder:
 def load_sentence_encoder(source: HubModel, device: str = "auto", precision: str = "fp32") -> SentenceEncoder:
     chosen = pick_device(device)
     with loading(source), silenced("sentence_transformers"):
-        _refuse_foreign_code(source)
+        _check_modules(source)
         model = SentenceTransformer(
             str(source.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
         )
@@ -74,12 +74,14 @@ def load_sentence_encoder(source: HubModel, device: str = "auto", precision: str
     return SentenceEncoder(move(model.eval(), chosen), chosen, precision)
 
 
-def _refuse_foreign_code(source: HubModel) -> None:
-    """Given a folder, sentence-transformers would import whatever its list of modules names."""
+def _check_modules(source: HubModel) -> None:
+    """sentence-transformers would import whatever the list of modules names, and without one would guess a pooling."""
     if (listing := source.folder / "modules.json").is_file():
         for module in msgspec.json.decode(listing.read_bytes(), type=list[_Module]):
             if not module.type.startswith("sentence_transformers.") or "--" in module.type:
                 raise ValueError(f"it needs code of its own, {module.type}, and that is never run")
+    elif source.is_borrowed:
+        raise ValueError("the copy in the hub's cache has no modules.json")
 
 
 def _transformers_in(module: Any) -> list[Any]:

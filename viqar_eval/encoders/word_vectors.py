@@ -4,9 +4,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from viqar_eval.assets import sources
+from viqar_eval.assets import hub, sources
 from viqar_eval.assets.digests import digest_of
-from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders.loading import reading
 from viqar_eval.encoders.token_table import load_token_table
 from viqar_eval.encoders.vector_files import VectorFile, read_vectors
@@ -18,7 +17,7 @@ _REMEDY = "vectors= takes a GloVe, word2vec or fastText file"
 
 def load_word_vectors(name: str) -> WordVectors:
     if name.startswith(sources.HUB_PREFIX):
-        return load_token_table(fetch_model(name.removeprefix(sources.HUB_PREFIX)))
+        return load_token_table(hub.fetch_model(name.removeprefix(sources.HUB_PREFIX)))
     return load_word_table(name)
 
 
@@ -35,19 +34,20 @@ def _convert(file: VectorFile, digest: str) -> WordTable:
 
 
 def _locate(name: str) -> VectorFile:
-    if name in sources.GLOVE:
+    if archive := sources.GLOVE.get(name):
+        assert archive.filename
         try:
-            return VectorFile(sources.GLOVE[name].require(), f"{name}.txt")
+            return VectorFile(hub.fetch_file(archive.repo, archive.filename), f"{name}.txt")
         except MissingError as error:
-            raise MissingError(f"{error}, as vectors=FOLDER/{sources.GLOVE[name].filename}/{name}.txt") from error
+            raise MissingError(f"{error}, as vectors=FOLDER/{archive.filename}/{name}.txt") from error
     if name == sources.CRAWL.name:
         return VectorFile(sources.CRAWL.require("vectors=FILE") / sources.CRAWL.files[0].name)
     path = Path(name).expanduser()
     if path.is_file():
         return VectorFile(path)
-    for archive in path.parents:
-        if archive.suffix == ".zip" and archive.is_file():
-            return VectorFile(archive, path.relative_to(archive).as_posix())
+    for parent in path.parents:
+        if parent.suffix.lower() == ".zip" and parent.is_file():
+            return VectorFile(parent, path.relative_to(parent).as_posix())
     if path.is_dir():
         raise MissingError(f"{name} is a folder: {_REMEDY}, or hf:FOLDER for a transformer's token table")
     hint = did_you_mean(name, [*sources.GLOVE, sources.CRAWL.name])
