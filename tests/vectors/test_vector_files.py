@@ -40,6 +40,9 @@ FORMS = {
     "blank-lines.txt": lambda text: b"\n" + text.replace(b"\n", b"\n\n"),
     "no-last-newline.txt": bytes.rstrip,
     "tabs.tsv": lambda text: text.replace(b" ", b"\t"),
+    "indented.txt": lambda text: b"".join(b" " + line for line in text.splitlines(keepends=True)),
+    "aligned.txt": lambda text: text.replace(b" ", b" \t "),
+    "GLOVE.TXT.GZ": gzip.compress,
     "glove.txt.gz": gzip.compress,
     "glove.txt.bz2": bz2.compress,
     "glove.txt.xz": lzma.compress,
@@ -77,7 +80,7 @@ def test_the_default_is_a_member_of_stanfords_archive(glove, write, monkeypatch,
     archive = write(
         "glove.6B.zip", zipped(**{"glove.6B.50d.txt": "dog 1 2\n", "glove.6B.300d.txt": glove.read_bytes()})
     )
-    files = {("stanfordnlp/glove", "glove.6B.zip"): (archive, "revision")}
+    files = {("stanfordnlp/glove", "glove.6B.zip"): archive}
     monkeypatch.setattr(hub, "fetch_file", lambda *name: files[name])
     assert_same_as(archive / "glove.6B.300d.txt", glove)
     assert load_word_vectors("glove.6B.50d").vectors_of(["dog"]).tolist() == [[1, 2]]
@@ -89,6 +92,11 @@ def test_words_with_spaces_and_repeats(write):
     path = write("840B.txt", "a 1 2\n. . . 3 4\n. 5 6\nat\xa0home 7 8\na 9 9\n")
     found = load_word_vectors(str(path)).vectors_of([".", ". . .", "at\xa0home", "a", "at"])
     assert found.tolist() == [[5, 6], [3, 4], [7, 8], [1, 2], [0, 0]]
+
+
+def test_the_first_word_may_have_spaces_too(write):
+    path = write("phrases.txt", "New York 1.0 2.0\n2.5 3.0 4.0\n")
+    assert load_word_vectors(str(path)).vectors_of(["New York", "2.5"]).tolist() == [[1, 2], [3, 4]]
 
 
 def test_more_rows_than_a_block(tmp_path):
@@ -114,6 +122,10 @@ def test_is_converted_once_and_again_if_damaged(glove, write, own_cache):
         ("empty.txt", "", "holds no vectors"),
         ("cut.txt", "dog 1 2 3\ncat 4 5", "line 2 is not a word and 3 numbers"),
         ("wide.txt", "dog 1.0 2.0\ncat 3.0 4.0 5.0\n", "line 2 is not a word and 2 numbers"),
+        ("exponents.txt", "dog 1e-3 2e-3\ncat 3e-3 4e-3 5e-3\n", "line 2 is not a word and 2 numbers"),
+        ("projector.tsv", "0.1\t0.2\t0.3\n-4e-01\t0.5\t0.6\n", "numbers alone"),
+        ("no-words.tsv", "\t0.1\t0.2\n\t0.3\t0.4\n", "numbers alone"),
+        ("one-line.txt", "dog 1 2\rcat 3 4\r", "line 1"),
         ("cut.vec", "3 2\ndog 1 2\ncat 3 4\n", "promises 3 vectors, and it holds 2"),
         ("commas.txt", "dog 1 2\ncat 0,5 1\n", "line 2"),
         ("nan.txt", "dog 1 2\ncat nan 1\n", "'cat' is not finite"),

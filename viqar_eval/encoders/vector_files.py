@@ -10,7 +10,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,14 +18,16 @@ import numpy as np
 
 from viqar_eval.assets.hub import silenced
 from viqar_eval.encoders.word_table import BLOCK_ROWS, Block, Vectors, in_blocks
-from viqar_eval.errors import first_few, require_extra
+from viqar_eval.errors import counted, first_few, require_extra
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _PICKLE_START = b"\x80"
 _HEADER = re.compile(rb"\s*(\d+)\s+([1-9]\d*)\s*")
 _PRINTABLE = re.compile(rb"[\t -~]+")
-_ENDS_IN_A_NUMBER = re.compile(rb" -?\d+\.\d+$")
+_NUMBER = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?")
+_FRACTION = re.compile(rb"[-+]?\d+(\.\d+|(\.\d+)?[eE][-+]?\d+)")
+_SPACES = re.compile(rb"  +")
 _LONGEST_LINE = 1 << 20
 
 
@@ -55,8 +57,8 @@ def read_vectors(file: VectorFile) -> Iterator[Block]:
 
 @contextmanager
 def _open(file: VectorFile) -> Iterator[IO[bytes]]:
-    if file.path.suffix != ".zip":
-        with _OPENERS.get(file.path.suffix, open)(file.path, "rb") as stream:
+    if (suffix := file.path.suffix.lower()) != ".zip":
+        with _OPENERS.get(suffix, open)(file.path, "rb") as stream:
             yield stream
         return
     with zipfile.ZipFile(file.path) as archive:
@@ -75,7 +77,7 @@ def _is_text(line: bytes, width: int) -> bool:
 
 
 def _read_binary(path: Path, is_fasttext: bool) -> Iterable[Block]:
-    if path.suffix == ".zip":
+    if path.suffix.lower() == ".zip":
         raise ValueError("a binary file cannot be read inside a zip archive; unzip it")
     require_extra("neural", "gensim")
     from gensim.models import KeyedVectors, fasttext
@@ -92,28 +94,40 @@ def _read_binary(path: Path, is_fasttext: bool) -> Iterable[Block]:
 
 def _read_text(lines: Iterator[tuple[int, bytes]], count: int | None = None, width: int = 0) -> Iterator[Block]:
     """Not through gensim, which is ten times slower here and stops at glove.840B's words with spaces in them."""
-    filled = ((number, line.replace(b"\t", b" ").rstrip()) for number, line in lines if line.strip())
+    filled = ((number, _single_spaced(line)) for number, line in lines if line.strip())
     found = 0
     while block := list(islice(filled, BLOCK_ROWS)):
-        width = width or max(1, block[0][1].count(b" "))
+        width = width or _width(block[0][1])
         words, numbers = zip(*(_split(number, line, width) for number, line in block), strict=True)
         try:
             vectors = _parse(numbers)
         except ValueError:
             number = next(number for (number, _), row in zip(block, numbers, strict=True) if not _is_numbers(row))
             raise _misshapen(number, width) from None
+        if not found and all(not word or _FRACTION.fullmatch(word) for word in words):
+            raise ValueError("it holds numbers alone; each line must start with its word")
         found += len(words)
         yield words, vectors
     if count not in (None, found):
         raise ValueError(f"its first line promises {count:,} vectors, and it holds {found:,}")
 
 
+def _single_spaced(line: bytes) -> bytes:
+    line = line.replace(b"\t", b" ").rstrip()
+    return _SPACES.sub(b" ", line) if b"  " in line else line
+
+
+def _width(line: bytes) -> int:
+    """How many numbers follow the word."""
+    return max(1, len(list(takewhile(_NUMBER.fullmatch, reversed(line.split(b" ")[1:])))))
+
+
 def _split(number: int, line: bytes, width: int) -> tuple[bytes, bytes]:
     """The word, which may have spaces in it, and its numbers."""
     spaces_in_word = line.count(b" ") - width
     *parts, numbers = line.split(b" ", spaces_in_word + 1)
-    word = b" ".join(parts)
-    if spaces_in_word < 0 or _ENDS_IN_A_NUMBER.search(word):
+    word = b" ".join(parts).lstrip(b" ")
+    if spaces_in_word < 0 or b"\r" in word.strip() or (b" " in word and _FRACTION.fullmatch(parts[-1])):
         raise _misshapen(number, width)
     return word, numbers
 
@@ -137,4 +151,4 @@ def _is_numbers(row: bytes) -> bool:
 
 
 def _misshapen(number: int, width: int) -> ValueError:
-    return ValueError(f"line {number} is not a word and {width} numbers, set apart by single spaces")
+    return ValueError(f"line {number} is not a word and {counted(width, 'number')}, set apart by spaces or tabs")
