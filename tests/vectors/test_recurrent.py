@@ -11,6 +11,7 @@ import random_models
 import torch
 
 import viqar_eval
+from viqar_eval.assets import digests
 from viqar_eval.encoders import recurrent
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.pickled_rows import read_rows
@@ -163,6 +164,21 @@ def test_skipthought_runs_no_pickle(folder, why_missing):
 def test_skipthought_names_a_damaged_file(name, change, cause, folder, why_missing):
     (folder / name).write_bytes(change((folder / name).read_bytes()))
     assert cause in why_missing(f"skipthought:model={folder}")
+
+
+def test_skipthought_takes_the_last_row_of_a_word_listed_twice(folder, item_scores):
+    listed = (dictionary := folder / "dictionary.txt").read_bytes()
+    expected = item_scores(f"skipthought:model={folder}", ["warm"], ["red"])
+    dictionary.write_bytes(listed.replace(b"\nwarm\n", "\ndog\xa0\n".encode()))
+    assert item_scores(f"skipthought:model={folder}", ["dog"], ["red"]) == pytest.approx(expected)
+
+
+def test_a_file_that_may_not_be_read_is_named(folder, why_missing, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    monkeypatch.setattr(digests, "sha256", refuse)
+    assert "dictionary.txt: Permission denied" in why_missing(f"skipthought:model={folder}")
 
 
 def test_skipthought_names_an_absent_file(folder, why_missing):

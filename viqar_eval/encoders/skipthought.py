@@ -67,12 +67,12 @@ def _load(folder: Path, _digest: str, device: torch.device) -> SkipThoughtEncode
 
 def _load_table(path: Path, dictionary: Path) -> WordTable:
     def read() -> Iterable[Block]:
-        words = [line.strip() for line in dictionary.read_bytes().removesuffix(b"\n").split(b"\n")]
+        words = [line.decode().strip().encode() for line in dictionary.read_bytes().removesuffix(b"\n").split(b"\n")]
         if _UNKNOWN_WORD.encode() not in words:
             raise ValueError(f"{dictionary.name} does not list {_UNKNOWN_WORD}")
         if len(rows := read_rows(path)) != len(words):
             raise ValueError(f"it has {len(rows):,} rows, and {dictionary.name} has {len(words):,} words")
-        return in_blocks(words, rows)
+        return in_blocks(words[::-1], rows[::-1])  # In the original, a word listed twice has its last row.
 
     with reading(path, _REMEDY):
         return WordTable.converted(digest_of(path, dictionary), read, path.name)
