@@ -13,6 +13,7 @@ from sentence_transformers.sentence_transformer import modules
 import viqar_eval
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.sbert import Sbert
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 
@@ -65,6 +66,11 @@ def test_texts_with_the_same_tokens_tie_exactly(small_bert):
     metric = Sbert(model=str(small_bert))
     first, second, other = metric.finalize(metric.measure(Batch.of(["a cat"] * 3, [[each] for each in options]), None))
     assert first == second != other
+
+
+@pytest.mark.parametrize("name", ["all-MiniLM-L6-v2", "hf:sentence-transformers/all-MiniLM-L6-v2"])
+def test_other_spellings_of_a_models_name(name):
+    assert parse_metric(f"sbert:model={name}").signature() == parse_metric("sbert").signature()
 
 
 def test_a_models_own_code_is_never_run(small_bert, tmp_path):

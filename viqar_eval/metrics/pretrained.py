@@ -1,6 +1,7 @@
 """What the metrics that run a transformer share."""
 
 from viqar_eval.assets.hub import HubModel, fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import require_extra
 from viqar_eval.metrics.base import Settings
 
@@ -8,7 +9,7 @@ from viqar_eval.metrics.base import Settings
 def model_files(name: str, *modules: str) -> HubModel:
     """A model's files, fetched only once it is known that the libraries to run it are there."""
     require_extra("neural", "torch", "transformers", *modules)
-    return fetch_model(name)
+    return fetch_model(name.removeprefix(HUB_PREFIX))
 
 
 def lacks_precision(settings: Settings) -> bool:

@@ -1,7 +1,9 @@
 """The cosine of two sentence-transformers vectors (Reimers and Gurevych, 2019), for the best reference."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILLED_USE = "sentence-transformers/distiluse-base-multilingual-cased-v1"
+
+_BARE_NAME = re.compile(r"\w[\w.-]*")
+_OWNER = "sentence-transformers"
+"""Of a model that is named without one, as that library's own documentation names them."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,8 @@ class Sbert(SentenceMetric):
         return super().notes(totals) + precision_notes(totals[-1])
 
     def _source(self) -> HubModel:
-        return model_files(self.model, "sentence_transformers")
+        is_bare = _BARE_NAME.fullmatch(self.model) and not Path(self.model).exists()
+        return model_files(f"{_OWNER}/{self.model}" if is_bare else self.model, "sentence_transformers")
 
 
 @dataclass(frozen=True)
