@@ -121,12 +121,7 @@ def _image_key(table: Table) -> str:
 
 def _unnested(table: Table) -> Table:
     """Visual7W lists its questions under their images."""
-    images = next((record.get(BARE_TEXT) for record in table.records if record.get("id") == "images"), None)
-    if not isinstance(images, list) or not all(isinstance(image, dict) and "qa_pairs" in image for image in images):
+    if "qa_pairs" not in table.keys:
         return table
-    records = [
-        {"filename": image.get("filename"), "split": image.get("split"), **pair}
-        for image in images
-        for pair in image["qa_pairs"]
-    ]
+    records = [image | pair for image in table.records for pair in image.get("qa_pairs") or []]
     return Table(table.name, records, range(1, len(records) + 1), unit="question")
