@@ -179,6 +179,16 @@ def test_table_1(xqa):
     assert analysis["relevance", "", "alpha"].value == 1
 
 
+def test_a_share_stays_within_its_range_and_has_no_interval_if_it_never_varies(xqa):
+    study = xqa(ours=["5"], theirs=["4"])
+    relevance = {"5": dict.fromkeys(["rater-1", "rater-2"], 5), "4": dict.fromkeys(["rater-3", "rater-4"], 5)}
+    folder = hand_in(
+        study, lambda rater, sample: [5, *(relevance[each.text].get(rater, 0) for each in sample.evidence)]
+    )
+    win, tie = (analyse_study(folder)["number", "secret-a", outcome] for outcome in ("win", "tie"))
+    assert (win.value, win.low, win.high, tie.value, tie.high) == (0.5, 0, 1, 0, None)
+
+
 def test_no_evidence_loses_and_only_the_top_five_count(xqa):
     analysis = analyse_study(hand_in(xqa(ours=[""], theirs=["-1 -2 -3 0 1 5"]), as_spelt))
     assert analysis["position", "secret-a", "loss"].value == 1

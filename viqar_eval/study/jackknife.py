@@ -28,9 +28,13 @@ class Jackknife:
             return self._sums(np.nan_to_num(values)) / self._sums(np.where(np.isnan(values), 0.0, 1.0))
 
     def estimate(self, means: Floats, within: tuple[float, float] = (-np.inf, np.inf)) -> Estimate:
-        """From a column of `means`, or a difference of two. It has no interval if one cluster holds all its values."""
+        """From a column of `means`, or a difference of two.
+
+        It has no interval if one cluster holds all its values, or if no cluster moves it: no ties in a small study
+        do not show that there never are any.
+        """
         value = float(means[0])
-        if not self._sizes or not np.isfinite(means).all():
+        if not np.isfinite(means).all() or np.allclose(means, value, rtol=0, atol=1e-12):
             return Estimate(None if np.isnan(value) else value)
         squared_margins = [
             stdtrit(len(each) - 1, (1 + CONFIDENCE) / 2) ** 2 * (len(each) - 1) * each.var()

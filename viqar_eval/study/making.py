@@ -92,7 +92,9 @@ def make_study(
         )
     labels = list(map(printable, names or name_systems(predictions)))
     if not len(predictions) == len(labels) == len(set(labels) - {GROUND_TRUTH, ""}):
-        raise InputError(f"give each system a name of its own, other than {GROUND_TRUTH!r}")
+        raise InputError(
+            f"give {counted(len(predictions), 'different name')}, one for each system, and not {GROUND_TRUTH!r}"
+        )
     sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(options)
     material = TuringTest(sources, refs, plan.reader, truth) if design == "viqar" else EvidenceStudy(sources)
     notes = list(material.notes)
