@@ -208,3 +208,12 @@ def test_the_command(command, runs, examples, tmp_path):
         ((saved, "-o", page, "--by", "colour"), "no key 'colour'"),
     ]:
         assert message in command("report", *arguments, exit_code=2).stderr
+
+
+def test_a_forgotten_page_name_costs_no_saved_run(command, examples, tmp_path):
+    runs = tmp_path / "old.run", tmp_path / "new.run"
+    for path in runs:
+        command("score", examples / "preds.jsonl", examples / "refs.jsonl", "-m", "rouge-l", "-o", path)
+    before = runs[0].read_bytes()
+    assert "must end in .html" in command("report", "-o", *runs, exit_code=2).stderr
+    assert runs[0].read_bytes() == before

@@ -71,6 +71,8 @@ def write_report(
     if not image_budget >= 0:
         raise InputError("the image budget is a number of megabytes, and cannot be negative")
     refuse_to_overwrite([output], list(runs))
+    if Path(output).suffix.lower() not in (".html", ".htm", ""):  # As in `report -o old.run new.run`.
+        raise InputError(f"will not write {output}: the page's name must end in .html")
     folder = None if images is None else ImageFolder(images)
 
     loaded = align_runs([replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)])

@@ -54,7 +54,7 @@ class ImageFolder:
     def _search(self, name: str) -> Path | None:
         for path in (_absolute(self._root / name), _absolute(name)):
             # Unlike Path.is_file, this also accepts a name that is too long for a file.
-            if path.is_relative_to(self._root) and os.path.isfile(path):  # noqa: PTH113
+            if path.is_relative_to(self._root) and os.path.isfile(path):
                 return path
         return self._by_stem.get(_stem(name))
 
