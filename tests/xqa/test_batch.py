@@ -95,6 +95,13 @@ def test_a_spreadsheet_may_name_images_by_id(explain_batch, visual_genome, write
     assert [each.query.path for each in explanations] == [visual_genome / "VG_100K/1.png", None]
 
 
+def test_the_baseline_passes_over_heat_maps_and_an_unused_graph_is_noted(explain_batch, room, room_graph):
+    record = {"image": room, "question": "Where?", "answer": "Home", "heatmap": [[1, 0]], "scene_graph": room_graph}
+    explanations = explain_batch([record], scene_graph={"regions": []}, attention="none")
+    assert [each.attention for each in explanations[0].evidence] == [1, 1]
+    assert "--scene-graph is not used for 1 question" in explanations.notes[0]
+
+
 def test_a_records_scene_graph_is_not_overwritten(explain_batch, room, room_graph, write):
     graphs = write("graphs.jsonl", [room_graph])
     with pytest.raises(InputError, match="will not write"):

@@ -15,6 +15,7 @@ from viqar_eval.data.tables import Source, Table, read_table
 from viqar_eval.data.values import BadValueError, as_references, read_ids
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath, refuse_to_overwrite
+from viqar_eval.xqa.attention import NO_ATTENTION
 from viqar_eval.xqa.entries import read_entries
 from viqar_eval.xqa.explainer import Explainer, Options
 from viqar_eval.xqa.explanation import Explanations, suffix_of
@@ -74,6 +75,8 @@ def explain_batch(
     graphs = open_graphs(scene_graph)
     queries = dict(enumerate(_queries(table, folder, graphs, own_answers)))
     refuse_to_overwrite([*outputs], [source, *{file for query in queries.values() for file in query.files}])
+    if explainer.attention == NO_ATTENTION:  # The baseline, from the same file.
+        queries = {index: replace(query, heatmap=None) for index, query in queries.items()}
 
     notes = []
     if graphs and (own := sum(query.graphs is not graphs for query in queries.values())):
@@ -121,7 +124,8 @@ def _queries(table: Table, folder: Path, graphs: _Graphs, own_answers: bool) -> 
     spelt = {keys.fold(key): key for key in table.keys}
     key_of = {meaning: spelt[name] for meaning, names in _NAMES.items() for name in names[::-1] if name in spelt}
     if "question" not in key_of or not key_of.keys() & {"image", "image_id"}:
-        raise InputError(f'{table.name} needs a "question" and an "image"; its keys are {first_few(table.keys, 12)}')
+        advice = "for Visual Genome, name its folder" if "qas" in spelt else f"its keys are {first_few(table.keys, 12)}"
+        raise InputError(f'{table.name} needs a "question" and an "image"; {advice}')
     ids = read_ids(table, key_of["id"]) if "id" in key_of else range(1, len(table.records) + 1)
     open_once = cache(open_graphs)
 
@@ -143,8 +147,8 @@ def _query(
         folder / value if isinstance(value := values.get(name), str) else value
         for name in ("image", "heatmap", "scene_graph")
     )
-    if isinstance(written := values.get("image"), str) and written == image.stem and not image.is_file():
-        image = written  # An id, which a spreadsheet gives as text.
+    if isinstance(image, Path) and values["image"] == image.stem and not image.is_file():
+        image = image.stem  # An id, which a spreadsheet gives as text.
     if own_graph is not None:
         graphs = open_once(own_graph) if isinstance(own_graph, Path) else open_graphs(own_graph)
     answers = Counter(() if own_answers else as_references(values.get("answer")))

@@ -4,12 +4,12 @@ import hashlib
 import os
 from contextlib import suppress
 from dataclasses import fields
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from viqar_eval import __version__
 from viqar_eval.assets.cache import cache_folder
 from viqar_eval.files import atomic_write
 from viqar_eval.model.config import HUB_PREFIX
@@ -39,7 +39,8 @@ class _Finished(msgspec.Struct):
 class Resumable:
     def __init__(self, explainer: Explainer) -> None:
         self._explainer = explainer
-        self._options = [_stamped(getattr(explainer, field.name)) for field in fields(explainer)]
+        options = [_stamped(getattr(explainer, field.name)) for field in fields(explainer)]
+        self._settings = _FORMAT, version("viqar-eval"), options
         self._saved: set[Path] = set()
         self.resumed = 0
         """How many explanations an earlier run had finished."""
@@ -68,7 +69,7 @@ class Resumable:
         picture, graph, heat, notes = inputs
         asked = query.id, query.question, query.answer, query.caption, query.path
         shapes = picture and picture.size, None if heat is None else heat.shape
-        digest = hashlib.sha256(repr([_FORMAT, __version__, self._options, asked, graph, notes, shapes]).encode())
+        digest = hashlib.sha256(repr([self._settings, asked, graph, notes, shapes]).encode())
         for content in (picture, heat):
             digest.update(b"" if content is None else content.tobytes())
         return digest.hexdigest()[:32]
@@ -84,5 +85,6 @@ def _stamped(option: object) -> object:
 def _load(path: Path, query: Query) -> Explanation | None:
     with suppress(OSError, ValueError, msgspec.DecodeError):  # Absent or damaged: explain it again.
         finished = msgspec.structs.asdict(msgspec.msgpack.decode(path.read_bytes(), type=_Finished))
-        return Explanation(query, **finished | {"heat": finished["heat"] and np.array(finished["heat"])})
+        finished["heat"] = finished["heat"] and np.array(finished["heat"])
+        return Explanation(query, **finished)
     return None
