@@ -40,8 +40,8 @@ class _FirstStep(nn.Module):
         sought = torch.einsum("bhk,hkd->bhd", query, self.keys)
         attention = (sought @ prompt.mT).masked_fill(padding, -torch.inf).softmax(dim=-1)
         found = torch.einsum("bhd,hkd->bhk", attention @ prompt, self.values)
-        state = self.feed_forward(state + self.output(found.flatten(1)))
-        return state
+        following: Tensor = self.feed_forward(state + self.output(found.flatten(1)))
+        return following
 
 
 class _Judge(nn.Module):

@@ -72,7 +72,7 @@ class Support(Metric):
         notes = [
             (truncated, f"a text that was cut, to {LONGEST_TEXT} characters or a model's length limit"),
             (echoes, "half marks for only repeating the question or the answer"),
-            (without_question, "no question, without which support agrees less with people"),
+            (without_question, "no question to be judged against"),
         ]
         found = [f"{counted(items, 'item has', 'items have')} {what}" for items, what in notes if items]
         return found + precision_notes(without_precision)
