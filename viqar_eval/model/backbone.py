@@ -47,7 +47,7 @@ def as_fractions(boxes: Array, width: float, height: float) -> Array:
 
 
 def grid_boxes() -> Array:
-    return np.array([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)]) / GRID
+    return np.asarray(np.divide([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)], GRID))
 
 
 class Backbone:
