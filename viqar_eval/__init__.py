@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
     from viqar_eval.evaluation.storage import load_run as load_run
+    from viqar_eval.evaluation.support_parts import why as why
     from viqar_eval.model.asking import ask as ask
     from viqar_eval.model.features import extract_features as extract_features
     from viqar_eval.model.generation import generate as generate
@@ -68,6 +69,7 @@ _HOMES = {
     "train": "model.training",
     "vcr_classify": "evaluation.classification",
     "verify_assets": "evaluation.assets",
+    "why": "evaluation.support_parts",
     "write_report": "report.html.page",
 }
 

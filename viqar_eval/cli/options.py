@@ -64,6 +64,12 @@ run_files = together(
     click.option("--items", "items_path", metavar="FILE.jsonl", help="Write every item's scores here."),
     click.option("-o", "--output", "run_path", metavar="RUN", help="Save the run, for compare, check and report."),
 )
+names = click.option(
+    "--names",
+    metavar="NAMES",
+    callback=lambda _context, _parameter, text: text and [name.strip() for name in text.split(",")],
+    help="What to call the systems, separated by commas.",
+)
 by = click.option("--by", metavar="KEY", multiple=True, help="Also give each slice by a key of the references.")
 correct = click.option(
     "--correct",

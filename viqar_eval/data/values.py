@@ -57,6 +57,15 @@ def as_text(value: Any) -> str:
     return str.strip(value)
 
 
+def as_id(value: Any) -> str:
+    """
+    >>> as_id(7), as_id("7.0"), as_id("007")  # pandas may write an integer with a point.
+    ('7', '7', '007')
+    """
+    text = as_text(value)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+
+
 def as_references(value: Any) -> tuple[str, ...]:
     """One text or a list of them, less the empty ones."""
     value = unpacked(value)
@@ -98,8 +107,7 @@ def filtered(table: Table, where: Mapping[str, str]) -> Table:
 
 def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
     """The ids under `key`, each present and unique."""
-    ids = convert(table, None, key, as_text, table.column(key))
-    ids = [each[:-2] if each.endswith(".0") and each[:-2].isdigit() else each for each in ids]  # pandas' CSV
+    ids = convert(table, None, key, as_id, table.column(key))
     if "" in ids:
         table.fail(ids.index(""), f"it has no {key!r}")
     if len(set(ids)) < len(ids):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from viqar_eval.data.images import ImageLike, load_image
 from viqar_eval.data.records import is_blank
-from viqar_eval.data.values import BadValueError, as_text
+from viqar_eval.data.values import BadValueError, as_id, as_text
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
@@ -61,7 +61,7 @@ class Query:
         image = str(image) if isinstance(image, int) else image
         name = image.filename if isinstance(image, Image.Image) and hasattr(image, "filename") else image
         stem = Path(name).stem if isinstance(name, str | os.PathLike) else ""
-        image_id = stem if image_id is None else _checked(image_id, "image id")
+        image_id = stem if image_id is None else as_id(_checked(image_id, "image id"))
         if isinstance(graphs, GraphFiles) and (image is None or (image == stem and not Path(stem).is_file())):
             image = graphs.picture(image_id)
         elif isinstance(image, str | os.PathLike):

@@ -12,14 +12,14 @@ from viqar_eval.cli import options, output
 @options.metrics(default="lexical, or all that the runs share")
 @options.protocol
 @options.output_format
-@click.option("--names", metavar="NAMES", help="What to call the systems, separated by commas.")
+@options.names
 @click.option("--all-pairs", is_flag=True, help="Test every pair, not just each system against A.")
 @options.by
 @options.correct
 @options.reading
 @options.resampling(default=10_000)
 @options.hardware
-def command(systems: tuple[str, ...], format_name: str, names: str | None, **rest: Any) -> None:
+def command(systems: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Test whether systems really differ.
 
     Each system is a predictions file or a run saved by `score -o`, and is tested against A on every metric.
@@ -32,8 +32,7 @@ def command(systems: tuple[str, ...], format_name: str, names: str | None, **res
     """
     from viqar_eval.report.comparisons import comparison_grids
 
-    labels = [name.strip() for name in names.split(",")] if names else None
-    comparison = viqar_eval.compare(*systems, names=labels, **options.given(rest))
+    comparison = viqar_eval.compare(*systems, **options.given(rest))
     output.show(comparison, format_name, lambda: comparison_grids(comparison, for_paper=format_name != "table"))
     output.say_notes(comparison.notes)
     output.exit_if_incomplete(*comparison.runs)

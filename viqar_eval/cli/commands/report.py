@@ -12,9 +12,9 @@ from viqar_eval.cli import options, output
 @click.option("--images", metavar="FOLDER", help="Embed thumbnails of the items' images, found in this folder.")
 @click.option("--image-budget", type=float, metavar="MB", help="The most that thumbnails may add.  [default: 20]")
 @options.by
-@click.option("--names", metavar="NAMES", help="What to call the systems, separated by commas.")
+@options.names
 @click.option("--title", help="The page's heading.")
-def command(runs: tuple[str, ...], names: str | None, **rest: Any) -> None:
+def command(runs: tuple[str, ...], **rest: Any) -> None:
     """Write one self-contained HTML page on saved runs.
 
     It holds the scores, the differences from the first run, distributions, slices, and every item to search and
@@ -27,7 +27,6 @@ def command(runs: tuple[str, ...], names: str | None, **rest: Any) -> None:
     """
     from viqar_eval.report.grid import printable
 
-    labels = [name.strip() for name in names.split(",")] if names else None
-    report = viqar_eval.write_report(*runs, names=labels, **options.given(rest))
+    report = viqar_eval.write_report(*runs, **options.given(rest))
     output.say_notes(report.notes)
     click.echo(printable(f"wrote {report.path}"))

@@ -30,10 +30,10 @@ def command() -> None:
 @click.option("--overlap", type=int, metavar="N", help="Raters who see each sample.  [default: 3; 2 for xqa]")
 @click.option("--truth", type=float, metavar="SHARE", help="The share that is ground truth.  [default: 0.32]")
 @click.option("--verbatim", is_flag=True, help="Keep capitals, final stops and spacing, which may reveal the author.")
-@click.option("--names", metavar="NAMES", help="What to call the systems, separated by commas.")
+@options.names
 @click.option("--seed", type=int, metavar="N", help="Seeds the draw and the shuffles.  [default: 0]")
 @options.reading
-def make(predictions: tuple[str, ...], names: str | None, **rest: Any) -> None:
+def make(predictions: tuple[str, ...], **rest: Any) -> None:
     """Write the key, and a self-contained page for each rater.
 
     \b
@@ -44,8 +44,7 @@ def make(predictions: tuple[str, ...], names: str | None, **rest: Any) -> None:
     from viqar_eval.errors import counted
     from viqar_eval.report.grid import printable
 
-    labels = [name.strip() for name in names.split(",")] if names else None
-    study = viqar_eval.make_study(*predictions, names=labels, **options.given(rest))
+    study = viqar_eval.make_study(*predictions, **options.given(rest))
     output.say_notes(study.notes)
     folder = study.key.parent
     for line in (

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 
 
@@ -26,9 +27,8 @@ def command(predictions: str, references: str, ids: tuple[str, ...], format_name
       viqar-eval why preds.jsonl refs.jsonl q1 q7
       viqar-eval why preds.jsonl refs.jsonl --field rationale --format csv > parts.csv
     """
-    from viqar_eval.evaluation.support_parts import why
     from viqar_eval.report.support_parts import account_grids
 
-    result = why(predictions, references, ids or None, **options.given(rest))
+    result = viqar_eval.why(predictions, references, ids or None, **options.given(rest))
     output.show(result, format_name, lambda: account_grids(result))
     output.say_notes(result.notes)
