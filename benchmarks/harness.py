@@ -3,10 +3,19 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+# A child's peak memory starts at its parent's, so a small parent launches it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 class Result(NamedTuple):
@@ -39,13 +48,8 @@ def process(*command: str | Path, repeats: int = 1, env: dict[str, str] | None =
     """The run of median wall time of a whole process, with its peak resident memory."""
     runs = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=os.environ | (env or {})
-        ) as child:
-            stdout = child.stdout.read() if child.stdout else ""
-            _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise RuntimeError(f"{command} exited with {os.waitstatus_to_exitcode(status)}")
-        runs.append(Process(time.perf_counter() - start, usage.ru_maxrss / 1024, stdout))
+        launcher = [sys.executable, "-S", "-c", _LAUNCHER, *command]
+        done = subprocess.run(launcher, capture_output=True, text=True, env=os.environ | (env or {}), check=True)
+        elapsed, kilobytes = map(float, done.stderr.split())
+        runs.append(Process(elapsed, kilobytes / 1024, done.stdout))
     return sorted(runs)[len(runs) // 2]

@@ -1,12 +1,15 @@
 """Rerun the benchmarks and print a Markdown table: `python benchmarks/run.py [--data FOLDER] [NAME ...]`."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from harness import Result
+
+import viqar_eval
 
 NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
 
@@ -32,6 +35,7 @@ def main() -> None:
             subprocess.run([sys.executable, __file__, name, *data], check=True)
         return
     (name,) = arguments.names
+    compileall.compile_dir(Path(viqar_eval.__file__).parent, quiet=1)  # As pip does, but not for an editable install.
     print(f"\n{name}, on {'real' if arguments.data else 'synthetic'} data\n")
     print("| job | viqar-eval | peer | its time | ratio | |\n|---|--:|---|--:|--:|---|")
     for result in import_module(f"bench_{name}").run(arguments.data):

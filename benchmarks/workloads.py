@@ -31,6 +31,8 @@ def synthetic_pairs(count: int, references: int = 1, words: int = 12, seed: int 
         return generator.choices(vocabulary, cum_weights=weights, k=size)
 
     def write(chosen: list[str]) -> str:
+        # pycocoevalcap tokenises a final "a." or "no." by how the next text begins, which no item score can follow.
+        chosen = [*chosen[:-1], chosen[-1] if len(chosen[-1]) > 3 else "today"]
         sentences = [" ".join(chosen[start : start + 18]).capitalize() + "." for start in range(0, len(chosen), 18)]
         if len(sentences) < 3:
             return " ".join(sentences)

@@ -93,8 +93,7 @@ class Reader:
 
     def text(self, value: object, objects: tuple[str, ...]) -> str:
         """One prediction, in any form that a record may hold it."""
-        value = unpacked(value)
-        if type(value) is str:
+        if type(value := unpacked(value)) is str:
             return as_text(value)
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str | dict):
             return as_text(value[0])  # pycocoevalcap wraps each prediction in a list.

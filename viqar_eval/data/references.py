@@ -173,9 +173,10 @@ def _right_option(choices: Choices | None) -> tuple[str, ...]:
 
 def _image_id(value: Any) -> str:
     """A dataset may hold the picture itself under `image`: as an object, which is ignored, or in base64."""
-    if isinstance(value, str) and len(value) > _LONGEST_EXTRA:
-        return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16]
-    return as_text(_plain(value))
+    if not isinstance(value, str):
+        return as_text(_plain(value))
+    is_picture = len(value) > _LONGEST_EXTRA
+    return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16] if is_picture else as_text(value)
 
 
 def _read_extras(table: Table, extra_keys: list[str]) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import ImageLike, load_image
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import pick_device
@@ -15,7 +16,6 @@ from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.checkpoint import load_model
-from viqar_eval.model.config import HUB_PREFIX
 from viqar_eval.model.generation import check_beam
 from viqar_eval.model.responses import Array, Response, Sentence
 from viqar_eval.model.store import collate

@@ -9,9 +9,6 @@ from msgspec import Meta
 
 from viqar_eval.errors import InputError, did_you_mean
 
-HUB_PREFIX = "hf:"
-"""Marks a vision-language model from the hub, where a file could also be named."""
-
 Size = Annotated[int, Meta(ge=1, le=16_384)]
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 

@@ -13,13 +13,14 @@ import torch
 
 from viqar_eval import progress
 from viqar_eval.assets.hub import fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import check_image, load_image
 from viqar_eval.encoders.device import in_batches, pick_device
 from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath
 from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.bottom_up import index_bottom_up
-from viqar_eval.model.config import HUB_PREFIX, IMAGE_SETTINGS, Extraction, differences, parse
+from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
 from viqar_eval.model.questions import Picture, Question, match_pictures, read_captions, read_questions
 from viqar_eval.model.responses import Array
 from viqar_eval.model.shelf import Entry, Shelf, exclusively

@@ -13,6 +13,7 @@ import torch
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import load_image
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import in_batches, pick_device
@@ -21,7 +22,6 @@ from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
 from viqar_eval.model.base import Model
 from viqar_eval.model.checkpoint import best_path, load_model
-from viqar_eval.model.config import HUB_PREFIX
 from viqar_eval.model.questions import Question, read_questions
 from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.store import Features

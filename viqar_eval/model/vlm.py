@@ -8,9 +8,9 @@ import transformers
 from PIL import Image
 
 from viqar_eval.assets.hub import fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.pretrained import load_model, load_processor, quietly
-from viqar_eval.model.config import HUB_PREFIX
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

@@ -9,10 +9,11 @@ import msgspec
 
 from viqar_eval import progress
 from viqar_eval.assets.hub import fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, atomic_write
 from viqar_eval.model.checkpoint import best_path
-from viqar_eval.model.config import HUB_PREFIX, configure
+from viqar_eval.model.config import configure
 from viqar_eval.model.features import extract_features
 from viqar_eval.model.generation import generate
 from viqar_eval.model.questions import image_folder

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from PIL import Image
 
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
-from viqar_eval.model.config import HUB_PREFIX
 
 DEFAULT_ATTENTION = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 NO_ATTENTION = "none"

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from viqar_eval.assets.cache import cache_folder
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.files import atomic_write
-from viqar_eval.model.config import HUB_PREFIX
 from viqar_eval.xqa.attention import Attention
 from viqar_eval.xqa.explainer import Explainer
 from viqar_eval.xqa.explanation import Explanation, Method
