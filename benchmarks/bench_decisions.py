@@ -76,9 +76,9 @@ def training_loop(data: Path | None) -> Iterator[Result]:
     batch = [{n: side[n] for n in ids} for side in (gts, res)]
     yield Result(
         "`Scorer`: CIDEr rewards for 320 texts with five references each",
-        seconds(lambda: scorer(predictions[:REWARD_BATCH], ids), 51),
+        seconds(lambda: scorer(predictions[:REWARD_BATCH], ids), 501),
         "pycocoevalcap's `Cider`",
-        seconds(lambda: Cider().compute_score(*batch), 5),
+        seconds(lambda: Cider().compute_score(*batch), 11),
     )
     for peer in (Bleu(), Rouge(), Cider()):
         name = type(peer).__name__

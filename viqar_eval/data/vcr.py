@@ -3,18 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from viqar_eval.data.values import BadValueError, as_text, is_list
 
 TagStyle = Literal["class", "overall", "digits"]
 
-_JOIN_BOTH_SIDES = re.compile(
-    r"(?<=\w) (['’]) (?=(?:s|t|d|m|re|ve|ll|clock|am)\b)|(?<=\w) (-) (?=\w)|(?<=\d) ([.:]) (?=\d)"
-    r"|(?<=\d) (,) (?=\d{3}\b)",
-    re.IGNORECASE,
+# Every rule starts at a space, which lets the search skip from one to the next.
+_GAP = re.compile(
+    r"""[ ](?:
+          (?<=\w[ ]) (['’]) [ ] (?=(?:s|t|d|m|re|ve|ll|clock|am)\b)   # can ' t
+        | (?<=\w[ ]) (-) [ ] (?=\w)                                   # co - worker
+        | (?<=\d[ ]) ([.:]|,(?=[ ]\d{3}\b)) [ ] (?=\d)                # 10 : 30, 1 , 000
+        | (?=[.,;:!?%)] | n['’]t\b | ['’](?:s|d|m|re|ve|ll)\b)        # do n't .
+        | (?<=s[ ]) (?=['’](?:[ ]|$))                                 # the dogs ' bowls
+        | (?<=[($][ ])
+    )""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_JOIN_LEFT = re.compile(r" (?=[.,;:!?%)]|n['’]t\b|['’](?:s|d|m|re|ve|ll)\b)|(?<=s) (?=['’](?: |$))|(?<=[($]) ")
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,8 @@ class Rendering:
     def text(self, tokens: Any, objects: Sequence[str] = ()) -> str:
         if not is_list(tokens):
             return as_text(tokens)
-        words = (token if type(token) is str else self._word(token, objects) for token in tokens)
-        text = as_text(" ".join(words))
-        if self.natural:
-            text = _JOIN_LEFT.sub("", _JOIN_BOTH_SIDES.sub(lambda match: match[0].strip(), text))
-        return text
+        text = as_text(" ".join([token if type(token) is str else self._word(token, objects) for token in tokens]))
+        return _close_gaps(text) if self.natural else text
 
     def _word(self, token: Any, objects: Sequence[str]) -> str:
         if not is_list(token):
@@ -57,3 +61,8 @@ class Rendering:
             return str(index + 1)
         number = objects[: index + 1].count(objects[index]) if self.tags == "class" else index + 1
         return f"{objects[index].replace(' ', '')}{number}"
+
+
+@lru_cache(maxsize=1 << 16)  # VCR uses each sentence as an option four times.
+def _close_gaps(text: str) -> str:
+    return _GAP.sub(lambda match: match[0].strip(), text)

@@ -15,6 +15,7 @@ from viqar_eval.evaluation.scoring import choose_metrics, measure_runs
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import MetricsLike
+from viqar_eval.text.tokens import Texts
 
 
 class Scorer:
@@ -37,8 +38,10 @@ class Scorer:
             fields = ["answer" if are_labels([item.answer for item in self._references.items]) else "rationale"]
         self._metrics, _ = choose_metrics(metrics, self._references.items, fields, plan)
         self._executor = _PreparedExecutor()
+        self._known: dict[Field, Texts] = {}
         for field, chosen in self._metrics.items():
             corpus = self._batch([""] * len(self._items), list(self._items), field)
+            self._known[field] = corpus.texts
             for name, metric in chosen.items():
                 try:
                     self._executor.prepare(metric, corpus)
@@ -80,7 +83,7 @@ class Scorer:
             texts = [self._plan.reader.text(each, item.objects) for each, item in zip(predictions, items, strict=True)]
         except BadValueError as error:
             raise InputError(f"a prediction {error}") from error
-        return Batch.of(texts, [item.references(field) for item in items], items, field)
+        return Batch.of(texts, [item.references(field) for item in items], items, field, known=self._known.get(field))
 
 
 class _PreparedExecutor(Executor):

@@ -40,6 +40,7 @@ class Batch:
         items: Sequence[Item] | None = None,
         field: Field = "rationale",
         keep_blanks: bool = False,
+        known: Texts | None = None,
     ) -> "Batch":
         numbers: defaultdict[str, int] = numbering()
         spoken = predictions if keep_blanks else ["" if is_blank(text) else text for text in predictions]
@@ -47,7 +48,7 @@ class Batch:
         referenced = Ragged.of(map(numbers.__getitem__, chain.from_iterable(references)), map(len, references))
         if items is None:
             items = [Item(str(index)) for index in range(len(predictions))]
-        return cls(Texts(list(numbers)), predicted, referenced, items, field)
+        return cls(Texts(list(numbers), known), predicted, referenced, items, field)
 
     def __len__(self) -> int:
         return len(self.predictions)

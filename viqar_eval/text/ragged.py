@@ -50,6 +50,10 @@ class Ragged(NamedTuple):
         positions += np.arange(offsets[-1])
         return Ragged(self.values[positions], offsets)
 
+    def followed_by(self, other: "Ragged") -> "Ragged":
+        offsets = np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]])
+        return Ragged(np.concatenate([self.values, other.values]), offsets)
+
     def renumbered(self, new_values: Ids) -> "Ragged":
         return Ragged(new_values[self.values], self.offsets)
 

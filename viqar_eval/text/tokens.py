@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, pairwise, repeat
+from functools import cached_property
+from itertools import chain, compress, count, pairwise, repeat
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from viqar_eval.text.ragged import Ids, Ragged, offsets_of
+from viqar_eval.text.ragged import Ids, Offsets, Ragged
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -62,6 +63,18 @@ class Tokens:
         """Each word's number in another vocabulary, or -1."""
         return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int32, len(self.words))
 
+    def take(self, indices: Offsets) -> "Tokens":
+        """Some sentences, with only their own words."""
+        sentences = self.sentences.take(indices)
+        is_used = np.zeros(len(self.words), bool)
+        is_used[sentences.values] = True
+        words = list(map(self.words.__getitem__, np.flatnonzero(is_used).tolist()))
+        return Tokens(words, sentences.renumbered(np.cumsum(is_used, dtype=np.int32) - 1))
+
+    def followed_by(self, other: "Tokens") -> "Tokens":
+        merged = Tokens.of([self.words, other.words])
+        return Tokens(merged.words, self.sentences.followed_by(other.sentences.renumbered(merged.sentences.at(1))))
+
     def through(self, tokeniser: Tokeniser) -> "Tokens":
         """What `tokeniser` makes of each sentence's words, joined by spaces."""
         alone = np.fromiter(map(tokeniser.stands_alone, self.words), bool, len(self.words))
@@ -76,29 +89,41 @@ class Tokens:
             choice = np.arange(layout.size)
             choice[whole] = layout.size + np.arange(len(whole))
             extra = len(self.words) + np.arange(len(whole), dtype=np.int32)
-            lengths = np.concatenate([layout.lengths, np.ones_like(whole)])
-            layout = Ragged(np.concatenate([values, extra]), offsets_of(lengths)).take(choice)
+            layout = layout.followed_by(Ragged(extra, np.arange(len(whole) + 1))).take(choice)
 
         expanded = pieces.sentences.take(layout.values)
         return Tokens(pieces.words, Ragged(expanded.values, expanded.offsets[layout.offsets]))
 
 
 class Texts:
-    """Distinct texts, with each tokenisation made at most once."""
+    """Distinct texts, with each tokenisation made at most once. Those that `known` has are taken from it."""
 
-    def __init__(self, strings: list[str]) -> None:
+    def __init__(self, strings: list[str], known: "Texts | None" = None) -> None:
         self.strings = strings
+        self._known = known
         self._tokens: dict[tuple[Tokeniser, ...], Tokens] = {}
 
     def tokens(self, *tokenisers: Tokeniser) -> Tokens:
         """The texts split on white space, then passed through each tokeniser in turn."""
         if tokenisers not in self._tokens:
-            self._tokens[tokenisers] = (
-                self.tokens(*tokenisers[:-1]).through(tokenisers[-1])
-                if tokenisers
-                else Tokens.of(map(str.split, self.strings))
-            )
+            if self._known is not None:
+                self._tokens[tokenisers] = self._borrow(self._known, tokenisers)
+            elif tokenisers:
+                self._tokens[tokenisers] = self.tokens(*tokenisers[:-1]).through(tokenisers[-1])
+            else:
+                self._tokens[tokenisers] = Tokens.of(map(str.split, self.strings))
         return self._tokens[tokenisers]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {text: place for place, text in enumerate(self.strings)}
+
+    def _borrow(self, known: "Texts", tokenisers: tuple[Tokeniser, ...]) -> Tokens:
+        places = np.fromiter(map(known._places.get, self.strings, repeat(-1)), np.int64, len(self.strings))
+        is_new = places < 0
+        new = Texts(list(compress(self.strings, is_new.tolist()))).tokens(*tokenisers)
+        both = known.tokens(*tokenisers).take(places[~is_new]).followed_by(new)
+        return Tokens(both.words, both.sentences.take(np.argsort(np.argsort(is_new, kind="stable"))))
 
     def __reduce__(self) -> tuple[type["Texts"], tuple[list[str]]]:
         return Texts, (self.strings,)
