@@ -13,10 +13,22 @@ env/bin/pip install --quiet --no-compile dist/*.whl
 cp "$checkout"/examples/*.jsonl .
 viqar() { PATH="$scratch/env/bin" VIQAR_EVAL_CACHE="$scratch/cache" viqar-eval "$@"; }
 
-viqar score preds.jsonl refs.jsonl -o preds.run
+viqar score preds.jsonl refs.jsonl -o preds.run >/dev/null
 viqar report preds.run -o report.html
 viqar metrics >/dev/null
 
-status=0
-viqar score preds.jsonl refs.jsonl -m rouge-l,bertscore >/dev/null 2>missing.log || status=$?
-[ "$status" = 3 ] && grep -qF ".[neural]" missing.log || { cat missing.log; exit 1; }
+# Each of these must exit with 3 and name the command that installs its extra.
+needs() {
+  local extra=$1 status=0
+  shift
+  viqar "$@" >/dev/null 2>missing.log || status=$?
+  [ "$status" = 3 ] && grep -qF ".[$extra]" missing.log || { echo "viqar-eval $* exited with $status"; cat missing.log; exit 1; }
+}
+needs neural score preds.jsonl refs.jsonl -m rouge-l,bertscore
+needs neural vcr-classify preds.jsonl vcr.jsonl
+needs neural why preds.jsonl refs.jsonl q1
+needs neural model features vcr.jsonl -o features
+needs neural reproduce --preset demo -o demo
+needs neural explain "$checkout/docs/images/report.png" "What is this?"
+needs use score preds.jsonl refs.jsonl -m use
+needs cluster score preds.jsonl refs.jsonl --scheduler tcp://127.0.0.1:8786
