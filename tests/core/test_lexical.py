@@ -133,9 +133,10 @@ def test_a_phrase_repeated_for_5000_words():
     assert (same["rationale.meteor"], same["rationale.rouge-l"]) == pytest.approx((1, 1))
 
 
-def test_meteor_refuses_too_many_candidates_by_id():
+@pytest.mark.parametrize("word", ["dog ", "dogs "])
+def test_meteor_refuses_too_many_candidates_by_id(word):
     with pytest.raises(InputError, match=r"id q7: .* over 10,000,000 ways"):
-        score({"q7": "dog " * 4000}, {"q7": "dog " * 4001}, "meteor")
+        score({"q7": "dog " * 4000}, {"q7": word * 4001}, "meteor")
 
 
 @pytest.mark.parametrize("options", [{"protocol": "nlg-eval"}, {"tags": "digits"}])

@@ -178,7 +178,8 @@ def test_a_wrong_metric_name_is_explained(metric, message, command, files):
 
 def test_metrics_lists_every_metric(command):
     printed = command("metrics").stdout
-    assert all(f"\n{name} " in printed for name in [*metric_names(), "lexical", "paper", "hub"])
+    assert all(f"\n{name} " in printed for name in metric_names())
+    assert all(f"\n-m {name}: " in printed for name in ("lexical", "paper", "hub"))
 
 
 def test_every_public_name_resolves():

@@ -409,3 +409,8 @@ def test_several_line_aligned_reference_files(write, command):
     result = command("score", *files, "-m", "exact-match", "--format", "json", "--no-split-because")
     assert json.loads(result.stdout)["scores"]["answer"]["exact-match"]["value"] == 1
     assert "equally many lines" in refusal(files[0], [files[1], write("short.txt", "y\n")])
+
+
+def test_rationales_that_only_repeat_the_answers_are_noted():
+    line = VCR | {"rationale_choices": VCR["answer_choices"], "rationale_label": 1}  # As in GD-VCR.
+    assert "only repeat its answers" in score({"val-0": "no because no"}, [line], "rouge-l").notes[0]

@@ -8,4 +8,4 @@ def cause_of(error: Exception) -> str:
     >>> cause_of(OSError("It broke.\\nHere is a page of advice")), cause_of(KeyError())
     ('It broke', 'KeyError')
     """
-    return str(error).strip().partition("\n")[0].rstrip(".")[:_LONGEST] or type(error).__name__
+    return str(error).strip().partition("\n")[0].rstrip(".").removesuffix(": None")[:_LONGEST] or type(error).__name__

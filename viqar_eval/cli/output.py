@@ -52,7 +52,7 @@ def show_grids(grids: Sequence["Grid"], format_name: str = "table") -> None:
         for grid in grids:
             if grid.title:
                 console.print(printable(grid.title), style="bold", end="\n\n")
-            console.print(grid.to_terminal())
+            console.print(grid.to_terminal(console.width))
             console.print()
             for footnote in grid.footnotes:
                 console.print(printable(footnote), style="dim")
@@ -101,8 +101,10 @@ def write_run(run: "Run", run_path: str | None, items_path: str | None) -> None:
 
 def exit_if_incomplete(*runs: "Run") -> None:
     """Exit with 3 if some metric could not load, once everything else has been printed."""
-    missing = {each.metric: each.reason for run in runs for each in run.measurements if each.is_missing}
-    for metric, reason in missing.items():
-        say("error", f"{metric}: {reason}")
+    from viqar_eval.report.scores import by_reason
+
+    missing = by_reason((each.metric, each.reason) for run in runs for each in run.measurements if each.is_missing)
+    for line in missing:
+        say("error", line)
     if missing:
         raise SystemExit(MISSING)

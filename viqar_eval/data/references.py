@@ -90,7 +90,7 @@ def read_references(
         )
 
     used = {id_key, "question", "image_id", *(key for each in chosen.texts.values() for key in each)}
-    items = map(
+    built = map(
         Item,
         ids,
         texts.get("answer", repeat(())),
@@ -102,9 +102,12 @@ def read_references(
         objects,
         integer_ids,
     )
+    items = list(built)
     fields = tuple(field for field in FIELDS if any(texts.get(field, ())))
+    if is_vcr and all(item.answer and item.answer == item.rationale for item in items):
+        chosen.notes.append(f"the rationales of {table.name} only repeat its answers, so their scores mean nothing")
     places = replace(table, records=[], header=None)
-    return References(table.name, list(items), fields, places, chosen.notes, id_key, "id" in picked, is_unnamed, coco)
+    return References(table.name, items, fields, places, chosen.notes, id_key, "id" in picked, is_unnamed, coco)
 
 
 def _read_one_or_several(source: Source, picked: Mapping[str, str]) -> Table:

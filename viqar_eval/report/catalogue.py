@@ -9,9 +9,6 @@ def catalogue_grids(catalogue: Catalogue) -> list[Grid]:
         [Cell(entry.name, bold=True), Cell(entry.summary), Cell(entry.extra or ""), Cell(", ".join(entry.options))]
         for entry in catalogue.metrics
     ]
-    sets = [[Cell(name, bold=True), Cell(", ".join(members))] for name, members in catalogue.sets.items()]
+    sets = [f"-m {name}: {', '.join(members)}" for name, members in catalogue.sets.items()]
     hint = "`viqar-eval assets list` shows which model files are ready."
-    return [
-        Grid(["metric", "what it measures", "needs extra", "options"], metrics, text_columns=4),
-        Grid(["set", "members"], sets, footnotes=[hint], text_columns=2),
-    ]
+    return [Grid(["metric", "what it measures", "extra", "options"], metrics, footnotes=[*sets, hint], text_columns=4)]

@@ -26,6 +26,7 @@ _LATEX_SPECIALS = str.maketrans(
         "|": r"\textbar{}",
     }
 )
+_NARROWEST_TEXT = 12
 _FORMULA_START = re.compile(r"\s*[=+\-@]")
 
 
@@ -50,15 +51,25 @@ class Grid:
     def cells(self) -> list[list[Cell]]:
         return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
 
-    def to_terminal(self) -> "Table":
+    def to_terminal(self, width: int) -> "Table":
         from rich import box
         from rich.table import Table
         from rich.text import Text
 
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        # In a narrow terminal names fold before numbers do. Numbers fold too rather than be cut off.
+        numbers = [row[self.text_columns :] for row in (list(map(Cell, self.header)), *self.cells)]
+        needed = sum(
+            2 + max(len(" ".join(cell[:2]).strip()) + cell.starred for cell in column)
+            for column in zip(*numbers, strict=False)
+        )
+        keep_whole = needed + _NARROWEST_TEXT * self.text_columns <= width
         for column, name in enumerate(self.header):
             is_text = column < self.text_columns
-            table.add_column(Text(printable(name)), justify="left" if is_text else "right", overflow="fold")
+            heading = Text(printable(name))
+            table.add_column(
+                heading, justify="left" if is_text else "right", overflow="fold", no_wrap=keep_whole and not is_text
+            )
         for row in self.cells:
             table.add_row(
                 *(

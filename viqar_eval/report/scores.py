@@ -1,6 +1,7 @@
 """A run's scores as tables."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from viqar_eval.errors import counted
@@ -33,6 +34,15 @@ def score_cell(score: Score | None) -> Cell:
     return Cell(f"{score.value:.3f}", "" if score.low is None else f"[{score.low:.3f}, {score.high:.3f}]")
 
 
+def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
+    """A line for each reason, naming the metrics that it leaves without a score."""
+    metrics = defaultdict(list)
+    for metric, reason in dict.fromkeys(reasons):
+        if reason:
+            metrics[reason].append(metric)
+    return [f"{', '.join(names)}: {reason}" for reason, names in metrics.items()]
+
+
 def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
     plain = [name for name in scores if name not in (TASK, FILTERED, SCALED)]
     grids = [_grid(scores, plain, plain, title, caption)]
@@ -48,10 +58,6 @@ def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
 
 def _grid(scores: Scores, fields: Sequence[str], header: Sequence[str], title: str, caption: str) -> Grid:
     metrics = dict.fromkeys(metric for name in fields for metric in scores[name])
-    rows = []
-    reasons: list[str] = []
-    for metric in metrics:
-        found = [scores[name].get(metric) for name in fields]
-        rows.append([Cell(metric), *map(score_cell, found)])
-        reasons += dict.fromkeys(f"{metric}: {each.reason}" for each in found if each and each.reason)
+    rows = [[Cell(metric), *(score_cell(scores[name].get(metric)) for name in fields)] for metric in metrics]
+    reasons = by_reason((metric, score.reason) for name in fields for metric, score in scores[name].items())
     return Grid(["metric", *header], rows, title, [*reasons, caption] if caption else reasons)

@@ -53,6 +53,7 @@ def align(batch: Batch, protocol: Protocol = "coco") -> Alignments:
     words = lexicon.describe(tokens.words)
     corpus = _Corpus(tokens.sentences, lexicon.find_phrases(tokens), words, lexicon.paraphrases)
     prediction, reference = (_unmatched(texts, tokens.sentences) for texts in batch.pairs())
+    _refuse(batch, _have_too_many_equal_words(tokens, prediction.texts, reference.texts))
     chunks = np.zeros(len(reference.texts), np.int32)
     longest = tokens.sentences.longest
 
@@ -61,12 +62,28 @@ def align(batch: Batch, protocol: Protocol = "coco") -> Alignments:
         _align(corpus, prediction, reference, chunks, found, Beam.empty(longest), start, stop)
 
     in_parallel(len(chunks), work)
-    for entry in batch.references.owners[chunks == _TOO_MANY]:
+    _refuse(batch, np.flatnonzero(chunks == _TOO_MANY).tolist())
+    return Alignments(tokens, prediction, reference, chunks)
+
+
+def _have_too_many_equal_words(tokens: Tokens, predictions: Ids, references: Ids) -> list[int]:
+    """The pairs that exact matches alone put over the limit: quick to tell, and slow for the kernel to find."""
+    lengths, pairs = tokens.sentences.lengths, []
+    for pair in np.flatnonzero(lengths[predictions] * lengths[references] >= MAX_CANDIDATES).tolist():
+        ours, theirs = tokens.sentences.at(predictions[pair]), tokens.sentences.at(references[pair])
+        equal_words = np.bincount(ours, minlength=len(tokens.words))[theirs].sum()
+        if equal_words >= MAX_CANDIDATES and not np.array_equal(ours, theirs):
+            pairs.append(pair)
+    return pairs
+
+
+def _refuse(batch: Batch, pairs: list[int]) -> None:
+    if pairs:
+        entry = batch.references.owners[pairs[0]]
         raise InputError(
             f"id {batch.items[entry].id}: its two {batch.field}s repeat the same words so often that "
             f"METEOR has over {MAX_CANDIDATES:,} ways to match them, which is the limit"
         )
-    return Alignments(tokens, prediction, reference, chunks)
 
 
 def _unmatched(texts: Ids, sentences: Ragged) -> Side:
