@@ -189,3 +189,23 @@ def test_the_real_vcr_image_and_its_boxes(shared, tmp_path, write, tiny_extracti
     np.testing.assert_allclose(
         features.regions[name][1, -4:], [956 / 1920, 52 / 797, 1552 / 1920, 789 / 797], atol=1e-3
     )
+
+
+def test_boxes_that_change_within_the_same_file_size_are_redone(tmp_path, extract):
+    for right in (2, 4):
+        (tmp_path / "1.json").write_text(json.dumps({"boxes": [[0, 0, right, 8]], "width": 8, "height": 8}))
+        assert extract(regions="boxes").regions["1.png"][1, -2] == right / 8
+    (tmp_path / "1.png").unlink()
+    assert "1.png" in extract(regions="boxes").regions
+
+
+@pytest.mark.parametrize("layout", ["tsv", "npz"])
+def test_other_bottom_up_features_replace_the_stored_ones(tmp_path, extract, write, layout):
+    for shift in (0, 10, 10):
+        if layout == "tsv":
+            lines = (f"{n}\t" + tsv_line(n + shift).partition("\t")[2] for n in range(1, 6))
+            write("all.tsv", "".join(lines))
+        for number in range(1, 6) if layout == "npz" else []:
+            np.savez(tmp_path / f"{number}.npz", x=values(number + shift))
+        np.testing.assert_array_equal(extract(bottom_up=tmp_path).regions["3.png"][:, :-4], values(3 + shift))
+    assert len(list(tmp_path.glob("features/regions/*"))) == 2

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -91,3 +92,19 @@ def test_the_hub_model_answers_and_captions(shared, tmp_path, write, tiny_extrac
     assert "living room" in response.answer.lower() and response.rationale
     extract_features(questions, tmp_path / "f", images=images, captions=f"hf:{DEFAULT_VLM}", **tiny_extraction)
     assert "room" in Features(tmp_path / "f").caption("4.jpg")
+
+
+def test_predictions_replace_no_file_of_the_model_or_the_features(demo, demo_features, demo_model):
+    for output in (demo_model / "training.safetensors", demo_features / "features.json"):
+        with pytest.raises(InputError, match="will not write"):
+            generate(demo.val, demo_model, demo_features, output)
+
+
+def test_a_hub_models_texts_follow_the_protocol(demo, monkeypatch, tmp_path):
+    model = SimpleNamespace(
+        source=SimpleNamespace(name="fake", identity="fake"), answer_and_reason=lambda *_: ("He can't.", "It is wet.")
+    )
+    monkeypatch.setattr("viqar_eval.model.vlm.VisionLanguageModel", lambda *_: model)
+    monkeypatch.setattr("viqar_eval.model.generation.cache_folder", lambda _: tmp_path)
+    answers = [generate(demo.val, "hf:fake", protocol=each).to_records()[0]["answer"] for each in ("coco", "nlg-eval")]
+    assert answers == ["He can't.", "He can ' t ."]

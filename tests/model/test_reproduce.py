@@ -103,12 +103,57 @@ def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing
         (["--predictions=a=b"], "needs their references"),
         (["-m", "cidr"], "did you mean cider"),
         (["--set=epochs=0"], "epochs"),
+        (["--set=caption=false"], "caption cannot be set here"),
+        (["--predictions=a=b", "--refs=c"], "there is no file c"),
         (["--dataset=VQA-E=absent.json"], "absent.json"),
     ],
 )
 def test_mistakes_stop_it_before_any_work(command, tmp_path, arguments, message):
     assert message in command("reproduce", "-o", tmp_path / "out", *arguments, exit_code=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_changed_captions_are_never_passed_over(tmp_path, demo, tiny_presets, monkeypatch, write):
+    monkeypatch.setitem(PRESETS, "paper", replace(PRESETS["paper"], variants=("q+i+c",)))
+    captions = [json.loads(line) for line in demo.captions.read_text().splitlines()]
+
+    def predicted_at():
+        options = {"vcr": demo.folder, "captions": write("captions.jsonl", captions), "metrics": "rouge-l"}
+        reproduce_tables("paper", tmp_path / "out", **options)
+        return (tmp_path / "out" / "predictions" / "q+i+c.jsonl").stat().st_mtime_ns
+
+    first = predicted_at()
+    captions[-1]["caption"] = "A test scene."
+    assert predicted_at() > first
+    captions[0]["caption"] = "A training scene."
+    with pytest.raises(viqar_eval.InputError, match="images or captions; use a new folder"):
+        predicted_at()
+
+
+def test_scores_are_measured_again_when_a_metric_changes(command, existing, monkeypatch):
+    def signatures():
+        result = command("reproduce", *existing, "-m", "rouge-l", "--format=json")
+        return {each["signature"] for each in json.loads(result.stdout)["cells"]} - {None}
+
+    before = signatures()
+    monkeypatch.setattr("viqar_eval.metrics.base.Metric.fingerprint", lambda _: {"weights": "new"})
+    assert not before & signatures()
+
+
+def test_test_questions_without_labels_stop_it_before_any_work(tmp_path, demo, write):
+    shutil.copy(demo.train, tmp_path)
+    lines = [json.loads(line) for line in demo.val.read_text().splitlines()]
+    write("val.jsonl", [{key: value for key, value in line.items() if key != "rationale_label"} for line in lines])
+    with pytest.raises(viqar_eval.InputError, match=r"val.jsonl, line 1: .* has no rationale"):
+        reproduce_tables("paper", tmp_path / "out", vcr=tmp_path, metrics="rouge-l")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_demo_is_not_drawn_over_a_users_files(tmp_path, write):
+    theirs = write("region_descriptions.json", "[]")
+    with pytest.raises(viqar_eval.InputError, match="pick an empty folder"):
+        viqar_eval.make_demo(tmp_path, 2, 2)
+    assert theirs.read_text() == "[]"
 
 
 @pytest.mark.slow

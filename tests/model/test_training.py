@@ -129,3 +129,9 @@ def test_questions_that_cannot_be_learnt_from(fit, write):
         fit(questions=write("q.jsonl", [record]))
     with pytest.raises(InputError, match="line 2: id 2 has no rationale"):
         fit(questions=write("q.jsonl", [record, record | {"id": 2, "rationale": ""}]))
+
+
+def test_a_finished_run_does_not_stand_in_for_fewer_epochs(tmp_path, demo_model, fit):
+    shutil.copytree(demo_model, tmp_path / "run")
+    with pytest.raises(InputError, match="holds a run of 4 epochs"):
+        fit(epochs=2)

@@ -51,7 +51,9 @@ class _Judge(nn.Module):
         self.config.id2label = dict(enumerate(_REPLIES))
         self.steps = nn.ModuleList(_FirstStep(block, self.config.num_heads) for block in model.decoder.block)
         self.start: Tensor = model.decoder.embed_tokens.weight[self.config.decoder_start_token_id]
-        scale = self.config.d_model**-0.5 if self.config.scale_decoder_outputs else 1
+        # transformers 4 has no such setting, and scales when the embeddings are tied.
+        is_scaled = getattr(self.config, "scale_decoder_outputs", self.config.tie_word_embeddings)
+        scale = self.config.d_model**-0.5 if is_scaled else 1
         self.replies: Tensor = model.lm_head.weight[reply_ids] * scale
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor]:

@@ -5,6 +5,7 @@ from base64 import b64decode
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,21 +13,29 @@ import numpy as np
 from viqar_eval.errors import InputError
 from viqar_eval.model.backbone import WHOLE_IMAGE, as_fractions
 from viqar_eval.model.responses import Array
+from viqar_eval.model.shelf import stamp_of
 from viqar_eval.model.store import BOX
 
 _COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 _FEATURE_KEYS, _BOX_KEYS = ("features", "x", "feat"), ("boxes", "bbox")
 
 
-def index_bottom_up(source: Path) -> dict[str, Callable[[], Array]]:
-    """For each image in a file or a folder, a function that reads its regions. None is read yet."""
+class Reader(NamedTuple):
+    """One image's regions, not yet decoded."""
+
+    read: Callable[[], Array]
+    stamp: Callable[[], str]
+
+
+def index_bottom_up(source: Path) -> dict[str, Reader]:
+    """By what a file or a folder calls each image."""
     if not source.exists():
         raise InputError(f"{source}: No such file or directory")
-    readers: dict[str, Callable[[], Array]] = {}
+    readers: dict[str, Reader] = {}
     for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
         if path.suffix == ".npz":
             name = path.relative_to(source).as_posix() if source.is_dir() else path.name
-            readers[name.removesuffix(".npz")] = partial(_read_npz, path)
+            readers[name.removesuffix(".npz")] = Reader(partial(_read_npz, path), partial(_stamp_file, path))
         elif ".tsv" in path.suffixes or path == source:  # The original comes in parts: .tsv.0, .tsv.1
             readers |= _index_tsv(path)
     if not readers:
@@ -34,8 +43,12 @@ def index_bottom_up(source: Path) -> dict[str, Callable[[], Array]]:
     return readers
 
 
-def _index_tsv(path: Path) -> dict[str, Callable[[], Array]]:
-    readers: dict[str, Callable[[], Array]] = {}
+def _stamp_file(path: Path) -> str:
+    return stamp_of(path.read_bytes())
+
+
+def _index_tsv(path: Path) -> dict[str, Reader]:
+    readers: dict[str, Reader] = {}
     offset = 0
     with path.open("rb") as stream:
         for number, line in enumerate(stream, 1):
@@ -43,7 +56,7 @@ def _index_tsv(path: Path) -> dict[str, Callable[[], Array]]:
             if not line.isspace() and name != _COLUMNS[0]:
                 if line.count(b"\t") != len(_COLUMNS) - 1:
                     raise InputError(f"{path}, line {number}: it must have the columns {', '.join(_COLUMNS)}")
-                readers[name] = partial(_read_line, path, offset, number)
+                readers[name] = Reader(partial(_read_line, path, offset, number), partial(str, stamp_of(line.rstrip())))
             offset += len(line)
     return readers
 

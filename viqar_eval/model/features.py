@@ -1,7 +1,6 @@
 """`model features`: everything that the networks read, computed once."""
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from os import PathLike
@@ -22,8 +21,7 @@ from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
 from viqar_eval.model.bottom_up import index_bottom_up
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
 from viqar_eval.model.questions import Picture, Question, match_pictures, read_captions, read_questions
-from viqar_eval.model.responses import Array
-from viqar_eval.model.shelf import Entry, Shelf, exclusively
+from viqar_eval.model.shelf import Entry, Shelf, exclusively, stamp_of
 from viqar_eval.model.store import BOX, MANIFEST, Features
 from viqar_eval.model.text_vectors import TextEncoder
 from viqar_eval.model.vlm import VisionLanguageModel
@@ -67,13 +65,12 @@ def extract_features(
 
     with exclusively(Path(output)):
         features = _open(Path(output), extraction)
-        uncaptioned = [each for each in pictures if captioner and _is_stale(each, features.captions)]
+        uncaptioned = _stale(pictures, features.captions) if captioner else []
         if bottom_up:
-            unseen = [each for each in pictures if each.name not in features.regions]
-            regions = _read_regions(Path(bottom_up), unseen, features.regions.width)
+            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions)
             check_files(uncaptioned, with_boxes=False)
         else:
-            unseen = [each for each in pictures if _is_stale(each, features.regions)]
+            unseen = _stale(pictures, features.regions)
             regions = _extract_regions(unseen, extraction, chosen_device)
             check_files(list(dict.fromkeys(unseen + uncaptioned)), with_boxes=extraction.regions == "boxes")
         for name in filter(None, (extraction.text_encoder, captioner)):
@@ -123,13 +120,16 @@ def _open(folder: Path, extraction: Extraction) -> Features:
 
 
 def _stamp(picture: Picture) -> str:
-    """The sizes of its files, which survive a copy and seldom survive an edit."""
-    return " ".join(str(path.stat().st_size) for path in (picture.path, picture.boxes) if path.is_file())
+    return stamp_of(*(path.read_bytes() for path in (picture.path, picture.boxes) if path.is_file()))
 
 
-def _is_stale(picture: Picture, shelf: Shelf) -> bool:
+def _stale(pictures: list[Picture], shelf: Shelf) -> list[Picture]:
     """Stored features outlive their image, but not a change to it."""
-    return picture.name not in shelf or _stamp(picture) not in ("", shelf.stamps[picture.name])
+    return [
+        each
+        for each in _shown("Looking for changes", pictures, len(pictures))
+        if each.name not in shelf or (each.path.is_file() and _stamp(each) != shelf.stamps[each.name])
+    ]
 
 
 def check_files(pictures: list[Picture], with_boxes: bool) -> None:
@@ -164,21 +164,24 @@ def _extract_regions(pictures: list[Picture], extraction: Extraction, device: to
         yield from chain.from_iterable(in_batches(extract, pictures, _IMAGES_AT_ONCE))
 
 
-def _read_regions(source: Path, pictures: list[Picture], width: int) -> Iterator[Entry]:
-    """An image that is absent is found at once; one of another width, when it is reached."""
-    if not pictures:
-        return iter(())
+def _read_regions(source: Path, pictures: list[Picture], shelf: Shelf) -> tuple[list[Picture], Iterator[Entry]]:
+    """The pictures that are new or changed in `source`, and their regions.
+
+    An image that is absent is found at once; one of another width, when it is reached.
+    """
     with progress.task(f"Indexing {source}"):
-        readers = index_bottom_up(source)
-    names = match_pictures(pictures, readers, source)
-    width = width or readers[names[pictures[0].name]]().shape[1]
+        index = index_bottom_up(source)
+        readers = {name: index[theirs] for name, theirs in match_pictures(pictures, index, source).items()}
+        stamps = {name: reader.stamp() for name, reader in readers.items()}
+    unseen = [each for each in pictures if shelf.stamps.get(each.name) != stamps[each.name]]
+    width = shelf.width or readers[pictures[0].name].read().shape[1]
 
-    def entry(name: str, read: Callable[[], Array]) -> Entry:
-        if (rows := read()).shape[1] != width:
+    def entry(name: str) -> Entry:
+        if (rows := readers[name].read()).shape[1] != width:
             raise InputError(f"{source}: {name} has {rows.shape[1] - BOX} features a region, the others {width - BOX}")
-        return Entry(name, rows)
+        return Entry(name, rows, stamps[name])
 
-    return (entry(name, readers[theirs]) for name, theirs in names.items())
+    return unseen, (entry(each.name) for each in unseen)
 
 
 def _given_captions(path: StrPath, pictures: list[Picture]) -> dict[str, str]:
@@ -187,7 +190,7 @@ def _given_captions(path: StrPath, pictures: list[Picture]) -> dict[str, str]:
 
 
 def _changed_captions(captions: dict[str, str], shelf: Shelf) -> Iterator[Entry]:
-    entries = (_caption_entry(name, text, str(zlib.crc32(text.encode()))) for name, text in captions.items())
+    entries = (_caption_entry(name, text, stamp_of(text.encode())) for name, text in captions.items())
     return (entry for entry in entries if shelf.stamps.get(entry.name) != entry.stamp)
 
 

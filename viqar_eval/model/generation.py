@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from os import fspath
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -21,10 +22,11 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
 from viqar_eval.model.base import Model
-from viqar_eval.model.checkpoint import best_path, load_model
+from viqar_eval.model.checkpoint import LATEST, best_path, load_model
 from viqar_eval.model.questions import Question, read_questions
 from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.store import Features
+from viqar_eval.model.store import MANIFEST, Features
+from viqar_eval.model.vocabulary import split
 
 MAX_BEAM = 64
 
@@ -74,12 +76,15 @@ def generate(
         device: Where the model runs.
     """
     check_beam(beam)
-    refuse_to_overwrite([output], [questions, best_path(model)])
+    if protocol not in ("coco", "nlg-eval"):
+        raise InputError(f"protocol must be coco or nlg-eval, not {protocol!r}")
+    inputs = [questions, best_path(model), Path(model, LATEST), features and Path(features, MANIFEST)]
+    refuse_to_overwrite([output], list(inputs))
     asked = read_questions(questions, images, where)
     if fspath(model).startswith(HUB_PREFIX):
         if beam > 1 or drafts or attention or shuffle_images:
             raise InputError("beam, drafts, attention and shuffle_images are for a checkpoint, not for a hub model")
-        generated = Generated(_ask_hub_model(fspath(model), asked, device))
+        generated = Generated(_ask_hub_model(fspath(model), asked, device, is_spaced=protocol == "nlg-eval"))
     elif features is None:
         raise InputError("give --features, the folder that `viqar-eval model features` made for these questions")
     else:
@@ -130,7 +135,7 @@ def _other_images(questions: Sequence[Question]) -> dict[str, str]:
     return dict(zip(names, [*names[1:], names[0]], strict=True))
 
 
-def _ask_hub_model(name: str, questions: Sequence[Question], device: str) -> dict[str, Response]:
+def _ask_hub_model(name: str, questions: Sequence[Question], device: str, is_spaced: bool) -> dict[str, Response]:
     """Each reply takes seconds, so it is cached: a run that is killed loses one."""
     from viqar_eval.model.features import check_files
     from viqar_eval.model.vlm import PROMPTS, VisionLanguageModel
@@ -145,6 +150,9 @@ def _ask_hub_model(name: str, questions: Sequence[Question], device: str) -> dic
                 reply = model.answer_and_reason(load_image(question.picture.path), question.text)
                 with atomic_write(path) as stream:
                     stream.write("\n".join(reply).encode())
-            responses[question.id] = Response(list(map(Sentence, path.read_bytes().decode().split("\n"))))
+            texts = path.read_bytes().decode().split("\n")
+            responses[question.id] = Response(
+                [Sentence(" ".join(split(each)) if is_spaced else each) for each in texts]
+            )
             advance(1)
     return responses

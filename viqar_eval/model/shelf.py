@@ -1,5 +1,6 @@
 """Arrays by name, in a folder of memory-mapped safetensors files that only ever grows."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,11 @@ class Entry(NamedTuple):
     array: NDArray[Any]
     stamp: str = ""
     """Says what the array was made from, so that a changed source is noticed."""
+
+
+def stamp_of(*contents: bytes) -> str:
+    """A checksum, which survives a copy but not an edit."""
+    return " ".join(str(zlib.crc32(each)) for each in contents)
 
 
 class Shelf:

@@ -1,5 +1,6 @@
 """A folder of features, and the batches that are read from it."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -75,6 +76,13 @@ class Features:
             texts += map(self.caption, images)
         if config.wiring != "classifier":
             self._require(self.texts, texts, "text")
+
+    def digest(self, questions: Sequence[Question], config: Config) -> str:
+        """Changes with any image or caption that a model of this config reads for these questions."""
+        names = [question.picture.name for question in questions]
+        regions = [self.regions.stamps[name] for name in names if config.image]
+        captions = [self.caption(name) for name in names if config.caption]
+        return hashlib.sha256(msgspec.json.encode([names, regions, captions])).hexdigest()
 
     def batch(self, questions: Sequence[Question], config: Config, images: Sequence[str] | None = None) -> Batch:
         """`images` names the pictures to show in place of the questions' own."""

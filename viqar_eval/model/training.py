@@ -39,7 +39,7 @@ _OPTIMISER = "adam"
 
 class _Position(checkpoint.Header):
     data: str
-    """A digest of the training and validation questions."""
+    """A digest of the training and validation questions, and of their images and captions."""
     step: int
     losses: list[float]
     """Summed over the epoch so far."""
@@ -76,7 +76,8 @@ def train(
         raise InputError("save_every must be at least 1, and precision auto, fp32 or bf16")
     asked, items = _read_examples(questions, stored, config)
     validation = _Validation(val, stored, config) if val else None
-    data = hashlib.sha256(msgspec.json.encode([items, validation and validation.items])).hexdigest()
+    seen = stored.digest(asked + (validation.questions if validation else []), config)
+    data = hashlib.sha256(msgspec.json.encode([items, validation and validation.items, seen])).hexdigest()
 
     with join_team(device) as team, exclusively(folder) if team.is_leader else nullcontext():
         if min(config.batch_size, len(asked)) < 2 * team.size - 1:
@@ -97,7 +98,7 @@ def _read_examples(path: StrPath, features: Features, config: Config) -> tuple[l
 
 class _Validation:
     def __init__(self, path: StrPath, features: Features, config: Config) -> None:
-        self._questions, self.items = _read_examples(path, features, config)
+        self.questions, self.items = _read_examples(path, features, config)
         self._features, self._fields = features, checkpoint.kind_of(config).fields
         references = [{"id": item.id, **{name: item.references(name) for name in self._fields}} for item in self.items]
         self._scorer = Scorer(references, config.val_metric, resamples=0)
@@ -105,7 +106,7 @@ class _Validation:
         self._score([{"id": item.id, **dict.fromkeys(self._fields, "trial")} for item in self.items[:2]])
 
     def __call__(self, model: Model, team: Team) -> float:
-        responses = respond(model.eval(), self._features, team.share(self._questions))
+        responses = respond(model.eval(), self._features, team.share(self.questions))
         return self._score(team.gather([{"id": key, **each.to_record()} for key, each in responses.items()]))
 
     def _score(self, predictions: list[dict[str, Any]]) -> float:
@@ -187,7 +188,12 @@ class _Trainer:
         if changed := differences(position.card.config, self._config, ignoring=("epochs",)):
             raise InputError(f"{self._folder} holds a run with {changed}; repeat its settings, or use a new folder")
         if position.data != data:
-            raise InputError(f"{self._folder} holds a run on other training or validation questions; use a new folder")
+            raise InputError(
+                f"{self._folder} holds a run on other training or validation questions, images or captions; "
+                "use a new folder"
+            )
+        if (done := len(position.epochs)) > self._config.epochs:
+            raise InputError(f"{self._folder} holds a run of {done} epochs; for fewer, use a new folder")
         saved = checkpoint.read_tensors(path)
         model = checkpoint.rebuild(position.card, saved, path)
         if model.check_fit(self._features):

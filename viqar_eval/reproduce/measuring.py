@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import References
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.classification import vcr_classify
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.scoring import score_systems
 from viqar_eval.evaluation.storage import load_run
+from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.report.grid import Grid
 
 _SENTENCE_ENCODERS = ("infersent", "use", "use-distilled", "sbert")
@@ -45,7 +47,7 @@ def score_all(
                 raise InputError(f"the tables need answers and rationales, in both {path} and {references.name}")
         return score_systems(systems, metrics, plan)
 
-    return _kept(predictions, folder / "scores", digest(Path(references.name), options["protocol"], *metrics), measure)
+    return _kept(predictions, folder / "scores", _recipe(references, metrics, options), measure)
 
 
 def match_all(
@@ -57,14 +59,22 @@ def match_all(
     def measure(paths: list[Path]) -> list[Run]:
         return [vcr_classify(path, references.name, similarities, **options) for path in paths]
 
-    recipe = digest(Path(references.name), options["protocol"], *similarities)
-    return _kept(predictions, folder / "options", recipe, measure)
+    return _kept(predictions, folder / "options", _recipe(references, similarities, options), measure)
 
 
 def digest(*parts: Path | str) -> str:
     """Of texts, and of the contents of files."""
     contents = (part.read_bytes() if isinstance(part, Path) else part.encode() for part in parts)
     return hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in contents)).hexdigest()[:12]
+
+
+def _recipe(references: References, metrics: Sequence[str], options: Options) -> str:
+    """A metric's name is not enough: its model's files, or its revision, may have changed since."""
+    signatures = []
+    for metric in resolve_metrics(list(metrics), Plan.of(options).settings).values():
+        with suppress(MissingError):
+            signatures.append(metric.signature())
+    return digest(Path(references.name), options["protocol"], *metrics, *signatures)
 
 
 def _kept(

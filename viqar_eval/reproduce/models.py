@@ -10,9 +10,14 @@ import joblib
 from viqar_eval import progress
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import counted
+from viqar_eval.files import write_text
 from viqar_eval.model.checkpoint import best_path
+from viqar_eval.model.config import configure
 from viqar_eval.model.generation import generate
+from viqar_eval.model.questions import read_questions
+from viqar_eval.model.store import Features
 from viqar_eval.model.training import train
+from viqar_eval.reproduce.measuring import digest
 from viqar_eval.reproduce.presets import FULL_MODEL, MOST_FREQUENT, SHUFFLED, Preset
 from viqar_eval.reproduce.splits import Splits, write_most_frequent
 
@@ -62,7 +67,11 @@ class Workshop:
         self._predict(variant, variant)
 
     def _predict(self, variant: str, system: str) -> None:
+        """A receipt beside the predictions says what they were made from."""
         model, output, test = best_path(self.model(variant)), self.predictions(system), self.splits.test
-        if not output.exists() or output.stat().st_mtime_ns < max(each.stat().st_mtime_ns for each in (model, test)):
+        seen = Features(self.features).digest(read_questions(test), configure(variant, **self.settings))
+        sources, receipt = digest(model, test, seen, self.preset.protocol), output.with_name(f".{system}.receipt")
+        if not (output.exists() and receipt.exists() and receipt.read_text() == digest(sources, output)):
             options: dict[str, Any] = {"protocol": self.preset.protocol, "device": self.device}
             generate(test, model, self.features, output, shuffle_images=system == SHUFFLED, **options)
+            write_text(receipt, digest(sources, output))

@@ -85,6 +85,8 @@ def reproduce_tables(
 def _existing(predictions: Mapping[str, StrPath], refs: StrPath | None, dataset: str) -> Systems:
     if not refs:
         raise InputError("--predictions needs their references: give --refs FILE or --vcr FOLDER")
+    if unusable := [path for path in (refs, *predictions.values()) if not Path(path).is_file()]:
+        raise InputError(f"there is no file {unusable[0]}")
     files = {
         name.lower() if name.lower() in PRESETS["paper"].variants else name: path for name, path in predictions.items()
     }

@@ -25,6 +25,7 @@ from viqar_eval.reproduce.models import Workshop
 from viqar_eval.reproduce.presets import FULL_MODEL, PRESETS
 from viqar_eval.reproduce.splits import split_by_image
 
+_SET_BY_VARIANT = ("wiring", "refinements", "image", "caption")
 _ENOUGH_TO_LEARN = 10_000
 """Real images; VCR has eight times as many."""
 
@@ -65,7 +66,9 @@ class Request:
         if self.hub_model:
             name = self.hub_model.removeprefix(HUB_PREFIX)
             path = predictions[Path(name).name] = workshop.predictions("hub")
-            generate(splits.test, HUB_PREFIX + name, output=path, images=images, device=self.device)
+            generate(
+                splits.test, HUB_PREFIX + name, output=path, images=images, protocol=preset.protocol, device=self.device
+            )
 
         caveats = self._caveats(len(features.regions.stamps), features.extraction.backbone)
         grids = [self._evidence(Demo(source.parent), workshop)] if self.preset == "demo" else []
@@ -84,6 +87,8 @@ class Request:
             raise InputError(f"--preset {self.preset} needs --{needed}")
         if self.jobs is not None and self.jobs < 1:
             raise InputError("jobs must be at least 1")
+        if fixed := [name for name in _SET_BY_VARIANT if name in self.settings]:
+            raise InputError(f"{' and '.join(fixed)} cannot be set here: the tables' columns differ in that")
         for variant in PRESETS[self.preset].variants:
             configure(variant, **settings)
         if self.hub_model:

@@ -27,6 +27,8 @@ def split_by_image(source: Path, test: Path | None, share: float, folder: Path) 
     """Hold out `share` of the images for development, and as many again for testing unless `test` is given."""
     splits = Splits(folder / "train.jsonl", folder / "dev.jsonl", test or folder / "test.jsonl")
     refuse_to_overwrite(list(splits[: 2 if test else 3]), [source, test])
+    for path in filter(None, (source, test)):
+        _require_texts(path)
     names = [question.picture.name for question in read_questions(source)]
     images = sorted(set(names), key=lambda name: hashlib.sha256(name.encode()).digest())
     held_out, count = [splits.dev] + ([] if test else [splits.test]), max(2, round(share * len(images)))
@@ -39,6 +41,13 @@ def split_by_image(source: Path, test: Path | None, share: float, folder: Path) 
     return splits
 
 
+def _require_texts(path: Path) -> None:
+    """Now, rather than after the features are made or the models trained."""
+    references = read_references(path)
+    for field in FIELDS:
+        references.require(field, range(len(references.items)))
+
+
 def write_most_frequent(splits: Splits, output: Path) -> None:
     """A baseline that gives the commonest training answer and the commonest rationale to every question."""
     items = read_references(splits.train).items
@@ -48,7 +57,7 @@ def write_most_frequent(splits: Splits, output: Path) -> None:
 
 
 def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
-    """An equal file is left alone, so that what was made from it is not out of date."""
+    """An equal file is left alone."""
     content = msgspec.json.Encoder().encode_lines(records)
     if not path.exists() or path.read_bytes() != content:
         with atomic_write(path) as stream:

@@ -56,8 +56,8 @@ def make_demo(folder: StrPath, train_scenes: int = 1200, val_scenes: int = 120, 
     if stamp.exists() and stamp.read_bytes() == msgspec.json.encode(about):
         if demo.val.exists():
             return demo
-    elif stamp.exists() or demo.train.exists() or demo.val.exists():
-        raise InputError(f"{folder} already holds another dataset; pick an empty folder")
+    elif any(demo.folder.glob("[!.]*")):
+        raise InputError(f"{folder} already holds another dataset, or other files; pick an empty folder")
     _write(stamp, about)
 
     random = Random(seed)
