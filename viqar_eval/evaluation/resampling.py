@@ -20,6 +20,7 @@ MAX_RESAMPLES = 1_000_000
 Indices = NDArray[np.intp]
 
 _WEIGHTS_AT_ONCE = 1 << 20
+_DRAWS_IN_CACHE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,12 @@ class Clusters:
         """The totals of each draw, with replacement, of as many clusters as there are."""
 
         def times_drawn(generator: np.random.Generator, size: int) -> Floats:
-            draws = generator.integers(self.count, size=(size, self.count))
-            draws += np.arange(size)[:, None] * self.count
-            return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
+            weights, step = np.empty((size, self.count)), max(1, _DRAWS_IN_CACHE // self.count)
+            for block in (weights[start : start + step] for start in range(0, size, step)):
+                draws = generator.integers(self.count, size=block.shape)
+                draws += np.arange(len(block))[:, None] * self.count
+                block[:] = np.bincount(draws.ravel(), minlength=draws.size).reshape(block.shape)
+            return weights
 
         return self._weighted(times_drawn, resampling)
 
