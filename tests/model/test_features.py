@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from viqar_eval import InputError
+from viqar_eval.data.references import read_references
 from viqar_eval.model import features as features_module
 from viqar_eval.model.features import extract_features
 from viqar_eval.model.questions import read_questions
@@ -171,6 +172,9 @@ def test_visual7w(write):
         ([{"id": 1, "question": "Why?"}], "names an image"),
         ([{"id": 1, "image": "a.png"}], "is 'question'"),
         ([{"id": 1, "image": "a.png", "question": "Why?"}, {"id": 2, "question": "Why?"}], "line 2: it has no 'image'"),
+        ([{"id": 1, "image": "iVBORw0K" * 999, "question": "Why?"}], "not the name of a file: '.{40}'$"),
+        ([{"id": 1, "image": "a\0.png", "question": "Why?"}], "not the name of a file"),
+        ([{"image": "a.png", "qa_pairs": ["Why?"]}] * 2, "must be a list of objects"),
     ],
 )
 def test_a_file_that_is_not_questions(write, records, message):
@@ -209,3 +213,16 @@ def test_other_bottom_up_features_replace_the_stored_ones(tmp_path, extract, wri
             np.savez(tmp_path / f"{number}.npz", x=values(number + shift))
         np.testing.assert_array_equal(extract(bottom_up=tmp_path).regions["3.png"][:, :-4], values(3 + shift))
     assert len(list(tmp_path.glob("features/regions/*"))) == 2
+
+
+def test_chosen_questions_without_ids_are_numbered_as_score_numbers_them(write):
+    path = write("q.jsonl", [{"image": "a.png", "question": f"{n}?", "answer": "so", "fold": n % 2} for n in range(5)])
+    ours = {each.id: each.text for each in read_questions(path, where={"fold": 1})}
+    assert ours == {item.id: item.question for item in read_references(path, where={"fold": 1}).items}
+
+
+def test_a_folder_that_cannot_be_made_or_has_nothing_to_hold(tmp_path, questions):
+    with pytest.raises(InputError, match="cannot write into"):
+        extract_features(questions, tmp_path / "1.png" / "features")
+    with pytest.raises(InputError, match="at least one file"):
+        extract_features([], tmp_path / "features")

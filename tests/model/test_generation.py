@@ -53,6 +53,8 @@ def test_one_image_from_the_command_line(command, demo, demo_model, write):
     result = command(*arguments, "--caption", "A person.")
     assert [line.partition(":")[0] for line in result.stdout.splitlines()] == ["answer", "rationale"]
     assert "it got a grid" in result.stderr
+    assert "goes with a file" in command(*arguments, "--protocol=nlg-eval", exit_code=2).stderr
+    assert ask(demo_model, image, "Caf\udce9?", "Caf\udce9.").answer  # From a terminal that is not UTF-8.
 
 
 def test_a_heat_map_spreads_each_weight_over_its_box():

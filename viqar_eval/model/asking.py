@@ -10,6 +10,7 @@ from PIL import Image
 
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import ImageLike, load_image
+from viqar_eval.data.values import BadValueError, as_text
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import InputError
@@ -33,7 +34,11 @@ def ask(
     device: str = "auto",
 ) -> Response:
     """The answer, the rationale and the heat map of a checkpoint of either kind; or the texts of `hf:NAME`."""
-    if not question.strip():
+    try:
+        question, caption = as_text(question), as_text(caption)  # As they would be read from a file.
+    except BadValueError as error:
+        raise InputError(f"the question or the caption {error}") from error
+    if not question:
         raise InputError("the question is empty")
     if not fspath(model).startswith(HUB_PREFIX):
         return Asker(model, device).ask(image, question, caption, beam=beam)

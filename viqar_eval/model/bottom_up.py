@@ -32,7 +32,7 @@ def index_bottom_up(source: Path) -> dict[str, Reader]:
     if not source.exists():
         raise InputError(f"{source}: No such file or directory")
     readers: dict[str, Reader] = {}
-    for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+    for path in sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]:
         if path.suffix == ".npz":
             name = path.relative_to(source).as_posix() if source.is_dir() else path.name
             readers[name.removesuffix(".npz")] = Reader(partial(_read_npz, path), partial(_stamp_file, path))

@@ -60,7 +60,8 @@ def extract_features(
     extraction = _extraction(settings, bool(bottom_up), captioner)
     paths = [questions] if isinstance(questions, str | PathLike) else questions
     asked = [question for path in paths for question in read_questions(path, images, where)]
-    pictures = _distinct_pictures(asked)
+    if not (pictures := _distinct_pictures(asked)):
+        raise InputError("give at least one file of questions")
     given = _given_captions(captions, pictures) if captions and not captioner else {}
 
     with exclusively(Path(output)):

@@ -7,12 +7,14 @@ from pathlib import Path, PurePosixPath
 
 from viqar_eval.data import keys
 from viqar_eval.data.tables import BARE_TEXT, Table, read_table
-from viqar_eval.data.values import as_references, as_text, convert, read_ids
+from viqar_eval.data.values import as_references, as_text, convert, filtered, read_ids
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, first_few
 from viqar_eval.files import StrPath
 
 _IMAGE_KEYS = ("imgfn", "image", "imagename", "imagepath", "filename", "imageid", "imgid")
+_LONGEST_PATH = 1024
+"""Anything longer is the picture itself, in base64."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def read_questions(
     path: StrPath, images: StrPath | None = None, where: Mapping[str, str] | None = None
 ) -> list[Question]:
     """VCR's or Visual7W's file, or any table with a question and an image. `where` keeps only some records."""
-    table = _unnested(read_table(path, "questions", ["question", *_IMAGE_KEYS]))
+    table = filtered(_unnested(read_table(path, "questions", ["question", *_IMAGE_KEYS])), where or {})
     folded = {keys.fold(key): key for key in table.keys}
     image_key = _image_key(table)
     chosen = keys.choose(table.keys, "references", {}, table.name)
@@ -65,6 +67,9 @@ def read_questions(
     for key, values in ((question_key, texts), (image_key, names)):
         if "" in values:
             table.fail(values.index(""), f"it has no {key!r}")
+    for index, name in enumerate(names):
+        if len(name) > _LONGEST_PATH or "\0" in name:
+            table.fail(index, f"its {image_key!r} is not the name of a file: {name[:40]!r}")
 
     folder = Path(images) if images else image_folder(path)
     details = zip(column(folded.get("metadatafn")), column(folded.get("imageid", folded.get("imgid"))), strict=True)
@@ -72,11 +77,7 @@ def read_questions(
         name: Picture(name, folder / name, folder / (boxes or re.sub(r"(\.\w+)?$", ".json", name, count=1)), image_id)
         for name, (boxes, image_id) in dict(zip(names, details, strict=True)).items()
     }
-    questions = list(map(Question, ids, texts, map(pictures.__getitem__, names)))
-    wanted = [[value == wish for value in column(key)] for key, wish in (where or {}).items()]
-    if not (questions := [question for question, *tests in zip(questions, *wanted, strict=True) if all(tests)]):
-        raise InputError(f"{table.name}: no record has {' and '.join(map('='.join, (where or {}).items()))}")
-    return questions
+    return list(map(Question, ids, texts, map(pictures.__getitem__, names)))
 
 
 def image_folder(questions: StrPath) -> Path:
@@ -123,5 +124,10 @@ def _unnested(table: Table) -> Table:
     """Visual7W lists its questions under their images."""
     if "qa_pairs" not in table.keys:
         return table
-    records = [image | pair for image in table.records for pair in image.get("qa_pairs") or []]
+    records = []
+    for index, image in enumerate(table.records):
+        pairs = image.get("qa_pairs") or []
+        if not (isinstance(pairs, list) and all(isinstance(pair, dict) for pair in pairs)):
+            table.fail(index, "its 'qa_pairs' must be a list of objects, as in Visual7W")
+        records += [image | pair for pair in pairs]
     return Table(table.name, records, range(1, len(records) + 1), unit="question")

@@ -91,11 +91,13 @@ def exclusively(folder: Path) -> Iterator[None]:
     """Hold a folder against other processes, and clear away what a killed one left half written."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"cannot write into {folder}: it is a file, not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"another process is writing into {folder}; wait for it, or pick another folder") from error
+    except OSError as error:
+        raise InputError(f"cannot write into {folder}: {error.strerror or error}") from error
     with lock:
         for leftover in folder.rglob(".*.safetensors.*.partial"):
             leftover.unlink()

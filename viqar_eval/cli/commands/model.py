@@ -126,6 +126,8 @@ def generate(source: str, question: str | None, caption: str | None, output_path
 
     if output_path or any(rest[name] for name in ("features", "shuffle_images", "images", "where")):
         raise InputError("-o, --features, --shuffle-images, --images and --where go with a file of questions")
+    if rest["protocol"] == "nlg-eval":
+        raise InputError("--protocol goes with a file of questions")
     response = ask(rest["model"], source, question, caption, beam=rest["beam"], device=rest["device"])
     texts = "\n".join(f"{name}: {printable(text)}" for name, text in response.to_record().items())
     click.echo(json.dumps(response.to_record(*extras)) if any(extras) else texts)
