@@ -93,7 +93,7 @@ def test_the_hub_model_answers_and_captions(shared, tmp_path, write, tiny_extrac
     (response,) = generate(questions, f"hf:{DEFAULT_VLM}", images=images).responses.values()
     assert "living room" in response.answer.lower() and response.rationale
     extract_features(questions, tmp_path / "f", images=images, captions=f"hf:{DEFAULT_VLM}", **tiny_extraction)
-    assert "room" in Features(tmp_path / "f").caption("4.jpg")
+    assert "couch" in Features(tmp_path / "f").caption("4.jpg")
 
 
 def test_predictions_replace_no_file_of_the_model_or_the_features(demo, demo_features, demo_model):
