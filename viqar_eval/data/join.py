@@ -8,7 +8,7 @@ from typing import Literal
 from viqar_eval.data import keys
 from viqar_eval.data.matching import Rows, match
 from viqar_eval.data.predictions import Predictions, read_predictions, split_at_because
-from viqar_eval.data.records import FIELDS, Field, System, are_labels
+from viqar_eval.data.records import FIELDS, Field, System
 from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import as_text, convert, unpacked
@@ -144,7 +144,7 @@ class Reader:
         if self.only_field:
             return self.only_field
         if references.is_unnamed:
-            return "answer" if are_labels([item.answer for item in references.items]) else "rationale"
+            return references.guess_field()
         if len(available) == 1:
             return available[0]
         raise InputError(

@@ -10,7 +10,7 @@ from itertools import repeat
 from typing import Any
 
 from viqar_eval.data import keys
-from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar
+from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar, are_labels
 from viqar_eval.data.tables import BARE_TEXT, Source, Table, read_table
 from viqar_eval.data.values import BadValueError, as_references, as_text, convert, filtered, is_list, read_ids
 from viqar_eval.data.vcr import Rendering
@@ -39,6 +39,10 @@ class References:
     is_unnamed: bool = False
     """The file holds one kind of text and does not say which. It is filed under both fields."""
     is_coco: bool = False
+
+    def guess_field(self) -> Field:
+        """What to call unnamed texts: labels are answers, and sentences rationales."""
+        return "answer" if are_labels([item.answer for item in self.items]) else "rationale"
 
     def require(self, field: Field, indices: list[int] | range) -> None:
         for index in indices:
@@ -70,8 +74,8 @@ def read_references(
 
     is_vcr = "answer_choices" in table.keys
     objects = read("objects" if is_vcr else None, as_references, absent=())
-    sentence = (rendering or Rendering()).text
-    choices = _read_choices(table, ids, objects, rendering or Rendering())
+    rendering = rendering or Rendering()
+    choices = _read_choices(table, ids, objects, rendering)
 
     texts: dict[str, list[tuple[str, ...]]] = {}
     for meaning, text_keys in chosen.texts.items():
@@ -95,7 +99,7 @@ def read_references(
         ids,
         texts.get("answer", repeat(())),
         texts.get("rationale", repeat(())),
-        read(chosen.one("question"), sentence, objects, absent=""),
+        read(chosen.one("question"), rendering.text, objects, absent=""),
         [image or None for image in read(chosen.one("image_id"), _image_id, absent=None)],
         _read_extras(table, [key for key in table.keys if key not in used]),
         choices or repeat({}),

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from viqar_eval.data.records import Field, are_labels
+from viqar_eval.data.records import Field
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import BadValueError, as_text
 from viqar_eval.errors import InputError, UndefinedScoreError, first_few
@@ -35,7 +35,7 @@ class Scorer:
         for field in fields:
             self._references.require(field, range(len(self._items)))
         if self._references.is_unnamed and len(fields) > 1:
-            fields = ["answer" if are_labels([item.answer for item in self._references.items]) else "rationale"]
+            fields = [self._references.guess_field()]
         self._metrics, _ = choose_metrics(metrics, self._references.items, fields, plan)
         self._executor = _PreparedExecutor()
         self._known: dict[Field, Texts] = {}
