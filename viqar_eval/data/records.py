@@ -1,6 +1,7 @@
 """What the readers produce."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -63,6 +64,11 @@ def is_blank(text: str) -> bool:
     (True, False)
     """
     return _LETTER_OR_DIGIT.search(text) is None
+
+
+def commonest(texts: Sequence[str]) -> str:
+    """The first of them where all differ, and the empty text where there are none."""
+    return max(texts, key=texts.count, default="")
 
 
 def are_labels(references: list[tuple[str, ...]]) -> bool:

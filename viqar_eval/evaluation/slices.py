@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from viqar_eval.data.records import Item, Scalar
+from viqar_eval.data.records import Item, Scalar, commonest
 from viqar_eval.errors import InputError, did_you_mean, first_few
 from viqar_eval.evaluation.resampling import Indices
 
@@ -54,5 +54,5 @@ def _values(item: Item, only: str | None = None) -> dict[str, Scalar]:
     if item.question and only in (None, "question_type"):
         values["question_type"] = question_type(item.question)
     if item.answer and only in (None, "answer"):
-        values["answer"] = max(item.answer, key=item.answer.count)
+        values["answer"] = commonest(item.answer)
     return values | item.extra

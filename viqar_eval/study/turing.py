@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from viqar_eval.data.join import Reader
-from viqar_eval.data.records import FIELDS, Field, Item
+from viqar_eval.data.records import FIELDS, Field, Item, commonest
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.resampling import Resampling
@@ -58,7 +58,7 @@ class TuringSample(msgspec.Struct, frozen=True, tag="viqar", tag_field="design")
 
     def screen(self, style: Callable[[str], str] = str) -> Screen:
         """A rationale that comes without an answer is shown beside the right one."""
-        right: dict[Field, str] = {"answer": _truth(self.item, "answer")} if self.item.answer else {}
+        right: dict[Field, str] = {"answer": commonest(self.item.answer)} if self.item.answer else {}
         texts = right | self.texts
         prompts = [Prompt(each.wording, _SCALE) for each in self.criteria]
         return Screen(self.item.question, {field: style(text) for field, text in texts.items()}, prompts)
@@ -110,7 +110,9 @@ class TuringTest:
     def _sample(self, index: int, author: str) -> TuringSample:
         item = self.items[index]
         texts = {
-            field: _truth(item, field) if author == GROUND_TRUTH else self._systems[author].predictions[field][index]
+            field: commonest(item.references(field))
+            if author == GROUND_TRUTH
+            else self._systems[author].predictions[field][index]
             for field in self._fields
         }
         return TuringSample(item, author, texts)
@@ -163,9 +165,3 @@ def _grids(figures: Figures, criteria: Sequence[str], systems: Sequence[str], co
         Grid(["criterion", *systems], means, "Mean rating from 1 to 5 ± standard deviation"),
         Grid(header, differences, footnotes=[INTERVALS, AGREEMENT]),
     ]
-
-
-def _truth(item: Item, field: Field) -> str:
-    """The commonest reference, and so the first where all differ."""
-    references = item.references(field)
-    return max(references, key=references.count)

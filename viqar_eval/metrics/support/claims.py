@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from viqar_eval.data.records import commonest
 from viqar_eval.metrics.batch import Batch
 
 LONGEST_TEXT = 500
@@ -79,9 +80,9 @@ def claims_of(batch: Batch) -> list[list[Claim]]:
         # In option matching an answer's references are the options, and the item would give the right one away.
         # A file that does not name its texts has them as both fields, so they are no answer to justify.
         answers = item.answer if batch.field == "rationale" and item.answer != item.rationale else ()
-        commonest = max(answers, key=answers.count, default="")
+        right_answer = commonest(answers)
         distinct = dict.fromkeys(references) if prediction else ()
-        claims.append([Claim(prediction, reference, item.question, commonest) for reference in distinct])
+        claims.append([Claim(prediction, reference, item.question, right_answer) for reference in distinct])
     return claims
 
 
