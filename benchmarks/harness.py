@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+COMMAND = Path(sys.executable).with_name("viqar-eval")
+
 # A child's peak memory starts at its parent's, so a small parent launches it.
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -53,3 +55,9 @@ def process(*command: str | Path, repeats: int = 1, env: dict[str, str] | None =
         elapsed, kilobytes = map(float, done.stderr.split())
         runs.append(Process(elapsed, kilobytes / 1024, done.stdout))
     return sorted(runs)[len(runs) // 2]
+
+
+def command(job: str, *arguments: str | Path, repeats: int = 1, env: dict[str, str] | None = None) -> Result:
+    """One `viqar-eval` command, as a whole process."""
+    done = process(COMMAND, *arguments, repeats=repeats, env=env)
+    return Result(job, done.seconds, remark=f"{done.megabytes:.0f} MB")
