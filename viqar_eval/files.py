@@ -16,28 +16,24 @@ _STREAM_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once the block has ended well."""
-    target = Path(path)
-    try:
-        # A pipe or a device cannot be replaced, nor can the file that /dev/stdout stands for.
-        if target.exists() and (not target.is_file() or target.parent in _STREAM_FOLDERS):
-            with target.open("ab") as stream:
+    with _as_input_error(path):
+        if _is_stream(Path(path)):
+            with Path(path).open("ab") as stream:
                 yield stream
             return
-        target = target.resolve()
+        target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+        partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
         try:
             with partial.open("xb") as stream:
+                if target.exists():  # A private file stays private.
+                    partial.chmod(target.stat().st_mode)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: StrPath, text: str) -> None:
@@ -46,14 +42,40 @@ def write_text(path: StrPath, text: str) -> None:
 
 
 def refuse_to_overwrite(outputs: list[StrPath | None], inputs: list[object]) -> None:
-    """Stop before the work starts if an output is a folder, or would replace an input or another output."""
-    taken = {Path(source).resolve() for source in inputs if isinstance(source, str | os.PathLike)}
+    """Stop before the work starts if an output cannot be written, or would replace an input or another output."""
+    taken = {os.path.realpath(source) for source in inputs if isinstance(source, str | os.PathLike)}
     for output in filter(None, outputs):
-        target = Path(output).resolve()
         if output == "-":
             raise InputError("standard output holds the results; name a file in place of '-'")
-        if target.is_dir():
-            raise InputError(f"cannot write {output}: it is a folder")
-        if target in taken:
+        if (target := os.path.realpath(output)) in taken:
             raise InputError(f"will not write {output}: this command also uses that file; pick another name")
         taken.add(target)
+        with _as_input_error(output):
+            if Path(target).is_dir():
+                raise InputError(f"cannot write {output}: it is a folder")
+            if not _is_stream(Path(output)):
+                require_writable_folder(Path(target).parent, output)
+
+
+def require_writable_folder(folder: StrPath, purpose: StrPath | None = None) -> None:
+    """Stop unless files can be made in the folder, which need not exist yet. Nothing is left behind."""
+    from tempfile import TemporaryFile
+
+    with _as_input_error(purpose or folder):
+        path = Path(folder).absolute()
+        TemporaryFile(dir=next(each for each in (path, *path.parents) if each.exists())).close()
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device cannot be replaced, nor can the file that /dev/stdout stands for."""
+    return path.exists() and (not path.is_file() or path.parent in _STREAM_FOLDERS)
+
+
+@contextmanager
+def _as_input_error(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error

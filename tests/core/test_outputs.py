@@ -145,6 +145,26 @@ def test_an_output_never_replaces_an_input(command, write):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("output", ["file/below", "file/far/below", "n" * 300])
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(output, command, files, write, tmp_path):
+    write("file", "text")
+    plugin = write("never.py", "def never(prediction, references):\n    raise SystemExit('the work began')\n")
+    refused = command("score", *files, "-m", f"{plugin}::never", "--items", tmp_path / output, exit_code=2)
+    assert refused.stderr.startswith("error: cannot write")
+
+
+def test_a_replaced_file_keeps_its_permissions_and_may_have_a_long_name(command, files, write):
+    path = write("n" * 250, "old")
+    path.chmod(0o600)
+    command("score", *files, "-m", "exact-match", "--items", path)
+    assert (path.read_text()[:6], path.stat().st_mode & 0o777) == ('{"id":', 0o600)
+
+
+def test_an_option_cannot_give_one_name_two_values(command, files):
+    assert "two values" in command("score", *files, "--where", "id=1", "--where", "id=2", exit_code=2).stderr
+    assert "two values" in command("check", *files, "-t", "0.1", "-t", "0.2", exit_code=2).stderr
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_one_line(command, files):
     assert "No space left" in command("score", *files, "-m", "rouge-l", "-o", "/dev/full", exit_code=2).stderr

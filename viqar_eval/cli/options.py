@@ -1,6 +1,6 @@
 """Options that several commands share. Each is passed on to the API under the same name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -23,9 +23,18 @@ def pairs(*names: str, metavar: str, help: str) -> Callable[[Command], Command]:
     def parse(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
         if any("=" not in value for value in values):
             raise click.BadParameter(f"write it as {metavar}")
-        return dict(value.split("=", 1) for value in values)
+        return by_name(value.split("=", 1) for value in values)
 
     return click.option(*names, metavar=metavar, multiple=True, callback=parse, help=help)
+
+
+def by_name(entries: Iterable[Sequence[Any]]) -> dict[str, Any]:
+    """Pairs of a name and a value. A later value must not silently replace an earlier one."""
+    named: dict[str, Any] = {}
+    for name, value in entries:
+        if named.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name} is given two values, {named[name]} and {value}")
+    return named
 
 
 def choice(*names: str, among: list[str], help: str) -> Callable[[Command], Command]:

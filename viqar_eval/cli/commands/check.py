@@ -11,7 +11,7 @@ from viqar_eval.files import refuse_to_overwrite, write_text
 def _parse_tolerances(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
     parts = [value.rpartition("=") for value in values]
     try:
-        return {name or "*": float(number) for name, _, number in parts}
+        return options.by_name((name or "*", float(number)) for name, _, number in parts)
     except ValueError as error:
         raise click.BadParameter("write it as 0.005, cider=0.02 or rationale.cider=0.02") from error
 
