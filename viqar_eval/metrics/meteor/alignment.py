@@ -55,10 +55,10 @@ def align(batch: Batch, protocol: Protocol = "coco") -> Alignments:
     prediction, reference = (_unmatched(texts, tokens.sentences) for texts in batch.pairs())
     _refuse(batch, _have_too_many_equal_words(tokens, prediction.texts, reference.texts))
     chunks = np.zeros(len(reference.texts), np.int32)
-    longest = tokens.sentences.longest
+    longest, trait_count = tokens.sentences.longest, words.trait_count
 
     def work(start: int, stop: int) -> None:
-        found = Candidates.empty(longest, lexicon.paraphrases.size)
+        found = Candidates.empty(longest, trait_count, lexicon.paraphrases.size)
         _align(corpus, prediction, reference, chunks, found, Beam.empty(longest), start, stop)
 
     in_parallel(len(chunks), work)

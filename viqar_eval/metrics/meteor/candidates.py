@@ -3,6 +3,7 @@
 The search breaks ties by the order of the candidates, so that order is part of the metric.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ _CANDIDATE = np.dtype(
 )
 END = -1
 
+_BITS = 63
+
 
 class Sentence(NamedTuple):
     words: Ids
@@ -48,15 +51,17 @@ class Candidates(NamedTuple):
     prediction_cover: Ids
     reference_cover: Ids
     """How many candidates cover each word."""
+    holders: NDArray[np.int64]
+    """For each trait, a bit for each word of a block that has it; all zero between uses."""
     has_phrase: NDArray[np.uint8]
     """A bit for each node of the phrase trie, all zero between uses."""
 
     @classmethod
-    def empty(cls, longest: int, phrase_count: int) -> "Candidates":
+    def empty(cls, longest: int, trait_count: int, phrase_count: int) -> "Candidates":
         capacity = min(MAX_CANDIDATES, 1 + longest**2 * (2 + 4 * LONGEST_PHRASE**2))
         first, last, prediction_cover, reference_cover = np.zeros((4, longest), np.int32)
-        has_phrase = np.zeros(phrase_count // 8 + 1, np.uint8)
-        return cls(np.empty(capacity, _CANDIDATE), first, last, prediction_cover, reference_cover, has_phrase)
+        holders, has_phrase = np.zeros(trait_count, np.int64), np.zeros(phrase_count // 8 + 1, np.uint8)
+        return cls(np.empty(capacity, _CANDIDATE), first, last, prediction_cover, reference_cover, holders, has_phrase)
 
 
 @subroutine
@@ -68,7 +73,9 @@ def list_candidates(
         found.prediction_cover[position] = 0
     for position in range(len(reference.words)):
         found.first[position], found.reference_cover[position] = END, 0
-    count = _match_words(prediction.words, reference.words, words, found)
+    count = len(found.records[:0])
+    for matcher in range(EXACT, PARAPHRASE):
+        count = _match_words(prediction.words, reference.words, matcher, words.traits[matcher], found, count)
     for from_reference in (True, False):
         source, target = (reference, prediction) if from_reference else (prediction, reference)
         count = _match_phrases(source, target, from_reference, paraphrases, found, count)
@@ -90,32 +97,29 @@ def is_fixed(found: Candidates, position: int) -> bool:
 
 
 @subroutine
-def _match_words(prediction: Ids, reference: Ids, words: Words, found: Candidates) -> int:
-    count = len(found.records[:0])
-    for position in range(len(reference)):
-        word = reference[position]
-        for matcher in range(EXACT, PARAPHRASE):
-            for other in range(len(prediction)):
-                if _match(matcher, word, prediction[other], words):
+def _match_words(prediction: Ids, reference: Ids, matcher: int, traits: Ragged, found: Candidates, count: int) -> int:
+    """Add the pairs of words that share a trait. A reference word is tried on a whole block of words at once."""
+    for start in range(0, len(prediction), _BITS):
+        block = prediction[start : start + _BITS]
+        _mark_traits(block, traits, found.holders, 1)
+        for position, word in enumerate(reference):
+            bits = 0
+            for index in range(traits.offsets[word], traits.offsets[word + 1]):
+                bits |= found.holders[traits.values[index]]
+            while bits and count < len(found.records):
+                other = start + int(math.log2(bits & -bits))
+                bits &= bits - 1
+                if matcher == EXACT or prediction[other] != word:
                     count = _add(found, count, matcher, (other, 1), (position, 1))
-        if count == len(found.records):
-            break
+        _mark_traits(block, traits, found.holders, 0)
     return count
 
 
 @subroutine
-def _match(matcher: int, word: int, other: int, words: Words) -> bool:
-    if matcher == EXACT or word == other:
-        return matcher == EXACT and word == other
-    if matcher == STEM:
-        return bool(words.stems[word] == words.stems[other])
-    if words.synset_bits[word] & words.synset_bits[other]:
-        synsets, offsets = words.synsets
-        for ours in range(offsets[word], offsets[word + 1]):
-            for theirs in range(offsets[other], offsets[other + 1]):
-                if synsets[ours] == synsets[theirs]:
-                    return True
-    return False
+def _mark_traits(block: Ids, traits: Ragged, holders: NDArray[np.int64], present: int) -> None:
+    for bit, word in enumerate(block):
+        for index in range(traits.offsets[word], traits.offsets[word + 1]):
+            holders[traits.values[index]] = (holders[traits.values[index]] | 1 << bit) * present
 
 
 @subroutine

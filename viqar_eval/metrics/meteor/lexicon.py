@@ -28,10 +28,12 @@ class Words(NamedTuple):
     """Facts about each distinct word of a batch."""
 
     is_function: NDArray[np.bool_]
-    stems: Ids
-    synsets: Ragged
-    synset_bits: NDArray[np.int64]
-    """One bit for each synset, modulo 64: two words with no bit in common are no synonyms."""
+    traits: tuple[Ragged, Ragged, Ragged]
+    """Numbers for its spelling, for its stem and for its synsets. Two words match if they share one."""
+
+    @property
+    def trait_count(self) -> int:
+        return max(int(each.values.max(initial=0)) for each in self.traits) + 1
 
 
 class Lexicon:
@@ -56,10 +58,10 @@ class Lexicon:
         entries = [[self._listed[form] for form in self._forms(word) if form in self._listed] for word in words]
         by_word = Ragged.of(chain.from_iterable(entries), map(len, entries))
         by_entry = self._synsets.take(by_word.values)
-        synsets = Ragged(by_entry.values, by_entry.offsets[by_word.offsets])
-        bits = np.zeros(len(words), np.int64)
-        np.bitwise_or.at(bits, synsets.owners, np.int64(1) << (synsets.values % 64))
-        return Words(np.array([word in self._function_words for word in words], bool), stems, synsets, bits)
+        dense = np.unique(by_entry.values, return_inverse=True)[1].astype(np.int32)
+        synsets, one_each = Ragged(dense, by_entry.offsets[by_word.offsets]), np.arange(len(words) + 1)
+        traits = Ragged(np.arange(len(words), dtype=np.int32), one_each), Ragged(stems, one_each), synsets
+        return Words(np.array([word in self._function_words for word in words], bool), traits)
 
     def find_phrases(self, tokens: Tokens) -> Ids:
         """`nodes[position, length - 1]` for each run of words that begins a phrase of the table."""
