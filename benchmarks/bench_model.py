@@ -13,8 +13,8 @@ from harness import Result, seconds
 
 from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import read_references
-from viqar_eval.model.config import Config
-from viqar_eval.model.network import Inputs, Network, Widths
+from viqar_eval.model.config import Config, Widths
+from viqar_eval.model.network import Inputs, Network
 from viqar_eval.model.vocabulary import END, MAX_WORDS, UNKNOWN, Sentences, split
 
 REGIONS, WIDTHS, WORDS = 36, Widths(region=2048, text=768), 10_000

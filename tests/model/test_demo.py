@@ -51,3 +51,9 @@ def test_the_evidence_region_shows_the_answer(demo):
             seen = {int.from_bytes(pixel) for _, pixel in image.crop(box).getcolors(10_000)}
         assert region["phrase"].endswith(f"{colour} {thing}")
         assert seen & set(paints.values()) == {paints[colour]}
+
+
+@pytest.mark.parametrize("sizes", [(5, 0), (100_000, 1)])
+def test_sizes_that_cannot_be_drawn(tmp_path, sizes):
+    with pytest.raises(InputError, match="at least one scene"):
+        make_demo(tmp_path, *sizes)

@@ -1,10 +1,15 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from base64 import b64encode
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 from viqar_eval import InputError
 from viqar_eval.data.references import read_references
@@ -222,7 +227,48 @@ def test_chosen_questions_without_ids_are_numbered_as_score_numbers_them(write):
 
 
 def test_a_folder_that_cannot_be_made_or_has_nothing_to_hold(tmp_path, questions):
-    with pytest.raises(InputError, match="cannot write into"):
+    with pytest.raises(InputError, match=r"cannot write .*Not a directory"):
         extract_features(questions, tmp_path / "1.png" / "features")
     with pytest.raises(InputError, match="at least one file"):
         extract_features([], tmp_path / "features")
+
+
+def test_a_rerun_reads_only_the_files_that_changed(tmp_path, extract, monkeypatch):
+    monkeypatch.setattr("viqar_eval.model.stamps._SETTLED_SECONDS", -1)
+    image, read, read_bytes = tmp_path / "1.png", [], Path.read_bytes
+    Image.new("RGB", (9, 9), "red").save(image, "BMP")
+    before, status = extract().regions["1.png"], image.stat()
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or read_bytes(path))
+    extract()
+    assert not [path for path in read if path.parent == tmp_path and path.stem.isdigit()]
+
+    Image.new("RGB", (9, 9), "blue").save(image, "BMP")
+    os.utime(image, ns=(status.st_atime_ns, status.st_mtime_ns))  # The same size and date, as `cp -p` may leave.
+    (tmp_path / "2.png").touch()
+    assert (extract().regions["1.png"] != before).any()
+    assert {path.name for path in read if path.suffix == ".png"} == {"1.png", "2.png"}
+    assert list(load_file(tmp_path / "features" / "regions" / "000002.safetensors")) == [":1.png"]
+
+
+def test_a_remembered_tsv_file_is_not_indexed_again(extract, write, monkeypatch):
+    monkeypatch.setattr("viqar_eval.model.stamps._SETTLED_SECONDS", -1)
+    source = write("all.tsv", "".join(map(tsv_line, range(1, 6))))
+    extract(bottom_up=source, where={"id": 1})
+    monkeypatch.delattr("viqar_eval.model.bottom_up.stamp_of")
+    np.testing.assert_array_equal(extract(bottom_up=source).regions["3.png"][:, :-4], values(3))
+
+
+def test_a_rerun_with_nothing_to_do_imports_no_torch(tmp_path, questions, extract, tiny_extraction):
+    extract()
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in tiny_extraction.items()]
+    arguments = ["model", "features", questions, "-o", tmp_path / "features", *options]
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "viqar_eval", *arguments], capture_output=True)
+    assert b"5 images" in done.stdout and b" torch\n" not in done.stderr
+
+
+def test_one_name_with_two_sets_of_features_is_refused(tmp_path, extract, write):
+    write("coco.tsv", "".join(map(tsv_line, [1, 2, 3, 4, 5, 5])))
+    extract(bottom_up=tmp_path)
+    write("genome.tsv", "3\t" + tsv_line(9).partition("\t")[2])
+    with pytest.raises(InputError, match=r"coco.tsv, line 3 and .*genome.tsv, line 1 give different features for 3"):
+        extract(bottom_up=tmp_path)

@@ -110,3 +110,8 @@ def test_a_hub_models_texts_follow_the_protocol(demo, monkeypatch, tmp_path):
     monkeypatch.setattr("viqar_eval.model.generation.cache_folder", lambda _: tmp_path)
     answers = [generate(demo.val, "hf:fake", protocol=each).to_records()[0]["answer"] for each in ("coco", "nlg-eval")]
     assert answers == ["He can't.", "He can ' t ."]
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_model_is_read(tmp_path, demo, write):
+    with pytest.raises(InputError, match="cannot write"):
+        generate(demo.val, tmp_path / "absent", tmp_path / "absent", write("file", "") / "preds.jsonl")

@@ -7,8 +7,8 @@ import torch
 import transcription
 
 from viqar_eval.model import search as search_module
-from viqar_eval.model.config import VARIANTS, configure
-from viqar_eval.model.network import Inputs, Network, Widths
+from viqar_eval.model.config import VARIANTS, Widths, configure
+from viqar_eval.model.network import Inputs, Network
 from viqar_eval.model.search import search
 from viqar_eval.model.vocabulary import END, START, UNKNOWN, Sentences
 

@@ -101,6 +101,7 @@ def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing
         (["--preset=paper"], "needs --vcr"),
         (["--vcr=here"], "does not go with --preset demo"),
         (["--predictions=a=b"], "needs their references"),
+        (["-o", f"{__file__}/out"], "cannot write"),
         (["-m", "cidr"], "did you mean cider"),
         (["--set=epochs=0"], "epochs"),
         (["--set=caption=false"], "caption cannot be set here"),

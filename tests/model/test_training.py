@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from viqar_eval import InputError, score
+from viqar_eval.model import trainer
 from viqar_eval.model.generation import generate
 from viqar_eval.model.shelf import exclusively
-from viqar_eval.model.store import Features
 from viqar_eval.model.training import train
 
 
@@ -26,22 +26,23 @@ def weights(folder, name="training.safetensors"):
     return load_file(folder / name)
 
 
-def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypatch):
+@pytest.mark.parametrize(("stop", "saved"), [(SystemExit, 5), (KeyboardInterrupt, 6)])
+def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypatch, stop, saved):
     unbroken = fit("unbroken", epochs=3)
-    batch, calls = Features.batch, []
+    batch, calls = trainer.read_batch, []
 
     def batch_or_stop(*arguments):
         calls.append(arguments)
-        if len(calls) == 8:  # In the second epoch, one step after a save.
-            raise KeyboardInterrupt
+        if len(calls) == 7:  # In the second epoch, one step after a save.
+            raise stop
         return batch(*arguments)
 
-    monkeypatch.setattr(Features, "batch", batch_or_stop)
-    with pytest.raises(KeyboardInterrupt):
+    monkeypatch.setattr(trainer, "read_batch", batch_or_stop)
+    with pytest.raises(stop):
         fit(save_every=5)
     fit()
     assert fit(epochs=3) == unbroken
-    assert len(calls) == 8 + (12 - 5)  # Of the twelve steps, five were saved.
+    assert len(calls) == 7 + (12 - saved)
     torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
 
 
@@ -135,3 +136,9 @@ def test_a_finished_run_does_not_stand_in_for_fewer_epochs(tmp_path, demo_model,
     shutil.copytree(demo_model, tmp_path / "run")
     with pytest.raises(InputError, match="holds a run of 4 epochs"):
         fit(epochs=2)
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_questions_are_read(tmp_path, fit, write):
+    write("file", "")
+    with pytest.raises(InputError, match="cannot write"):
+        fit("file/run", questions=tmp_path / "absent.jsonl")

@@ -15,11 +15,12 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
-from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
+from viqar_eval.model.backbone import Backbone
+from viqar_eval.model.batches import collate
+from viqar_eval.model.boxes import Array, grid_boxes, read_boxes
 from viqar_eval.model.checkpoint import load_model
 from viqar_eval.model.generation import check_beam
-from viqar_eval.model.responses import Array, Response, Sentence
-from viqar_eval.model.store import collate
+from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.text_vectors import TextEncoder
 from viqar_eval.model.vlm import VisionLanguageModel
 

@@ -1,53 +1,17 @@
 """Region features from a convolutional backbone: its feature map, averaged over boxes or cut into a grid."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated
 
-import msgspec
 import numpy as np
 import torch
 import transformers
 from PIL import Image
 
 from viqar_eval.assets.hub import fetch_model
-from viqar_eval.data.tables import read_text
 from viqar_eval.encoders.pretrained import load_model, load_processor
 from viqar_eval.errors import InputError
+from viqar_eval.model.boxes import Array, shares
 from viqar_eval.model.config import Extraction
-from viqar_eval.model.responses import Array, shares
-from viqar_eval.model.store import BOX
-
-GRID = 7
-MAX_BOXES = 100
-WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
-
-
-class _Metadata(msgspec.Struct):
-    boxes: list[Annotated[list[float], msgspec.Meta(min_length=BOX)]]
-    width: Annotated[float, msgspec.Meta(gt=0)]
-    height: Annotated[float, msgspec.Meta(gt=0)]
-
-
-def read_boxes(path: Path) -> Array:
-    """The whole image, and then the boxes of a VCR metadata file, as fractions of the image."""
-    try:
-        metadata = msgspec.json.decode(read_text(path), type=_Metadata)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: it is not a VCR file of boxes, width and height ({error})") from error
-    if len(metadata.boxes) > MAX_BOXES:
-        raise InputError(f"{path}: it has {len(metadata.boxes):,} boxes; the limit is {MAX_BOXES}")
-    pixels = np.array([box[:BOX] for box in metadata.boxes]).reshape(-1, BOX)
-    return np.vstack([WHOLE_IMAGE, as_fractions(pixels, metadata.width, metadata.height)])
-
-
-def as_fractions(boxes: Array, width: float, height: float) -> Array:
-    """Boxes in pixels as fractions, cut to the image."""
-    return np.asarray(np.clip(boxes / np.array([width, height, width, height]), 0, 1))
-
-
-def grid_boxes() -> Array:
-    return np.asarray(np.divide([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)], GRID))
 
 
 class Backbone:

@@ -11,11 +11,13 @@ from torch import Tensor, nn
 from viqar_eval.data.records import Field, Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError
-from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, differences
-from viqar_eval.model.network import Inputs, Widths
+from viqar_eval.model.batches import Batch
+from viqar_eval.model.boxes import BOX
+from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, Widths, differences
+from viqar_eval.model.network import Inputs
 from viqar_eval.model.responses import Response
 from viqar_eval.model.standardiser import Standardiser
-from viqar_eval.model.store import BOX, Batch, Features
+from viqar_eval.model.store import Features
 from viqar_eval.model.vocabulary import Vocabulary
 
 
@@ -27,6 +29,21 @@ class Card(msgspec.Struct, frozen=True):
     widths: Widths
     words: list[str]
     answers: list[str] = []
+
+    def check_fit(self, features: Features) -> list[str]:
+        """Refuse features that are not of the kind it learnt from; note those that only cut the image otherwise."""
+        config, ours, theirs = self.config, self.extraction, features.extraction
+        harmless = ["image_size", *["regions"] * ("bottom-up" not in (ours.regions, theirs.regions))]
+        ignored = ("captioner", *IMAGE_SETTINGS * (not config.image), *("text_encoder",) * (not self.widths.text))
+        if changed := differences(ours, theirs, (*ignored, *harmless)):
+            raise InputError(f"{features.folder} does not fit this model, whose features were made with {changed}")
+        if (found := features.widths(config)) != self.widths:
+            raise InputError(
+                f"{features.folder} has {found.region} features a region and {found.text} a text; "
+                f"this model reads {self.widths.region} and {self.widths.text}"
+            )
+        changed = differences(ours, theirs, ignored)
+        return [f"the model learnt from features made with {changed}, so expect worse results"] if changed else []
 
 
 class Model(nn.Module, ABC):
@@ -72,18 +89,3 @@ class Model(nn.Module, ABC):
     def standardised(self, inputs: Inputs) -> Inputs:
         question, caption = self.question_scale(inputs.question), self.caption_scale(inputs.caption)
         return Inputs(question, caption, self.region_scale(inputs.regions), inputs.present.to(self.device))
-
-    def check_fit(self, features: Features) -> list[str]:
-        """Refuse features that are not of the kind it learnt from; note those that only cut the image otherwise."""
-        config, ours, theirs = self.card.config, self.card.extraction, features.extraction
-        harmless = ["image_size", *["regions"] * ("bottom-up" not in (ours.regions, theirs.regions))]
-        ignored = ("captioner", *IMAGE_SETTINGS * (not config.image), *("text_encoder",) * (not self.card.widths.text))
-        if changed := differences(ours, theirs, (*ignored, *harmless)):
-            raise InputError(f"{features.folder} does not fit this model, whose features were made with {changed}")
-        if (found := features.widths(config)) != self.card.widths:
-            raise InputError(
-                f"{features.folder} has {found.region} features a region and {found.text} a text; "
-                f"this model reads {self.card.widths.region} and {self.card.widths.text}"
-            )
-        changed = differences(ours, theirs, ignored)
-        return [f"the model learnt from features made with {changed}, so expect worse results"] if changed else []

@@ -2,68 +2,86 @@
 
 import zlib
 from base64 import b64decode
-from collections.abc import Callable
-from functools import partial
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
+from viqar_eval import progress
 from viqar_eval.errors import InputError
-from viqar_eval.model.backbone import WHOLE_IMAGE, as_fractions
-from viqar_eval.model.responses import Array
-from viqar_eval.model.shelf import stamp_of
-from viqar_eval.model.store import BOX
+from viqar_eval.model.boxes import BOX, WHOLE_IMAGE, Array, as_fractions
+from viqar_eval.model.stamps import Checksums, stamp_of
 
 _COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 _FEATURE_KEYS, _BOX_KEYS = ("features", "x", "feat"), ("boxes", "bbox")
+_BUFFER_BYTES = 1 << 19
+"""Room for a line of 36 regions."""
 
 
-class Reader(NamedTuple):
-    """One image's regions, not yet decoded."""
+class _Place(NamedTuple):
+    """Where one image's regions are."""
 
-    read: Callable[[], Array]
-    stamp: Callable[[], str]
+    path: Path
+    line: int = 0
+    """Counted from 1 in a TSV file; an `.npz` file has none."""
+    offset: int = 0
+    stamp: str = ""
 
-
-def index_bottom_up(source: Path) -> dict[str, Reader]:
-    """By what a file or a folder calls each image."""
-    if not source.exists():
-        raise InputError(f"{source}: No such file or directory")
-    readers: dict[str, Reader] = {}
-    for path in sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]:
-        if path.suffix == ".npz":
-            name = path.relative_to(source).as_posix() if source.is_dir() else path.name
-            readers[name.removesuffix(".npz")] = Reader(partial(_read_npz, path), partial(_stamp_file, path))
-        elif ".tsv" in path.suffixes or path == source:  # The original comes in parts: .tsv.0, .tsv.1
-            readers |= _index_tsv(path)
-    if not readers:
-        raise InputError(f"{source} holds no .tsv or .npz features")
-    return readers
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}" if self.line else str(self.path)
 
 
-def _stamp_file(path: Path) -> str:
-    return stamp_of(path.read_bytes())
+class BottomUp:
+    """A file or a folder of regions, by what it calls each image."""
+
+    def __init__(self, source: Path, checksums: Checksums) -> None:
+        if not source.exists():
+            raise InputError(f"{source}: No such file or directory")
+        self._checksums = checksums
+        self._places: dict[str, list[_Place]] = defaultdict(list)
+        for path in sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]:
+            if path.suffix == ".npz":
+                name = path.relative_to(source).as_posix() if source.is_dir() else path.name
+                self._places[name.removesuffix(".npz")].append(_Place(path))
+            elif ".tsv" in path.suffixes or path == source:  # The original comes in parts: .tsv.0, .tsv.1
+                for name, *place in checksums.recall(path, _index_tsv):
+                    self._places[name].append(_Place(path, *place))
+        if not self._places:
+            raise InputError(f"{source} holds no .tsv or .npz features")
+        self.names = self._places.keys()
+
+    def stamp(self, name: str) -> str:
+        """Refuses a name that stands for two images, as a number may in a folder of several datasets."""
+        stamps = {place.stamp or self._checksums.of(place.path): place for place in self._places[name]}
+        if len(stamps) > 1:
+            first, second, *_ = stamps.values()
+            raise InputError(f"{first} and {second} give different features for {name}; keep one of them")
+        return next(iter(stamps))
+
+    def read(self, name: str) -> Array:
+        place = self._places[name][0]
+        return _read_line(place) if place.line else _read_npz(place.path)
 
 
-def _index_tsv(path: Path) -> dict[str, Reader]:
-    readers: dict[str, Reader] = {}
-    offset = 0
-    with path.open("rb") as stream:
+def _index_tsv(path: Path) -> list[tuple[str, int, int, str]]:
+    """Each image's name, line, offset and stamp."""
+    index, offset = [], 0
+    with path.open("rb", _BUFFER_BYTES) as stream, progress.task(f"Indexing {path}"):
         for number, line in enumerate(stream, 1):
             name = line[: line.find(b"\t")].decode("utf-8-sig", "replace")
             if not line.isspace() and name != _COLUMNS[0]:
                 if line.count(b"\t") != len(_COLUMNS) - 1:
                     raise InputError(f"{path}, line {number}: it must have the columns {', '.join(_COLUMNS)}")
-                readers[name] = Reader(partial(_read_line, path, offset, number), partial(str, stamp_of(line.rstrip())))
+                index.append((name, number, offset, stamp_of(line.rstrip())))
             offset += len(line)
-    return readers
+    return index
 
 
-def _read_line(path: Path, offset: int, number: int) -> Array:
-    with path.open("rb") as stream:
-        stream.seek(offset)
+def _read_line(place: _Place) -> Array:
+    with place.path.open("rb", _BUFFER_BYTES) as stream:
+        stream.seek(place.offset)
         _, width, height, count, *encoded = stream.readline().split(b"\t")
     try:
         # Written by Python 3, a column is the `repr` of its bytes.
@@ -71,7 +89,7 @@ def _read_line(path: Path, offset: int, number: int) -> Array:
         boxes, features = (np.frombuffer(each, "<f4").reshape(int(count), -1) for each in decoded)
         return _rows(features, as_fractions(boxes, float(width), float(height)))
     except ValueError as error:
-        raise InputError(f"{path}, line {number}: the features are damaged or cut short ({error})") from error
+        raise InputError(f"{place}: the features are damaged or cut short ({error})") from error
 
 
 def _read_npz(path: Path) -> Array:

@@ -1,13 +1,14 @@
 """Checkpoints: safetensors files whose metadata says how to rebuild the model. Nothing is pickled."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from viqar_eval.encoders.device import move
 from viqar_eval.errors import InputError
@@ -30,6 +31,14 @@ class Header(msgspec.Struct):
 AnyHeader = TypeVar("AnyHeader", bound=Header)
 
 
+class _WithoutRandomWeights(TorchFunctionMode):
+    """They would take seconds to draw, only to be replaced; even on the meta device, where that imports a compiler."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_initialiser = getattr(func, "__module__", None) == torch.nn.init.__name__
+        return None if is_initialiser else func(*args, **kwargs or {})
+
+
 def kind_of(config: Config) -> type[Model]:
     return Classifier if config.wiring == "classifier" else Generator
 
@@ -49,7 +58,7 @@ def load_model(source: StrPath, device: torch.device) -> Model:
 
 
 def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> Model:
-    with torch.device("meta"):  # Random weights would take seconds to draw, only to be replaced.
+    with torch.device("meta"), _WithoutRandomWeights():
         model = kind_of(card.config)(card)
     for name, expected in model.state_dict().items():
         if name not in tensors or tensors[name].shape != expected.shape:

@@ -18,9 +18,10 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.word_vectors import load_word_vectors
 from viqar_eval.errors import InputError
 from viqar_eval.model.base import Card, Model
+from viqar_eval.model.batches import Batch
 from viqar_eval.model.config import Config
 from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.store import Batch, Features
+from viqar_eval.model.store import Features
 from viqar_eval.model.vocabulary import Vocabulary, common_words
 
 QUESTION_WORDS = 15

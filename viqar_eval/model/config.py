@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -67,6 +67,11 @@ class Extraction(msgspec.Struct, frozen=True):
     image_size: Annotated[int, Meta(ge=32, le=1024)] = 224
     text_encoder: str = "google-bert/bert-base-uncased"
     captioner: str | None = None
+
+
+class Widths(NamedTuple):
+    region: int  # D
+    text: int  # B
 
 
 IMAGE_SETTINGS = ("regions", "backbone", "stage", "image_size")

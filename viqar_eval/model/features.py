@@ -1,30 +1,31 @@
-"""`model features`: everything that the networks read, computed once."""
+"""`model features`: everything that the networks read, computed once.
 
+PyTorch and transformers take seconds to import, so they wait until there is something to compute.
+"""
+
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 
 from viqar_eval import progress
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
-from viqar_eval.data.images import check_image, load_image
-from viqar_eval.encoders.device import in_batches, pick_device
-from viqar_eval.errors import InputError, counted
-from viqar_eval.files import StrPath
-from viqar_eval.model.backbone import Backbone, grid_boxes, read_boxes
-from viqar_eval.model.bottom_up import index_bottom_up
+from viqar_eval.data.images import load_image
+from viqar_eval.errors import InputError
+from viqar_eval.files import StrPath, refuse_to_overwrite
+from viqar_eval.model.bottom_up import BottomUp
+from viqar_eval.model.boxes import BOX, grid_boxes, read_boxes
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
-from viqar_eval.model.questions import Picture, Question, match_pictures, read_captions, read_questions
-from viqar_eval.model.shelf import Entry, Shelf, exclusively, stamp_of
-from viqar_eval.model.store import BOX, MANIFEST, Features
-from viqar_eval.model.text_vectors import TextEncoder
-from viqar_eval.model.vlm import VisionLanguageModel
+from viqar_eval.model.pictures import Picture, check_pictures, match_pictures
+from viqar_eval.model.questions import Question, read_captions, read_questions
+from viqar_eval.model.shelf import Entry, Shelf, exclusively
+from viqar_eval.model.stamps import CHECKSUMS, Checksums, stamp_of
+from viqar_eval.model.store import MANIFEST, Features
 
 Value = TypeVar("Value")
 
@@ -55,36 +56,38 @@ def extract_features(
         device: Where the hub models run.
         settings: The fields of `Extraction`: `regions`, `backbone`, `stage`, `image_size` and `text_encoder`.
     """
-    chosen_device = pick_device(device)
     captioner = str(captions).removeprefix(HUB_PREFIX) if str(captions).startswith(HUB_PREFIX) else None
     extraction = _extraction(settings, bool(bottom_up), captioner)
-    paths = [questions] if isinstance(questions, str | PathLike) else questions
+    paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
+    folder = Path(output)
+    refuse_to_overwrite([folder / MANIFEST, folder / CHECKSUMS], [*paths, captions])
     asked = [question for path in paths for question in read_questions(path, images, where)]
     if not (pictures := _distinct_pictures(asked)):
         raise InputError("give at least one file of questions")
     given = _given_captions(captions, pictures) if captions and not captioner else {}
 
-    with exclusively(Path(output)):
-        features = _open(Path(output), extraction)
-        uncaptioned = _stale(pictures, features.captions) if captioner else []
+    with exclusively(folder), Checksums(folder) as checksums:
+        features = _open(folder, extraction)
+        uncaptioned = _stale(pictures, features.captions, checksums) if captioner else []
         if bottom_up:
-            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions)
-            check_files(uncaptioned, with_boxes=False)
+            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions, checksums)
         else:
-            unseen = _stale(pictures, features.regions)
-            regions = _extract_regions(unseen, extraction, chosen_device)
-            check_files(list(dict.fromkeys(unseen + uncaptioned)), with_boxes=extraction.regions == "boxes")
-        for name in filter(None, (extraction.text_encoder, captioner)):
-            fetch_model(name)
+            unseen = _stale(pictures, features.regions, checksums)
+            regions = _extract_regions(unseen, extraction, device, checksums)
+        if unseen or uncaptioned:
+            _check_ahead(uncaptioned if bottom_up else unseen + uncaptioned, extraction, device)
 
-        features.regions.add(_shown("Image features", regions, len(unseen)), _IMAGES_PER_FILE)
+        if unseen:
+            features.regions.add(_shown("Image features", regions, len(unseen)), _IMAGES_PER_FILE)
         features.captions.add(_changed_captions(given, features.captions), _TEXTS_PER_FILE)
         if captioner and uncaptioned:
-            written = _write_captions(uncaptioned, VisionLanguageModel(captioner, device))
+            written = _write_captions(uncaptioned, captioner, device, checksums)
             features.captions.add(_shown("Captions", written, len(uncaptioned)), _CAPTIONS_PER_FILE)
         texts = {question.text for question in asked}
         texts |= {features.caption(each.name) for each in pictures if each.name in features.captions}
-        _encode_texts(sorted(sorted(text for text in texts if text not in features.texts), key=len), features, device)
+        if unread := [text for text in texts if text not in features.texts]:
+            vectors = _encode_texts(unread, extraction.text_encoder, device)
+            features.texts.add(_shown("Text vectors", vectors, len(unread)), _TEXTS_PER_FILE)
     return features
 
 
@@ -120,66 +123,59 @@ def _open(folder: Path, extraction: Extraction) -> Features:
     return features if features.extraction == extraction else Features.create(folder, extraction)
 
 
-def _stamp(picture: Picture) -> str:
-    return stamp_of(*(path.read_bytes() for path in (picture.path, picture.boxes) if path.is_file()))
-
-
-def _stale(pictures: list[Picture], shelf: Shelf) -> list[Picture]:
+def _stale(pictures: list[Picture], shelf: Shelf, checksums: Checksums) -> list[Picture]:
     """Stored features outlive their image, but not a change to it."""
     return [
         each
         for each in _shown("Looking for changes", pictures, len(pictures))
-        if each.name not in shelf or (each.path.is_file() and _stamp(each) != shelf.stamps[each.name])
+        if each.name not in shelf or (checksums.of(*each.files) != shelf.stamps[each.name] and each.path.exists())
     ]
 
 
-def check_files(pictures: list[Picture], with_boxes: bool) -> None:
-    def problem(picture: Picture) -> str | None:
-        try:
-            check_image(picture.path)
-            if with_boxes:
-                read_boxes(picture.boxes)
-        except InputError as error:
-            return str(error)
-        return None
+def _check_ahead(pictures: list[Picture], extraction: Extraction, device: str) -> None:
+    """Find now whatever would stop the work hours later."""
+    from viqar_eval.encoders.device import pick_device
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        problems = list(filter(None, _shown("Checking images", pool.map(problem, pictures), len(pictures))))
-    if problems:
-        hint = "; --images names their folder" * (len(problems) == len(pictures) > 1)
-        raise InputError(f"{counted(len(problems), 'image')} cannot be used: {'; '.join(problems[:3])}{hint}")
+    pick_device(device)
+    check_pictures(list(dict.fromkeys(pictures)), with_boxes=extraction.regions == "boxes")
+    for name in filter(None, (extraction.text_encoder, extraction.captioner)):
+        fetch_model(name)
 
 
-def _extract_regions(pictures: list[Picture], extraction: Extraction, device: torch.device) -> Iterator[Entry]:
-    if not pictures:
-        return
-    backbone = Backbone(extraction, device)
+def _extract_regions(
+    pictures: list[Picture], extraction: Extraction, device: str, checksums: Checksums
+) -> Iterator[Entry]:
+    from viqar_eval.encoders.device import in_batches, pick_device
+    from viqar_eval.model.backbone import Backbone
+
+    backbone = Backbone(extraction, pick_device(device))
 
     def extract(batch: Sequence[Picture]) -> list[Entry]:
+        stamps = [checksums.of(*each.files) for each in batch]
         pixels = list(pool.map(lambda each: backbone.pixels(load_image(each.path)), batch))
         boxes = [read_boxes(each.boxes) if extraction.regions == "boxes" else grid_boxes() for each in batch]
-        rows = backbone.regions(pixels, boxes)
-        return [Entry(each.name, its, _stamp(each)) for each, its in zip(batch, rows, strict=True)]
+        return list(map(Entry, (each.name for each in batch), backbone.regions(pixels, boxes), stamps))
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from chain.from_iterable(in_batches(extract, pictures, _IMAGES_AT_ONCE))
 
 
-def _read_regions(source: Path, pictures: list[Picture], shelf: Shelf) -> tuple[list[Picture], Iterator[Entry]]:
-    """The pictures that are new or changed in `source`, and their regions.
+def _read_regions(
+    path: Path, pictures: list[Picture], shelf: Shelf, checksums: Checksums
+) -> tuple[list[Picture], Iterator[Entry]]:
+    """The pictures that are new or changed in the bottom-up features, and their regions.
 
     An image that is absent is found at once; one of another width, when it is reached.
     """
-    with progress.task(f"Indexing {source}"):
-        index = index_bottom_up(source)
-        readers = {name: index[theirs] for name, theirs in match_pictures(pictures, index, source).items()}
-        stamps = {name: reader.stamp() for name, reader in readers.items()}
+    source = BottomUp(path, checksums)
+    theirs = match_pictures(pictures, source.names, path)
+    stamps = {name: source.stamp(theirs[name]) for name in _shown("Looking for changes", theirs, len(theirs))}
     unseen = [each for each in pictures if shelf.stamps.get(each.name) != stamps[each.name]]
-    width = shelf.width or readers[pictures[0].name].read().shape[1]
+    width = shelf.width or source.read(theirs[pictures[0].name]).shape[1]
 
     def entry(name: str) -> Entry:
-        if (rows := readers[name].read()).shape[1] != width:
-            raise InputError(f"{source}: {name} has {rows.shape[1] - BOX} features a region, the others {width - BOX}")
+        if (rows := source.read(theirs[name])).shape[1] != width:
+            raise InputError(f"{path}: {name} has {rows.shape[1] - BOX} features a region, the others {width - BOX}")
         return Entry(name, rows, stamps[name])
 
     return unseen, (entry(each.name) for each in unseen)
@@ -195,19 +191,26 @@ def _changed_captions(captions: dict[str, str], shelf: Shelf) -> Iterator[Entry]
     return (entry for entry in entries if shelf.stamps.get(entry.name) != entry.stamp)
 
 
-def _write_captions(pictures: list[Picture], model: VisionLanguageModel) -> Iterator[Entry]:
-    return (_caption_entry(each.name, model.caption(load_image(each.path)), _stamp(each)) for each in pictures)
+def _write_captions(pictures: list[Picture], captioner: str, device: str, checksums: Checksums) -> Iterator[Entry]:
+    from viqar_eval.model.vlm import VisionLanguageModel
+
+    model = VisionLanguageModel(captioner, device)
+    for each in pictures:
+        stamp = checksums.of(*each.files)
+        yield _caption_entry(each.name, model.caption(load_image(each.path)), stamp)
 
 
 def _caption_entry(name: str, text: str, stamp: str) -> Entry:
     return Entry(name, np.frombuffer(text.encode(), np.uint8), stamp)
 
 
-def _encode_texts(texts: list[str], features: Features, device: str) -> None:
-    if texts:
-        encoder = TextEncoder(features.extraction.text_encoder, pick_device(device))
-        vectors = chain.from_iterable(in_batches(encoder.vectors, texts, _TEXTS_AT_ONCE))
-        features.texts.add(_shown("Text vectors", map(Entry, texts, vectors), len(texts)), _TEXTS_PER_FILE)
+def _encode_texts(texts: list[str], name: str, device: str) -> Iterator[Entry]:
+    from viqar_eval.encoders.device import in_batches, pick_device
+    from viqar_eval.model.text_vectors import TextEncoder
+
+    encoder = TextEncoder(name, pick_device(device))
+    texts = sorted(texts, key=lambda text: (len(text), text))
+    yield from map(Entry, texts, chain.from_iterable(in_batches(encoder.vectors, texts, _TEXTS_AT_ONCE)))
 
 
 def _shown(description: str, values: Iterable[Value], total: int) -> Iterator[Value]:

@@ -22,7 +22,9 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
 from viqar_eval.model.base import Model
+from viqar_eval.model.batches import read_batch
 from viqar_eval.model.checkpoint import LATEST, best_path, load_model
+from viqar_eval.model.pictures import check_pictures
 from viqar_eval.model.questions import Question, read_questions
 from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.store import MANIFEST, Features
@@ -90,7 +92,7 @@ def generate(
     else:
         loaded, stored = load_model(model, pick_device(device)), Features(features)
         stored.require(asked, loaded.card.config)
-        notes = loaded.check_fit(stored)
+        notes = loaded.card.check_fit(stored)
         shown = _other_images(asked) if shuffle_images else None
         generated = Generated(respond(loaded, stored, asked, beam, Rendering(natural=protocol == "coco"), shown), notes)
     if output:
@@ -118,7 +120,9 @@ def respond(
 
     def work(batch: Sequence[Question]) -> list[Response]:
         images = [shown[question.picture.name] for question in batch] if shown else None
-        responses = model.respond(features.batch(batch, model.card.config, images), beam, rendering or Rendering())
+        responses = model.respond(
+            read_batch(features, batch, model.card.config, images), beam, rendering or Rendering()
+        )
         advance(len(batch))
         return responses
 
@@ -137,10 +141,9 @@ def _other_images(questions: Sequence[Question]) -> dict[str, str]:
 
 def _ask_hub_model(name: str, questions: Sequence[Question], device: str, is_spaced: bool) -> dict[str, Response]:
     """Each reply takes seconds, so it is cached: a run that is killed loses one."""
-    from viqar_eval.model.features import check_files
     from viqar_eval.model.vlm import PROMPTS, VisionLanguageModel
 
-    check_files(list(dict.fromkeys(question.picture for question in questions)), with_boxes=False)
+    check_pictures(list(dict.fromkeys(question.picture for question in questions)), with_boxes=False)
     model, responses = VisionLanguageModel(name, device), {}
     with progress.task(f"Asking {model.source.name}", len(questions)) as advance:
         for question in questions:

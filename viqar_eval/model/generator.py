@@ -7,11 +7,13 @@ from torch import Tensor
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.model.base import Card, Model
+from viqar_eval.model.batches import Batch
+from viqar_eval.model.boxes import Array
 from viqar_eval.model.config import Config
 from viqar_eval.model.network import Network
-from viqar_eval.model.responses import Array, Response, Sentence
+from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.search import search
-from viqar_eval.model.store import Batch, Features
+from viqar_eval.model.store import Features
 from viqar_eval.model.vocabulary import END, common_words
 
 

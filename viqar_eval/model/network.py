@@ -13,14 +13,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from viqar_eval.model.config import Config
+from viqar_eval.model.config import Config, Widths
 from viqar_eval.model.unrolled import unrolled
 from viqar_eval.model.vocabulary import START, Sentences
-
-
-class Widths(NamedTuple):
-    region: int  # D
-    text: int  # B
 
 
 class Inputs(NamedTuple):

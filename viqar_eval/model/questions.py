@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from viqar_eval.data import keys
 from viqar_eval.data.tables import BARE_TEXT, Table, read_table
@@ -11,31 +11,11 @@ from viqar_eval.data.values import as_references, as_text, convert, filtered, re
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, first_few
 from viqar_eval.files import StrPath
+from viqar_eval.model.pictures import Picture
 
 _IMAGE_KEYS = ("imgfn", "image", "imagename", "imagepath", "filename", "imageid", "imgid")
 _LONGEST_PATH = 1024
 """Anything longer is the picture itself, in base64."""
-
-
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    """As the question file has it; features are stored under it."""
-    path: Path
-    boxes: Path
-    """A JSON file in VCR's format."""
-    id: str = ""
-
-    @property
-    def aliases(self) -> list[str]:
-        """What a feature file or a caption file may call it, the most exact first.
-
-        >>> Picture("val/COCO_val2014_000042.jpg", Path(), Path()).aliases[1:]
-        ['val/COCO_val2014_000042', 'COCO_val2014_000042.jpg', 'COCO_val2014_000042', '42']
-        """
-        name = PurePosixPath(self.name)
-        names = [self.name, self.name.removesuffix(name.suffix), name.name, name.stem, self.id]
-        return list(filter(None, names + re.findall(r"(?:^|_)0*(\d+)$", name.stem)))
 
 
 @dataclass(frozen=True)
@@ -96,21 +76,6 @@ def read_captions(path: StrPath) -> dict[str, str]:
     names = convert(table, None, image_key, as_text, table.column(image_key))
     captions = convert(table, names, caption_key, as_references, table.column(caption_key))
     return {name: texts[0] for name, texts in reversed(list(zip(names, captions, strict=True))) if texts}
-
-
-def match_pictures(pictures: list[Picture], known: Mapping[str, object], source: StrPath) -> dict[str, str]:
-    """For each picture's name, what `source` calls it."""
-    matches = {each.name: next((name for name in each.aliases if name in known), "") for each in pictures}
-    if absent := [name for name, match in matches.items() if not match]:
-        raise InputError(
-            f"{source} lacks {len(absent):,} of the {len(matches):,} images: {first_few(absent)}; "
-            f"it has {first_few(list(known), 3)}"
-        )
-    owners: dict[str, str] = {}
-    for name, match in matches.items():
-        if owners.setdefault(match, name) != name:
-            raise InputError(f"{source}: {match} could be {owners[match]} or {name}; call each by its whole name")
-    return matches
 
 
 def _image_key(table: Table) -> str:

@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 
 from viqar_eval.data.records import FIELDS
 from viqar_eval.errors import InputError
-
-Array = NDArray[np.floating]
+from viqar_eval.model.boxes import BOX, Array, shares
 
 _DECIMALS = 4
-_THINNEST = 1e-3
-"""Of the image. A box of no area then stands for the point where it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +26,7 @@ class Sentence:
 class Response:
     sentences: list[Sentence]
     """Answer, rationale, refined answer, refined rationale, and so on. A classifier gives the answer alone."""
-    boxes: Array = field(default_factory=lambda: np.zeros((0, 4)))
+    boxes: Array = field(default_factory=lambda: np.zeros((0, BOX)))
     """Each region's left, top, right and bottom, as fractions of the image."""
     notes: tuple[str, ...] = ()
 
@@ -69,17 +66,6 @@ class Response:
 
     def _repr_html_(self) -> str:
         return "".join(f"<p><b>{name}:</b> {escape(each.text)}</p>" for name, each in self.final.items())
-
-
-def shares(spans: Array, cells: int) -> Array:
-    """How much of each span of the unit line falls in each of so many equal cells.
-
-    >>> shares(np.array([[0.125, 0.625]]), 4).tolist()
-    [[0.25, 0.5, 0.25, 0.0]]
-    """
-    starts = np.minimum(spans[:, :1], 1 - _THINNEST)
-    covered = np.diff(np.linspace(0, 1, cells + 1).clip(starts, np.maximum(spans[:, 1:], starts + _THINNEST)))
-    return np.asarray(covered / covered.sum(axis=1, keepdims=True))
 
 
 def _rounded(values: Array) -> Any:

@@ -1,6 +1,5 @@
 """Arrays by name, in a folder of memory-mapped safetensors files that only ever grows."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,11 +22,6 @@ class Entry(NamedTuple):
     array: NDArray[Any]
     stamp: str = ""
     """Says what the array was made from, so that a changed source is noticed."""
-
-
-def stamp_of(*contents: bytes) -> str:
-    """A checksum, which survives a copy but not an edit."""
-    return " ".join(str(zlib.crc32(each)) for each in contents)
 
 
 class Shelf:
@@ -89,8 +83,6 @@ class Shelf:
 @contextmanager
 def exclusively(folder: Path) -> Iterator[None]:
     """Hold a folder against other processes, and clear away what a killed one left half written."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"cannot write into {folder}: it is a file, not a folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)

@@ -1,36 +1,25 @@
-"""A folder of features, and the batches that are read from it."""
+"""A folder of features."""
 
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
-import numpy as np
-import torch
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath, atomic_write
-from viqar_eval.model.config import Config, Extraction
-from viqar_eval.model.network import Inputs, Widths
+from viqar_eval.model.boxes import BOX
+from viqar_eval.model.config import Config, Extraction, Widths
 from viqar_eval.model.questions import Question
-from viqar_eval.model.responses import Array
 from viqar_eval.model.shelf import Shelf
 
-BOX = 4
-"""A region's row ends with its box: left, top, right and bottom, as fractions of the image."""
 MANIFEST = "features.json"
 
 
 class _Manifest(msgspec.Struct):
     format: Literal[1]
     extraction: Extraction
-
-
-class Batch(NamedTuple):
-    questions: Sequence[str]
-    inputs: Inputs
-    boxes: Sequence[Array]
 
 
 class Features:
@@ -84,38 +73,9 @@ class Features:
         captions = [self.caption(name) for name in names if config.caption]
         return hashlib.sha256(msgspec.json.encode([names, regions, captions])).hexdigest()
 
-    def batch(self, questions: Sequence[Question], config: Config, images: Sequence[str] | None = None) -> Batch:
-        """`images` names the pictures to show in place of the questions' own."""
-        own = [question.picture.name for question in questions]
-        return collate(
-            [question.text for question in questions],
-            [self.texts[question.text] for question in questions] if config.wiring != "classifier" else [],
-            [self.texts[self.caption(name)] for name in own] if config.caption else [],
-            [self.regions[name] for name in images or own] if config.image else [],
-            config,
-        )
-
     def _require(self, shelf: Shelf, names: list[str], noun: str, how: str = "") -> None:
         if absent := [name for name in names if name not in shelf]:
             raise InputError(
                 f"{self.folder} lacks {counted(len(absent), noun)}: {first_few(absent, 3)}; "
                 f"run `viqar-eval model features` on these questions{how}"
             )
-
-
-def collate(
-    texts: Sequence[str], questions: Sequence[Array], captions: Sequence[Array], images: Sequence[Array], config: Config
-) -> Batch:
-    """Pad the images to the same number of regions. An input that the model does not read is an empty list."""
-    rows = images or [np.zeros((1, 0), np.float16)] * len(texts)
-    counts = torch.tensor([len(each) for each in rows])
-    padded = np.zeros((len(rows), int(counts.max()), rows[0].shape[1]), np.float16)
-    for target, each in zip(padded, rows, strict=True):
-        target[: len(each)] = each
-    regions = torch.from_numpy(padded if config.box_geometry else padded[..., :-BOX])
-    question, caption = (
-        torch.from_numpy(np.stack(each)) if each else torch.zeros(len(texts), 0) for each in (questions, captions)
-    )
-    inputs = Inputs(question, caption, regions, torch.arange(padded.shape[1]) < counts.unsqueeze(1))
-    boxes = [each[:, -BOX:].astype(np.float32) for each in images] or [np.zeros((0, BOX), np.float32)] * len(texts)
-    return Batch(texts, inputs, boxes)

@@ -7,7 +7,7 @@ import torch
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser
-from viqar_eval.model.responses import Array
+from viqar_eval.model.boxes import Array
 
 _MAX_TOKENS = 128
 

@@ -17,6 +17,8 @@ from viqar_eval.reproduce.demo.language import OPTIONS, PERSON, Question, ask_ab
 from viqar_eval.reproduce.demo.scenes import SIZE, Box, Scene, random_scene
 
 FORMAT = 1
+MAX_SCENES = 100_000
+"""A seventh of all the distinct scenes that there are."""
 
 Record = dict[str, Any]
 
@@ -50,6 +52,8 @@ def make_demo(folder: StrPath, train_scenes: int = 1200, val_scenes: int = 120, 
     Each line of `train.jsonl` and `val.jsonl` has VCR's keys, and also `image_id` (Visual Genome's),
     `question_type`, and `evidence_regions` and `evidence_objects`: the ids of what the answer rests on.
     """
+    if min(train_scenes, val_scenes) < 1 or train_scenes + val_scenes > MAX_SCENES:
+        raise InputError(f"each part needs at least one scene, and both together at most {MAX_SCENES:,}")
     demo = Demo(Path(folder))
     stamp = demo.folder / "synthetic.json"
     about = {"format": FORMAT, "synthetic": True, "train_scenes": train_scenes, "val_scenes": val_scenes, "seed": seed}
