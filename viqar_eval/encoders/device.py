@@ -39,7 +39,7 @@ def move(model: Model, device: torch.device | None) -> Model:
     try:
         return model.to(device)
     except RuntimeError as error:
-        if _is_out_of_memory(error):
+        if is_out_of_memory(error):
             raise InputError(f"the model does not fit in the free memory of {device}; try another device") from error
         raise
 
@@ -84,7 +84,7 @@ def in_batches(
         try:
             result = work(items[start:stop])
         except (MemoryError, RuntimeError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             if stop == start + 1:
                 raise InputError(
@@ -96,5 +96,5 @@ def in_batches(
         start = stop
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
