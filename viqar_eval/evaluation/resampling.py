@@ -3,7 +3,8 @@
 Questions about one image are not independent, so the unit that is drawn is the image.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.tally import Tally
 from viqar_eval.metrics.base import Floats
+from viqar_eval.text.tokens import numbering
 
 CONFIDENCE = 0.95
 MAX_RESAMPLES = 1_000_000
@@ -20,7 +22,8 @@ MAX_RESAMPLES = 1_000_000
 Indices = NDArray[np.intp]
 
 _WEIGHTS_AT_ONCE = 1 << 20
-_DRAWS_IN_CACHE = 1 << 14
+_RESAMPLES_AT_ONCE = 32
+"""At least; with fewer, multiplying would wait for memory."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Totals:
     """Sums of the rows of several tallies, side by side along the last axis."""
 
     values: Floats
-    columns: dict[int, slice]
+    columns: dict[int, list[int]]
     """Where each part is, by the identity of its rows: tallies share parts."""
 
     def parts(self, tally: Tally) -> list[Floats]:
@@ -62,46 +65,38 @@ class Clusters:
         cluster_of = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
 
         self.count = len(numbers)
-        self._columns: dict[int, slice] = {}
-        sums: list[Floats] = []
-        for key, part in parts.items():
-            self._columns[key] = slice(len(sums), len(sums) + part.shape[1])
-            sums += [np.bincount(cluster_of, column).astype(np.float64) for column in part.T]
-        self._sums = np.array(sums).reshape(len(sums), self.count).T
+        # Many columns are equal, such as the counts and the references' lengths. Each is kept once.
+        distinct: defaultdict[bytes, int] = numbering()
+        self._columns = {
+            key: [distinct[np.bincount(cluster_of, column).tobytes()] for column in part.T]
+            for key, part in parts.items()
+        }
+        self._sums = np.frombuffer(b"".join(distinct)).reshape(len(distinct), self.count).T
 
     def total(self) -> Totals:
         return Totals(self._sums.sum(axis=0), self._columns)
 
     def bootstrap(self, resampling: Resampling) -> Totals:
         """The totals of each draw, with replacement, of as many clusters as there are."""
-
-        def times_drawn(generator: np.random.Generator, size: int) -> Floats:
-            weights, step = np.empty((size, self.count)), max(1, _DRAWS_IN_CACHE // self.count)
-            for block in (weights[start : start + step] for start in range(0, size, step)):
-                draws = generator.integers(self.count, size=block.shape)
-                draws += np.arange(len(block))[:, None] * self.count
-                block[:] = np.bincount(draws.ravel(), minlength=draws.size).reshape(block.shape)
-            return weights
+        from viqar_eval.evaluation.draws import times_drawn
 
         return self._weighted(times_drawn, resampling)
 
     def random_halves(self, resampling: Resampling) -> Totals:
         """The totals of random sets, each holding each cluster with chance one half."""
-
-        def coin_flips(generator: np.random.Generator, size: int) -> Floats:
-            return generator.integers(2, size=(size, self.count), dtype=bool).astype(np.float64)
+        from viqar_eval.evaluation.draws import coin_flips
 
         return self._weighted(coin_flips, resampling)
 
-    def _weighted(self, draw: Callable[[np.random.Generator, int], Floats], resampling: Resampling) -> Totals:
-        generator = np.random.default_rng(resampling.seed)
-        blocks = [draw(generator, size) @ self._sums for size in self._block_sizes(resampling.resamples)]
-        return Totals(np.concatenate([self._sums[:0], *blocks]), self._columns)
-
-    def _block_sizes(self, resamples: int) -> Iterator[int]:
-        size = max(8, _WEIGHTS_AT_ONCE // self.count)
-        for done in range(0, resamples if self.count > 1 else 0, size):  # One cluster shows no spread.
-            yield min(size, resamples - done)
+    def _weighted(self, draw: Callable[[np.random.BitGenerator, Floats], None], resampling: Resampling) -> Totals:
+        resamples = resampling.resamples if self.count > 1 else 0  # One cluster shows no spread.
+        size = _RESAMPLES_AT_ONCE * max(1, _WEIGHTS_AT_ONCE // (_RESAMPLES_AT_ONCE * self.count))
+        bits, weights = np.random.PCG64(resampling.seed), np.empty((min(size, resamples), self.count))
+        totals = np.empty((resamples, self._sums.shape[1]))
+        for block in (totals[start : start + size] for start in range(0, resamples, size)):
+            draw(bits, weights[: len(block)])
+            np.matmul(weights[: len(block)], self._sums, out=block)
+        return Totals(totals, self._columns)
 
 
 def cluster_names(items: Sequence[Item]) -> list[str]:
