@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import Counter
 from functools import cache
 from itertools import accumulate, islice
@@ -10,6 +11,7 @@ from pathlib import Path
 from viqar_eval.assets.meteor_files import paraphrase_blocks
 
 VCR_VALIDATION_SIZE = 26_534
+_OBJECTS = ["person"] * 6 + ["tie", "chair", "chair", "dining table", "cup", "bottle", "book", "car"]
 
 Pairs = tuple[list[str], list[list[str]]]
 
@@ -52,6 +54,24 @@ def rationale_pairs(data: Path | None, count: int = VCR_VALIDATION_SIZE) -> Pair
         return synthetic_pairs(count)
     predictions, references = (read_lines(data / "large" / f"{side}.jsonl")[:count] for side in ("preds", "refs"))
     return [each["rationale"] for each in predictions], [[each["rationale"]] for each in references]
+
+
+def vcr_files(folder: Path, pairs: Pairs) -> tuple[Path, Path]:
+    """Predictions, and a file shaped like VCR's: eight options for each item, as words and tags."""
+    generator = random.Random(0)
+    sentences = [re.findall(r"\w+|\S", references[0]) for references in pairs[1]]
+
+    def tagged(words: list[str]) -> list[str | list[int]]:
+        return [[generator.randrange(len(_OBJECTS))] if generator.random() < 0.1 else word for word in words]
+
+    items = [
+        {"annot_id": n, "img_id": n // 3, "objects": generator.sample(_OBJECTS, len(_OBJECTS))}
+        | {"question": tagged(sentence[:6]), "answer_label": 0, "rationale_label": 0}
+        | {f"{field}_choices": list(map(tagged, generator.sample(sentences, 4))) for field in ("answer", "rationale")}
+        for n, sentence in enumerate(sentences)
+    ]
+    guesses = [{"id": n, "answer": text, "rationale": text} for n, text in enumerate(pairs[0])]
+    return write_lines(folder / "guesses.jsonl", guesses), write_lines(folder / "vcr.jsonl", items)
 
 
 def read_lines(path: Path) -> list[dict]:

@@ -3,26 +3,20 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import repeat
 from typing import Any
 
 from viqar_eval.data import keys
+from viqar_eval.data.choices import read_choices, right_option
 from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar, are_labels
 from viqar_eval.data.tables import BARE_TEXT, Source, Table, read_table
-from viqar_eval.data.values import BadValueError, as_references, as_text, convert, filtered, is_list, read_ids
+from viqar_eval.data.values import as_references, as_text, convert, filtered, read_ids
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, first_few
 
 _LONGEST_EXTRA = 2000
-
-# For each field, where VCR and A-OKVQA keep its options and the index of the right one.
-_CHOICE_KEYS: dict[Field, list[tuple[str, str]]] = {
-    "answer": [("answer_choices", "answer_label"), ("choices", "correct_choice_idx")],
-    "rationale": [("rationale_choices", "rationale_label")],
-}
 
 
 @dataclass(frozen=True)
@@ -60,58 +54,66 @@ def read_references(
     picked = ref_keys or {}
     table = source if isinstance(source, Table) else _read_one_or_several(source, picked)
     table = filtered(table, {key: value for key, value in (where or {}).items() if key in table.keys})
-    coco = is_coco_annotation(table)
-    if coco:
+    if is_coco := is_coco_annotation(table):
         table = _group_by_image(table)
     chosen = keys.choose(table.keys, "references", picked, table.name)
+    items = _read_items(table, chosen, rendering or Rendering())
 
+    fields = tuple(field for field in FIELDS if any(item.references(field) for item in items))
+    notes = list(chosen.notes)
+    if _is_vcr(table) and all(item.answer and item.answer == item.rationale for item in items):
+        notes.append(f"the rationales of {table.name} only repeat its answers, so their scores mean nothing")
+    places, is_unnamed = replace(table, records=[], header=None), keys.TEXT in chosen.texts
+    return References(table.name, items, fields, places, notes, chosen.one("id"), "id" in picked, is_unnamed, is_coco)
+
+
+def _read_items(table: Table, chosen: keys.Keys, rendering: Rendering) -> list[Item]:
     id_key = chosen.one("id")
     ids = read_ids(table, id_key) if id_key else [str(index) for index in range(len(table.records))]
-    integer_ids = [type(value) is int for value in table.column(id_key)] if id_key else repeat(True)
 
     def read(key: str | None, function: Any, *others: Any, absent: Any) -> Any:
         return convert(table, ids, key, function, table.column(key), *others) if key else [absent] * len(ids)
 
-    is_vcr = "answer_choices" in table.keys
-    objects = read("objects" if is_vcr else None, as_references, absent=())
-    rendering = rendering or Rendering()
-    choices = _read_choices(table, ids, objects, rendering)
-
-    texts: dict[str, list[tuple[str, ...]]] = {}
-    for meaning, text_keys in chosen.texts.items():
-        columns = [read(key, as_references, absent=()) for key in text_keys]
-        texts[meaning] = columns[0] if len(columns) == 1 else [sum(row, ()) for row in zip(*columns, strict=True)]
-    is_unnamed = keys.TEXT in texts
-    for field in FIELDS:
-        if is_unnamed:
-            texts[field] = texts[keys.TEXT]
-        elif field not in texts and choices and field in choices[0] and choices[0][field].right is not None:
-            texts[field] = [_right_option(each.get(field)) for each in choices]
-    if not texts and not choices:
-        raise InputError(
-            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
-            "pick one with --ref-key rationale=KEY"
-        )
-
+    objects = read("objects" if _is_vcr(table) else None, as_references, absent=())
+    choices = read_choices(table, ids, objects, rendering)
+    texts = _read_texts(table, ids, chosen, choices)
     used = {id_key, "question", "image_id", *(key for each in chosen.texts.values() for key in each)}
-    built = map(
+    items = map(
         Item,
         ids,
         texts.get("answer", repeat(())),
         texts.get("rationale", repeat(())),
         read(chosen.one("question"), rendering.text, objects, absent=""),
-        [image or None for image in read(chosen.one("image_id"), _image_id, absent=None)],
+        read(chosen.one("image_id"), _image_id, absent=None),
         _read_extras(table, [key for key in table.keys if key not in used]),
         choices or repeat({}),
         objects,
-        integer_ids,
+        [type(value) is int for value in table.column(id_key)] if id_key else repeat(True),
     )
-    items = list(built)
-    fields = tuple(field for field in FIELDS if any(texts.get(field, ())))
-    if is_vcr and all(item.answer and item.answer == item.rationale for item in items):
-        chosen.notes.append(f"the rationales of {table.name} only repeat its answers, so their scores mean nothing")
-    places = replace(table, records=[], header=None)
-    return References(table.name, items, fields, places, chosen.notes, id_key, "id" in picked, is_unnamed, coco)
+    return list(items)
+
+
+def _read_texts(
+    table: Table, ids: list[str], chosen: keys.Keys, choices: list[dict[Field, Choices]]
+) -> dict[str, list[tuple[str, ...]]]:
+    """Each item's references, by field. A field that no key names has the right options, if there are any."""
+    texts = {}
+    for meaning, text_keys in chosen.texts.items():
+        columns = [convert(table, ids, key, as_references, table.column(key)) for key in text_keys]
+        texts[meaning] = columns[0] if len(columns) == 1 else [sum(row, ()) for row in zip(*columns, strict=True)]
+    if not texts and not choices:
+        raise InputError(
+            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
+            "pick one with --ref-key rationale=KEY"
+        )
+    if keys.TEXT in texts:
+        return dict.fromkeys(FIELDS, texts[keys.TEXT])
+    unnamed = [field for field in FIELDS if choices and field not in texts]
+    return texts | {field: [right_option(each.get(field)) for each in choices] for field in unnamed}
+
+
+def _is_vcr(table: Table) -> bool:
+    return "answer_choices" in table.keys
 
 
 def _read_one_or_several(source: Source, picked: Mapping[str, str]) -> Table:
@@ -148,45 +150,15 @@ def _group_by_image(table: Table) -> Table:
     return replace(grouped, records=records)
 
 
-def _read_choices(
-    table: Table, ids: list[str], objects: list[tuple[str, ...]], rendering: Rendering
-) -> list[dict[Field, Choices]]:
-    found = {
-        field: convert(
-            table, ids, options, partial(_as_choices, rendering), table.column(options), table.column(label), objects
-        )
-        for field, names in _CHOICE_KEYS.items()
-        for options, label in names
-        if is_list(table.records[0].get(options))
-    }
-    return [
-        {field: each for field, each in zip(found, row, strict=True) if each}
-        for row in zip(*found.values(), strict=True)
-    ]
-
-
-def _as_choices(rendering: Rendering, options: Any, right: Any, objects: tuple[str, ...]) -> Choices | None:
-    if not is_list(options) or len(options) == 0:
-        return None
-    if right is not None and as_text(right) not in map(str, range(len(options))):
-        raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {right!r}")
-    texts = tuple(rendering.text(option, objects) for option in options)
-    return Choices(texts, None if right is None else int(as_text(right)))
-
-
-def _right_option(choices: Choices | None) -> tuple[str, ...]:
-    return () if choices is None or choices.right is None else as_references(choices.options[choices.right])
-
-
-def _image_id(value: Any) -> str:
+def _image_id(value: Any) -> str | None:
     """A dataset may hold the picture itself under `image`: as an object, which is ignored, or in base64."""
     if not isinstance(value, str):
-        return as_text(_plain(value))
+        return as_text(_plain(value)) or None
     is_picture = len(value) > _LONGEST_EXTRA
-    return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16] if is_picture else as_text(value)
+    return hashlib.sha256(value.encode(errors="replace")).hexdigest()[:16] if is_picture else as_text(value) or None
 
 
-def _read_extras(table: Table, extra_keys: list[str]) -> Any:
+def _read_extras(table: Table, extra_keys: list[str]) -> Iterable[dict[str, Scalar]]:
     if not extra_keys:
         return repeat({})
     return (
@@ -202,4 +174,4 @@ def _plain(value: Any) -> Scalar:
         return None if len(value) > _LONGEST_EXTRA else value if is_clean else value.encode(errors="replace").decode()
     if getattr(value, "ndim", None) == 0:  # A numpy scalar
         value = value.item()
-    return value if isinstance(value, int | float) and abs(value) < 2**63 else None
+    return value if isinstance(value, (int, float)) and abs(value) < 2**63 else None

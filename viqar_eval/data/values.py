@@ -91,7 +91,7 @@ def unpacked(value: Any) -> Any:
 
 
 def is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
 
 
 def filtered(table: Table, where: Mapping[str, str]) -> Table:

@@ -3,24 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal
 
 from viqar_eval.data.values import BadValueError, as_text, is_list
 
 TagStyle = Literal["class", "overall", "digits"]
 
-# Every rule starts at a space, which lets the search skip from one to the next.
+# A space to take out. A mark between two such spaces is captured, to be kept.
 _GAP = re.compile(
-    r"""[ ](?:
+    r"""[ ] (?: (?<=[($][ ]) | (?=[-.,;:!?%)'’nN]) (?i:               # Most spaces fail here, at once.
           (?<=\w[ ]) (['’]) [ ] (?=(?:s|t|d|m|re|ve|ll|clock|am)\b)   # can ' t
         | (?<=\w[ ]) (-) [ ] (?=\w)                                   # co - worker
         | (?<=\d[ ]) ([.:]|,(?=[ ]\d{3}\b)) [ ] (?=\d)                # 10 : 30, 1 , 000
         | (?=[.,;:!?%)] | n['’]t\b | ['’](?:s|d|m|re|ve|ll)\b)        # do n't .
         | (?<=s[ ]) (?=['’](?:[ ]|$))                                 # the dogs ' bowls
-        | (?<=[($][ ])
-    )""",
-    re.IGNORECASE | re.VERBOSE,
+    ))""",
+    re.VERBOSE,
 )
 
 
@@ -44,11 +42,13 @@ class Rendering:
         if not is_list(tokens):
             return as_text(tokens)
         text = as_text(" ".join([token if type(token) is str else self._word(token, objects) for token in tokens]))
-        return _close_gaps(text) if self.natural else text
+        return "".join(filter(None, _GAP.split(text))) if self.natural else text
 
     def _word(self, token: Any, objects: Sequence[str]) -> str:
         if not is_list(token):
             return as_text(token)
+        if len(token) == 1:
+            return self._tag(token[0], objects)
         names = [self._tag(index, objects) for index in token]
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
@@ -61,8 +61,3 @@ class Rendering:
             return str(index + 1)
         number = objects[: index + 1].count(objects[index]) if self.tags == "class" else index + 1
         return f"{objects[index].replace(' ', '')}{number}"
-
-
-@lru_cache(maxsize=1 << 16)  # VCR uses each sentence as an option four times.
-def _close_gaps(text: str) -> str:
-    return _GAP.sub(lambda match: match[0].strip(), text)

@@ -53,10 +53,9 @@ def vcr_classify(
                 if labels is not None or matching.similarities is None:
                     measurements.append(_accuracy(matching, labels or []))
                 if matching.similarities is not None:
-                    best = [np.flatnonzero(row).tolist() for row in matching.best]
-                    details[f"{field}.{name}.choice"] = [each[0] for each in best]
-                    details[f"{field}.{name}.tied"] = [each if len(each) > 1 else [] for each in best]
-                    if ties := sum(len(each) > 1 for each in best):
+                    details[f"{field}.{name}.choice"] = matching.best.argmax(axis=1).tolist()
+                    details[f"{field}.{name}.tied"] = tied = matching.ties()
+                    if ties := sum(map(bool, tied)):
                         notes.append(f"{field}, {name}: {counted(ties, 'item ties', 'items tie')} between options")
 
     by_key = {(each.field, each.metric): each for each in measurements}

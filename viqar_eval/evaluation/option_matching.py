@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ class Matching:
     similarities: Floats | None
     """`similarities[item, option]`; minus infinity past an item's last option."""
 
-    @property
+    @cached_property
     def best(self) -> NDArray[np.bool_]:
         """Which options are the most similar: one, or several in a tie."""
         assert self.similarities is not None
@@ -39,8 +40,14 @@ class Matching:
 
     def credit(self, right: Sequence[int]) -> Floats:
         """1/k where the right option is among k tied for best, else 0."""
-        best = self.best
-        return np.asarray(best[np.arange(len(best)), right] / best.sum(axis=1))
+        return np.asarray(self.best[np.arange(len(self.best)), right] / self.best.sum(axis=1))
+
+    def ties(self) -> list[list[int]]:
+        """For each item, the options that tie for best; none where one wins."""
+        return [
+            [option for option, is_best in enumerate(row) if is_best] if sum(row) > 1 else []
+            for row in self.best.tolist()
+        ]
 
 
 def match_options(
