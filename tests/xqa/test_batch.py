@@ -1,4 +1,5 @@
 import json
+import re
 from functools import partial
 
 import pytest
@@ -79,7 +80,7 @@ def test_own_answers_never_see_the_given_ones(explain_batch, visual_genome):
     explanations = explain_batch(visual_genome, attention=model, own_answers=True)
     assert [asked.answer for asked in model.asked] == [None, None]
     assert [(each.query.id, each.answer) for each in explanations] == [(10, "my own"), (30, "my own")]
-    assert explanations.notes[0] == "1 question is left out: no picture for 2"
+    assert [(each.ids, each.cause[:22]) for each in explanations.failures] == [([20], "image 2 has no picture")]
 
 
 def test_predictions_can_be_explained_again_as_the_baseline(explain_batch, visual_genome):
@@ -110,7 +111,7 @@ def test_a_records_scene_graph_is_not_overwritten(explain_batch, room, room_grap
 
 def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, room_graph, write, tmp_path, monkeypatch):
     monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
-    heatmaps = [write(f"{number}.json", "[[3, 1]]") for number in range(4)]
+    heatmaps = [write(f"{number}.json", f"[[{number + 2}, 1]]") for number in range(4)]
     records = [{"image": room, "question": "Where?", "answer": "Home", "heatmap": each} for each in heatmaps]
     explained, explain = [], Explainer.explain
 
@@ -139,21 +140,92 @@ def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, ro
 
 
 @pytest.mark.parametrize(
-    ("last", "message"),
+    ("fault", "cause"),
     [
-        ({"image": "absent.png"}, "line 2: .*absent.png"),
-        ({"image": "questions.jsonl"}, "line 2: .*not an image"),
-        ({"question": ""}, "line 2: the question is empty"),
-        ({"id": 1}, "duplicate id 1"),
-        ({"scene_graph": 5}, "line 2: the scene graph"),
+        ({"image": "absent.png"}, "absent.png"),
+        ({"image": "questions.jsonl"}, "not an image"),
+        ({"question": ""}, "the question is empty"),
+        ({"answer": [["nested"]]}, "the answer is nested"),
+        ({"scene_graph": 5}, "the scene graph"),
+        ({"scene_graph": "absent.json"}, "absent.json"),
+        ({"question": "字" * 400}, "reads at most 1,024"),
     ],
 )
-def test_a_bad_record_stops_the_run_before_it_starts(explain_batch, room, room_graph, write, last, message):
-    model, good = Recorder(), {"image": room.name, "question": "Where?"}
+def test_a_bad_record_is_named_and_the_rest_are_explained(explain_batch, room, room_graph, write, fault, cause):
+    good = {"image": room.name, "question": "Where?"}
+    path = write("questions.jsonl", [good, good | fault, good, good | fault])
+    explanations = explain_batch(path, scene_graph=room_graph, attention=Recorder())
+    assert [each.query.id for each in explanations] == [1, 3]
+    (failure,) = explanations.failures
+    assert (failure.ids, failure.place) == ([2, 4], f"{path}, line 2")
+    assert cause in failure.cause
+    assert explanations.notes[0] == "2 of 4 questions could not be explained"
+
+
+def test_only_the_mended_picture_is_explained_again(
+    command, room, room_graph, write, tiny_language_model, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+    damaged, predictions, page = tmp_path / "cut.png", tmp_path / "preds.jsonl", tmp_path / "all.html"
+    damaged.write_bytes(room.read_bytes()[:70])
+    records = [{"id": each.stem, "image": each.name, "question": "Where?", "answer": "In"} for each in (damaged, room)]
+    arguments = ["explain", "--batch", write("questions.jsonl", records), "--language-model", tiny_language_model]
+    arguments += ["--scene-graph", write("graph.json", json.dumps(room_graph)), "--attention", "none"]
+
+    said = command(*arguments, "-o", predictions, "-o", page, exit_code=2).stderr
+    for text in (said, page.read_text()):
+        assert re.search(r"line 1: .*cut.png: the image is damaged .*1 id left out: cut", text)
+    assert json.loads(predictions.read_text())["id"] == "room"
+
+    damaged.write_bytes(room.read_bytes())
+    assert "1 explanation was kept" in command(*arguments, "-o", predictions).stderr
+    assert len(predictions.read_text().splitlines()) == 2
+    assert not list((tmp_path / "cache/explanations").iterdir())
+
+
+def test_deleting_a_bad_line_loses_nothing_finished(explain_batch, room, room_graph, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+    records = [{"image": room, "question": text, "answer": "Home"} for text in ("", "Where?", "Why?")]
+    explain_batch(records, scene_graph=room_graph, attention="none")
+    assert "2 explanations were kept" in explain_batch(records[1:], scene_graph=room_graph, attention="none").notes[-1]
+
+
+def test_a_picture_that_vanishes_during_the_run_is_left_out(explain_batch, visual_genome):
+    class Deleting(Recorder):
+        def look(self, asked):
+            (visual_genome / "VG_100K/3.png").unlink()
+            return super().look(asked)
+
+    explanations = explain_batch(visual_genome, attention=Deleting())
+    assert ([each.query.id for each in explanations], explanations.failures[0].ids) == ([20, 10], [30])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"image": "absent.png"}, "no question can be explained; .*entry 1: absent.png"), ({"id": 1}, "duplicate id 1")],
+)
+def test_a_fault_of_the_whole_batch_writes_nothing(explain_batch, room, room_graph, write, changes, message):
+    earlier, model = write("preds.jsonl", "earlier"), Recorder()
     with pytest.raises(InputError, match=message):
-        path = write("questions.jsonl", [{"id": 1, **good}, {"id": 2, **good, **last}])
-        explain_batch(path, scene_graph=room_graph, attention=model)
-    assert model.asked == []
+        records = [{"image": room, "question": "Where?", **changes}] * 2
+        explain_batch(records, scene_graph=room_graph, attention=model, output=earlier)
+    assert (earlier.read_text(), model.asked) == ("earlier", [])
+
+
+def test_an_unusable_model_stops_the_batch_at_once(room, room_graph, random_language_model):
+    records = [{"image": room, "question": "Where?", "answer": "Home"}] * 2
+    with pytest.raises(InputError, match=r"^\S+ is not a causal"):
+        options = {"attention": "none", "language_model": random_language_model("bert")}
+        viqar_eval.explain_batch(records, scene_graph=room_graph, **options)
+
+
+def test_an_accent_typed_either_way_names_one_answer_picture_and_graph(explain_batch, room, room_graph, write):
+    room.rename(room.with_stem("cafe\u0301"))
+    graphs = write("graphs.jsonl", [{"image_id": "café", **room_graph}])
+    record = {"question": "Where?", "answer": ["bar", "café", "cafe\u0301"]}
+    records = [{"image_id": each, **record} for each in ("café", "cafe\u0301")]
+    for each in explain_batch(records, scene_graph=graphs, attention="none"):
+        assert (each.answer, each.query.path) == ("café", room.with_stem("cafe\u0301"))
 
 
 def test_a_file_of_something_else(explain_batch):

@@ -60,6 +60,30 @@ def test_an_attention_of_ones_own_answers_too(explain):
     assert "its own answer" in explain(attention=Redness()).notes[0]
 
 
+def test_an_accent_may_be_typed_either_way(explain):
+    class Decomposing:
+        name = "decomposing"
+
+        def look(self, asked):
+            return Look("Cafe\u0301.", [[1, 2]])
+
+    def about(*words):
+        regions = [{"text": f"a {word}", "box": [0, 0, 9, 9]} for word in words]
+        asked = {"question": f"Which {words[0]}?", "answer": words[0], "scene_graph": {"regions": regions}}
+        return explain(**asked, attention=Decomposing())
+
+    mixed, plain = about("cafe\u0301", "café"), about("café")
+    assert (mixed.to_dict(), mixed.notes) == (plain.to_dict(), [])
+
+
+@pytest.mark.parametrize("top", [1, 2, 3, 4])
+def test_the_best_regions_are_the_start_of_the_whole_ranking(explain, top):
+    places = {"a sofa": 0, "A SOFA": 9, "a lamp": 35, "a door": 50, "a rug": 60}
+    regions = [{"text": text, "box": [x, 0, 9, 9]} for text, x in places.items()]
+    ranked = partial(explain, scene_graph={"regions": regions}, heatmap=LEFT)
+    assert [each.text for each in ranked(top=top).evidence] == [each.text for each in ranked(top=9).evidence[:top]]
+
+
 def test_a_heat_map_may_be_of_any_size_or_kind(explain, tmp_path):
     grid = np.array([[1, 3], [1, 3]], np.uint8)
     np.save(tmp_path / "heat.npy", grid[None] * 1e-30)
@@ -134,7 +158,7 @@ def test_annotations_alone_are_ranked_by_language(explain, room_graph, write):
         ({"scene_graph": {}}, "graph is empty"),
         ({"scene_graph": {"regions": [{"text": "a", "box": [99, 99, 5, 5]}]}}, "empty; 1 box is left out"),
         ({"scene_graph": {"regions": [{"text": "a", "box": [0, 0, 0.5, 0.5]}]}}, "fractions"),
-        ({"scene_graph": {"regions": [{"text": "a " * 300, "box": [0, 0, 5, 5]}]}}, "300 words"),
+        ({"scene_graph": {"regions": [{"text": "a" * 1001, "box": [0, 0, 5, 5]}]}}, "1,001 characters"),
         ({"scene_graph": {"regions": [{"text": "a", "box": [0, 0, 5, 5]}]}, "method": "graph"}, "no objects"),
         ({"scene_graph": None, "method": "regions"}, "a detector gives no region"),
         ({"image": Image.new("RGB", (40, 80))}, "rotated"),

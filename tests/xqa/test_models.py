@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 import viqar_eval
 from viqar_eval.model.asking import ask
 from viqar_eval.model.responses import Response, Sentence
+from viqar_eval.model.vlm import PROMPTS
 from viqar_eval.reproduce.evidence import evidence_grid
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, Asked, load_attention
 from viqar_eval.xqa.detector import Detector
@@ -43,6 +44,10 @@ def test_the_hub_models_map_moves_with_the_question():
     assert "blue" in square.answer.lower()
     assert circle.heat[:4, :4].sum() > 2 * circle.heat[4:, 4:].sum()
     assert square.heat[4:, 4:].sum() > 2 * square.heat[:4, :4].sum()
+
+    viewing, _ = model.view(picture)
+    turns = [PROMPTS[0].format(question="Où est <image>?"), "Là."]
+    assert viewing._tokens("Où est <image>?", "Là.").equal(viewing.vlm.prompt(picture, turns)["input_ids"])
 
 
 def test_the_detector_finds_a_real_person():

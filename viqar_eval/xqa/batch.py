@@ -1,42 +1,25 @@
 """`explain_batch`: every question of a Visual Genome folder, or of a file."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import islice
-from pathlib import Path
-from typing import Any, Unpack
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Unpack
 
 from viqar_eval import progress
-from viqar_eval.data import keys
-from viqar_eval.data.tables import Source, Table, read_table
-from viqar_eval.data.values import BadValueError, as_references, read_ids
-from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.data.tables import Source
+from viqar_eval.data.values import BadValueError
+from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath, refuse_to_overwrite
 from viqar_eval.xqa.attention import NO_ATTENTION
-from viqar_eval.xqa.entries import read_entries
 from viqar_eval.xqa.explainer import Explainer, Options
-from viqar_eval.xqa.explanation import Explanations, suffix_of
-from viqar_eval.xqa.graph import SceneGraph
-from viqar_eval.xqa.graph_files import GraphFiles
-from viqar_eval.xqa.query import GraphSource, Query, open_graphs
+from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, suffix_of
+from viqar_eval.xqa.query import GraphSource, Query
+from viqar_eval.xqa.questions import Questions
 from viqar_eval.xqa.resuming import Resumable
 
-_QUESTIONS = "question_answers.json"
-_NAMES = {
-    "id": ("id", "questionid", "qaid", "qid"),
-    "question": ("question",),
-    "answer": ("answer", "answers"),
-    "image": ("image", "imagepath", "imgfn"),
-    "image_id": ("imageid",),
-    "caption": ("caption",),
-    "heatmap": ("heatmap",),
-    "scene_graph": ("scenegraph",),
-}
-
-_Graphs = GraphFiles | SceneGraph | None
+_NOTES_SHOWN = 10
+"""A note may differ for each picture, as one that quotes a generated caption does."""
 
 
 def explain_batch(
@@ -48,7 +31,9 @@ def explain_batch(
     limit: int | None = None,
     **options: Unpack[Options],
 ) -> Explanations:
-    """Explain many questions. Every file is checked before any model runs, and the same call resumes after a kill.
+    """Explain many questions. One that cannot be explained is left out, and named in the result's `failures`.
+
+    After a kill, or once the failures are mended, the same call explains only what is still to do.
 
     Args:
         source: A Visual Genome folder; or a file, a list of dicts or a DataFrame, with a `question` and an `image` or
@@ -66,115 +51,96 @@ def explain_batch(
         suffix_of(path, many=True)
     if limit is not None and limit < 1:
         raise InputError("limit must be at least 1")
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        table, scene_graph = _visual_genome_questions(Path(source), limit), scene_graph or source
-    else:
-        table = read_table(source, "questions", ["question", "image"])
-        table = table.only(list(range(len(table.records)))[:limit])
-    folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
-    graphs = open_graphs(scene_graph)
-    queries = dict(enumerate(_queries(table, folder, graphs, own_answers)))
-    refuse_to_overwrite([*outputs], [source, *{file for query in queries.values() for file in query.files}])
-    if explainer.attention == NO_ATTENTION:  # The baseline, from the same file.
-        queries = {index: replace(query, heatmap=None) for index, query in queries.items()}
+    questions = Questions(source, scene_graph, limit)
+    refuse_to_overwrite([*outputs], [*questions.files])
 
-    notes = []
-    if graphs and (own := sum(query.graphs is not graphs for query in queries.values())):
-        notes.append(f"--scene-graph is not used for {counted(own, 'question')} whose record names its own")
-    unanswerable = [index for index, query in queries.items() if query.image is None and query.answer is None]
-    if 0 < len(unanswerable) < len(queries):
-        ids = first_few(list(dict.fromkeys(queries.pop(index).image_id for index in unanswerable)))
-        notes.append(f"{counted(len(unanswerable), 'question is', 'questions are')} left out: no picture for {ids}")
-    if given := sum(query.answer is not None for query in queries.values()):
-        notes.append(f"{counted(given, 'answer is', 'answers are')} copied from the input; see --own-answers")
-
-    _check(explainer, table, queries)
-    results, resumable = {}, Resumable(explainer)
-    # The models keep what they worked out about the last picture.
-    by_image = sorted(queries, key=lambda index: (str(queries[index].image), queries[index].image_id))
-    with progress.task("Explaining", len(queries)) as advance:
-        for index in by_image:
-            results[index] = resumable.explain(queries[index])
-            advance(1)
-    tally = Counter(note for each in results.values() for note in each.notes)
-    notes += [f"{counted(count, 'question')}: {note}" for note, count in tally.items()]
-    explanations = Explanations([results[index] for index in queries], notes)
+    batch, resumable = _Batch(questions, explainer), Resumable(explainer)
+    batch.read(ignored=["answer"] * own_answers + ["heatmap"] * (explainer.attention == NO_ATTENTION))
+    batch.check()
+    items = batch.explain(resumable)
+    explanations = Explanations(items, list(_notes(items, questions)), batch.failures())
     for path in outputs:
         explanations.save(path)
-    resumable.forget()
+    if not explanations.failures:
+        resumable.forget()
     if resumable.resumed:
-        notes.append(
-            f"{counted(resumable.resumed, 'explanation was', 'explanations were')} kept from an unfinished run"
-        )
+        kept = counted(resumable.resumed, "explanation was", "explanations were")
+        explanations.notes.append(f"{kept} kept from an unfinished run")
     return explanations
 
 
-def _visual_genome_questions(folder: Path, limit: int | None) -> Table:
-    path = folder / _QUESTIONS
-    entries = read_entries(path)
-    try:
-        records = ({"image_id": key, **record} for key in entries for record in entries[key]["qas"])
-        chosen = list(islice(records, limit))
-    except (KeyError, TypeError) as error:
-        raise InputError(f'{path}: each entry needs a list of questions under "qas"') from error
-    return replace(read_table(chosen, str(path)), unit="question")
+class _Batch:
+    """The questions that are still in hand, and why each of the others is left out; both by their place."""
 
+    def __init__(self, questions: Questions, explainer: Explainer) -> None:
+        self._questions, self._explainer = questions, explainer
+        self._queries: dict[int, Query] = {}
+        self._causes: dict[int, str] = {}
 
-def _queries(table: Table, folder: Path, graphs: _Graphs, own_answers: bool) -> Iterator[Query]:
-    spelt = {keys.fold(key): key for key in table.keys}
-    key_of = {meaning: spelt[name] for meaning, names in _NAMES.items() for name in names[::-1] if name in spelt}
-    if "question" not in key_of or not key_of.keys() & {"image", "image_id"}:
-        advice = "for Visual Genome, name its folder" if "qas" in spelt else f"its keys are {first_few(table.keys, 12)}"
-        raise InputError(f'{table.name} needs a "question" and an "image"; {advice}')
-    ids = read_ids(table, key_of["id"]) if "id" in key_of else range(1, len(table.records) + 1)
-    open_once = cache(open_graphs)
+    def read(self, ignored: Sequence[str]) -> None:
+        for index in range(len(self._questions.ids)):
+            with self._leaving_out([index]):
+                self._queries[index] = self._questions.query(index, ignored)
 
-    for index, record in enumerate(table.records):
-        values = {meaning: value for meaning, key in key_of.items() if not _is_absent(value := record.get(key))}
+    def check(self) -> None:
+        """Read each distinct set of files once, so that what is wrong is known before any model runs."""
+        alike = defaultdict(list)
+        for index, query in self._queries.items():
+            files = repr(query.image), query.image_id, id(query.graphs), id(query.heatmap)
+            alike[files, query.answer is None].append(index)
+        lacks = []
+        with progress.task("Checking the inputs", len(alike)) as advance:
+            for indices in alike.values():
+                with self._leaving_out(indices):
+                    graph = self._explainer.read(self._queries[indices[0]]).graph
+                    lacks.append(graph and self._explainer.lack_in(graph))
+                advance(1)
+        if all(lacks):
+            raise InputError(f"{self._questions.table.name}: for every question, {lacks[0]}")
+
+    def explain(self, resumable: Resumable) -> list[Explanation]:
+        queries, results = self._queries, {}
+        # The models keep what they worked out about the last picture.
+        by_image = sorted(queries, key=lambda index: (str(queries[index].image), queries[index].image_id))
+        with progress.task(f"Explaining {len(queries):,} of {len(self._questions.ids):,}", len(queries)) as advance:
+            for index in by_image:
+                with self._leaving_out([index]):  # A file may have changed since it was checked.
+                    inputs = self._explainer.read(queries[index])
+                if index in queries:
+                    # Any other error is a model's or the disk's, and would meet every question.
+                    with self._leaving_out([index], BadValueError):
+                        results[index] = resumable.explain(queries[index], inputs)
+                advance(1)
+        return [results[index] for index in queries]
+
+    def failures(self) -> list[Failure]:
+        table, ids = self._questions.table, self._questions.ids
+        by_cause: dict[str, Failure] = {}
+        for index, cause in sorted(self._causes.items()):
+            by_cause.setdefault(cause, Failure([], f"{table.name}, {table.place(index)}", cause)).ids.append(ids[index])
+        return list(by_cause.values())
+
+    @contextmanager
+    def _leaving_out(self, indices: list[int], kind: type[InputError] = InputError) -> Iterator[None]:
         try:
-            query = _query(values, folder, graphs, open_once, own_answers)
-        except BadValueError as error:
-            table.fail(index, f"the answer {error}")
-        except InputError as error:
-            table.fail(index, str(error))
-        yield replace(query, id=written if type(written := values.get("id")) is int else ids[index])
+            yield
+        except kind as error:
+            for index in indices:
+                self._causes[index] = str(error)
+                self._queries.pop(index, None)
+            if len(self._causes) == len(self._questions.ids):
+                raise InputError(f"no question can be explained; {self.failures()[0]}") from error
 
 
-def _query(
-    values: dict[str, Any], folder: Path, graphs: _Graphs, open_once: Callable[[Path], _Graphs], own_answers: bool
-) -> Query:
-    image, heatmap, own_graph = (
-        folder / value if isinstance(value := values.get(name), str) else value
-        for name in ("image", "heatmap", "scene_graph")
-    )
-    if isinstance(image, Path) and values["image"] == image.stem and not image.is_file():
-        image = image.stem  # An id, which a spreadsheet gives as text.
-    if own_graph is not None:
-        graphs = open_once(own_graph) if isinstance(own_graph, Path) else open_graphs(own_graph)
-    answers = Counter(() if own_answers else as_references(values.get("answer")))
-    commonest = max(answers, key=answers.__getitem__, default=None)
-    question, image_id, caption = map(values.get, ("question", "image_id", "caption"))
-    return Query.of(image, question, commonest, graphs, heatmap, image_id, caption)
-
-
-def _is_absent(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
-
-
-def _check(explainer: Explainer, table: Table, queries: dict[int, Query]) -> None:
-    """Read each distinct set of files once, so that a broken one does not end a long run."""
-    firsts: dict[object, int] = {}
-    for index, each in queries.items():
-        files = repr(each.image), each.image_id, id(each.graphs), id(each.heatmap), each.answer is None
-        firsts.setdefault(files, index)
-    lacks = []
-    with progress.task("Checking the inputs", len(firsts)) as advance:
-        for index in firsts.values():
-            try:
-                graph = explainer.read(queries[index]).graph
-            except InputError as error:
-                table.fail(index, str(error))
-            lacks.append(graph and explainer.lack_in(graph))
-            advance(1)
-    if all(lacks):
-        raise InputError(f"{table.name}: for every question, {lacks[0]}")
+def _notes(items: list[Explanation], questions: Questions) -> Iterator[str]:
+    if left_out := len(questions.ids) - len(items):
+        yield f"{left_out:,} of {len(questions.ids):,} questions could not be explained"
+    if questions.graphs and (own := sum(each.query.graphs is not questions.graphs for each in items)):
+        yield f"--scene-graph is not used for {counted(own, 'question')} whose record names its own"
+    if given := sum(each.query.answer is not None for each in items):
+        yield f"{counted(given, 'answer is', 'answers are')} copied from the input; see --own-answers"
+    tally = Counter(note for each in items for note in each.notes)
+    for note, count in tally.most_common(_NOTES_SHOWN):
+        yield f"{counted(count, 'question')}: {note}"
+    if len(tally) > _NOTES_SHOWN:
+        yield f"and {counted(len(tally) - _NOTES_SHOWN, 'rarer note')}, which the explanations hold in Python"

@@ -8,6 +8,7 @@ from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from viqar_eval.assets.hub import HubModel, fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.pretrained import load_config, load_model, load_processor, quietly
 from viqar_eval.xqa.geometry import relate
@@ -25,10 +26,11 @@ class Detector:
 
     def __init__(self, name: str, device: str = "auto") -> None:
         self.device = pick_device(device)
-        self.source = fetch_model(name.removeprefix("hf:"))
+        self.source = fetch_model(name.removeprefix(HUB_PREFIX))
         self.processor = load_processor(self.source, AutoImageProcessor)
         kind = transformers.AutoModelForObjectDetection
-        self.model = load_model(self.source, kind, self.device, **_without_timm(self.source))
+        model = load_model(self.source, kind, self.device, **_without_timm(self.source))
+        self.model = model.to(memory_format=torch.channels_last)  # Else each convolution reorders its input.
         self._last: tuple[Image.Image, SceneGraph] | None = None
 
     def graph(self, picture: Image.Image) -> SceneGraph:

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from importlib.metadata import version
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 
 import numpy as np
 from PIL import Image
 
 from viqar_eval.data.images import ImageLike
-from viqar_eval.errors import InputError, MissingError, did_you_mean, require_extra
+from viqar_eval.errors import InputError, did_you_mean, require_extra
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION, Asked, Attention, check_source, load_attention
 from viqar_eval.xqa.description import Term, describe, phrase
 from viqar_eval.xqa.explanation import Explanation, Method
 from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Size, Thing
+from viqar_eval.xqa.graph_formats import tidy
 from viqar_eval.xqa.heat import coarsened, is_flat, read_heat, share_in
 from viqar_eval.xqa.query import GraphSource, Inputs, Query, open_graphs
 from viqar_eval.xqa.ranking import Evidence, best_first, rank_regions
@@ -103,8 +104,6 @@ class Explainer:
             raise InputError("top must be at least 1")
         check_source(explainer.attention)
         require_extra("neural", "torch", "transformers")
-        if tuple(map(int, version("transformers").split(".")[:2])) < (5, 27):  # Models take `cache=`.
-            raise MissingError("explain needs transformers 5.27 or later: run `pip install -U transformers`")
         return explainer
 
     def read(self, query: Query) -> Inputs:
@@ -160,15 +159,19 @@ class Explainer:
         attention = load_attention(self.attention or DEFAULT_ATTENTION, self.device)
         look = attention.look(Asked(picture, query.question, query.answer, query.caption, query.path))
         notes += look.notes
-        if query.answer and look.answer.casefold().rstrip(".") != query.answer.casefold().rstrip("."):
+        if query.answer and tidy(look.answer).casefold() != tidy(query.answer).casefold():
             notes.append("the model answers otherwise, and its attention belongs to its own answer")
         return query.answer or look.answer, read_heat(look.heat), attention.name
 
     def _by_regions(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
     ) -> tuple[list[Evidence], str]:
-        evidence = self.weigh(graph.regions, graph.size, question, answer, heat)
-        best = rank_regions(evidence)[: self.top or _TOP["regions"]]
+        top = self.top or _TOP["regions"]
+        # A region without attention scores 0 whatever the language model says, which need not then read it.
+        attended = list(compress(graph.regions, _attention_on(graph.regions, graph.size, heat)))
+        are_enough = len({region.text.casefold() for region in attended}) >= top
+        evidence = self.weigh(attended if are_enough else graph.regions, graph.size, question, answer, heat)
+        best = rank_regions(evidence)[:top]
         return best, best[0].text if best else ""
 
     def _by_graph(
@@ -189,10 +192,13 @@ class Explainer:
             return []
         model = load_language_model(self.language_model, self.device)
         language = language_scores(model, question, answer, [each.text for each in entities], self.language_score)
-        attention = np.ones(len(entities))
-        if heat is not None and size:
-            attention = share_in(heat, [each.box for each in entities], size)
-        return list(map(Evidence.of, entities, attention.tolist(), language.tolist()))
+        return list(map(Evidence.of, entities, _attention_on(entities, size, heat).tolist(), language.tolist()))
+
+
+def _attention_on(entities: Sequence[Entity], size: Size | None, heat: Floats | None) -> Floats:
+    if heat is None or size is None:
+        return np.ones(len(entities))
+    return share_in(heat, [each.box for each in entities], size)
 
 
 @lru_cache(maxsize=1)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from PIL import Image
 
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite, write_text
 from viqar_eval.metrics.base import Floats
@@ -90,7 +90,7 @@ class Explanation(Tabular):
         refuse_to_overwrite([path], [*self.query.files])
         if kind := _PICTURE_FORMATS.get(suffix_of(path, many=False)):
             with atomic_write(path) as stream:
-                self.to_image().save(stream, kind, optimize=True, quality=_JPEG_QUALITY)
+                self.to_image().save(stream, kind, quality=_JPEG_QUALITY)
         else:
             Explanations([self], self.notes).save(path)
 
@@ -103,12 +103,25 @@ class Explanation(Tabular):
         return notebook_view(self) + super()._repr_html_()
 
 
+class Failure(NamedTuple):
+    """Questions of a batch that are left out for one cause."""
+
+    ids: list[str | int]
+    place: str
+    """The file and line of the first."""
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause} ({counted(len(self.ids), 'id')} left out: {first_few(self.ids)})"
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanations(Tabular):
     """In the order of the questions."""
 
     items: Sequence[Explanation]
     notes: list[str]
+    failures: Sequence[Failure] = ()
 
     def __iter__(self) -> Iterator[Explanation]:
         return iter(self.items)

@@ -1,5 +1,8 @@
 """Scene graphs on disk: a Visual Genome folder, or one file in any of the formats."""
 
+import os
+import unicodedata
+from itertools import product
 from pathlib import Path
 
 from viqar_eval.errors import InputError, first_few
@@ -24,7 +27,8 @@ class GraphFiles:
 
     def graph(self, image_id: str) -> SceneGraph:
         """What all the files say about one image. A file of one graph that names no image serves any."""
-        found = [each[key] for each in self._entries for key in (image_id, UNNAMED) if key in each]
+        keys = dict.fromkeys([*_spellings(image_id), UNNAMED])
+        found = [each[key] for each in self._entries for key in keys if key in each]
         if not found:
             known = first_few(list(self._entries[0])) or "none"
             raise InputError(
@@ -38,10 +42,9 @@ class GraphFiles:
 
     def picture(self, image_id: str) -> Path | None:
         """The image's file, where Visual Genome's and GQA's archives put it."""
-        paths = (
-            self.folder / name / f"{image_id}{suffix}" for name in _PICTURE_FOLDERS for suffix in _PICTURE_SUFFIXES
-        )
-        return next(filter(Path.is_file, paths), None)
+        places = product(_PICTURE_FOLDERS, _spellings(image_id), _PICTURE_SUFFIXES)
+        paths = (self.folder / folder / f"{stem}{suffix}" for folder, stem, suffix in places)
+        return next(filter(os.path.isfile, paths), None)
 
     def _files_of_folder(self) -> list[Path]:
         def present(*names: str) -> list[Path]:
@@ -55,3 +58,8 @@ class GraphFiles:
                 "unzip them there, or name one file of scene graphs"
             )
         return files + present(_SIZES)
+
+
+def _spellings(image_id: str) -> list[str]:
+    """A file that has been on a Mac may have its name's accents apart from their letters."""
+    return list(dict.fromkeys([image_id, *(unicodedata.normalize(form, image_id) for form in ("NFC", "NFD"))]))

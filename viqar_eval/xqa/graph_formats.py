@@ -1,6 +1,7 @@
 """One image's scene graph from JSON. Visual Genome, GQA and our own format differ only in spelling."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -99,13 +100,18 @@ def parse_graph(value: Mapping[str, Any], name: str) -> SceneGraph:
         raise InputError(f"{name}: {error}") from error
 
 
+def composed(text: str) -> str:
+    """An accent may be typed as part of its letter or after it. Models learnt the first, and the two must match."""
+    return unicodedata.normalize("NFC", text)
+
+
 def tidy(text: str) -> str:
     """A phrase as it would stand inside a sentence.
 
     >>> tidy(" A  purple couch. "), tidy("TV on a stand"), tidy("NEXT TO")
     ('a purple couch', 'TV on a stand', 'next to')
     """
-    text = " ".join(text.encode(errors="replace").decode().split()).rstrip(". ")
+    text = " ".join(composed(text).encode(errors="replace").decode().split()).rstrip(". ")
     if text.isupper():
         return text.lower()
     return text if text[1:2].isupper() else text[:1].lower() + text[1:]

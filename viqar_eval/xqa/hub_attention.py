@@ -5,7 +5,9 @@ answer pays each patch beyond the most that the answer to any of four empty ques
 """
 
 import math
+import operator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from viqar_eval.xqa.attention import Asked, Look
 
 _BRIEFLY = PROMPTS[0]
 _LONGEST_ANSWER = 24
+_LONGEST_SIDE = 2048
 _EMPTY_QUESTIONS = (
     ("Describe the image.", "A picture."),
     ("What is this?", "Something."),
@@ -56,16 +59,19 @@ class Viewing:
     """A conversation up to the end of its picture, from which each question carries on."""
 
     vlm: VisionLanguageModel
-    picture: Image.Image
     patches: list[int]
     """The places of the picture's tokens, row by row."""
     cache: Any
+    opening: list[int]
+    """The conversation's first tokens, with the picture's in place."""
+    bare_length: int
+    """How many tokens the opening has where a placeholder stands for the picture."""
 
     @classmethod
     @torch.inference_mode()
     def of(cls, vlm: VisionLanguageModel, picture: Image.Image) -> "Viewing":
-        square = picture.resize((max(picture.size),) * 2)  # So that no processor crops or pads it.
-        inputs = vlm.prompt(square, ["?"])
+        side = min(max(picture.size), _LONGEST_SIDE)
+        inputs = vlm.prompt(picture.resize((side, side)), ["?"])  # Square, so that no processor crops or pads it.
         tokens = inputs["input_ids"]
         patches = (tokens[0] == vlm.model.config.image_token_id).nonzero()[:, 0].tolist()
         if not patches or math.isqrt(len(patches)) ** 2 != len(patches):
@@ -73,8 +79,11 @@ class Viewing:
         start = {
             key: each[:, : patches[-1] + 1] if each.shape == tokens.shape else each for key, each in inputs.items()
         }
+        whole, bare = tokens[0].tolist(), _bare_tokens(vlm, ["?"])
+        ending = sum(takewhile(bool, map(operator.eq, whole[::-1], bare[::-1])))  # The tokens that both end in.
         with quietly():
-            return cls(vlm, square, patches, vlm.model.base_model(**start, use_cache=True).cache)
+            cache = vlm.model.base_model(**start, use_cache=True).cache
+        return cls(vlm, patches, cache, whole[:-ending], len(bare) - ending)
 
     @torch.inference_mode()
     def answer(self, question: str) -> str:
@@ -103,10 +112,17 @@ class Viewing:
         shares: Floats = (weights / weights.sum()).cpu().double().numpy()
         return shares.reshape(math.isqrt(len(shares)), -1)
 
-    def _tokens(self, question: str, *answer: str) -> Any:
-        return self.vlm.prompt(self.picture, [_BRIEFLY.format(question=question), *answer])["input_ids"]
+    def _tokens(self, question: str, *answer: str) -> torch.Tensor:
+        """What the processor would give, without its preparing the pixels again, which costs more than the model."""
+        bare = _bare_tokens(self.vlm, [_BRIEFLY.format(question=question), *answer])
+        return torch.tensor([self.opening + bare[self.bare_length :]], device=self.vlm.device)
 
     def _rewound(self) -> Any:
         if later := self.cache.get_seq_length() - self.patches[-1] - 1:
             self.cache.crop(-later)
         return self.cache
+
+
+def _bare_tokens(vlm: VisionLanguageModel, turns: list[str]) -> list[int]:
+    tokens: list[int] = vlm.processor.tokenizer.encode(vlm.conversation(turns), add_special_tokens=False)
+    return tokens

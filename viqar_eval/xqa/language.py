@@ -14,6 +14,8 @@ import transformers
 from torch import Tensor, nn
 
 from viqar_eval.assets.hub import fetch_model
+from viqar_eval.assets.sources import HUB_PREFIX
+from viqar_eval.data.values import BadValueError
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.linear import FastLinear, with_fast_linears
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser, quietly
@@ -50,7 +52,7 @@ class _Tree:
 class LanguageModel:
     def __init__(self, name: str, device: str = "auto") -> None:
         self.device = pick_device(device)
-        self.source = fetch_model(name.removeprefix("hf:"))
+        self.source = fetch_model(name.removeprefix(HUB_PREFIX))
         self.tokeniser = load_tokeniser(self.source)
         self.model = _sped_up(load_model(self.source, transformers.AutoModelForCausalLM, self.device))
         self._limit = getattr(self.model.config, "max_position_embeddings", None) or np.inf
@@ -75,7 +77,7 @@ class LanguageModel:
         context = (*start, *encoded[0])
         continuations = [tuple(tokens[len(encoded[1]) :]) for tokens in encoded[2:]]
         if (longest := len(context) + max(map(len, continuations), default=0)) > self._limit:
-            raise InputError(
+            raise BadValueError(
                 f"the question, the answer and the longest phrase make {longest:,} tokens; "
                 f"{self.source.name} reads at most {self._limit:,}"
             )

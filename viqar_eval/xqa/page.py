@@ -30,7 +30,8 @@ def explanations_page(explanations: "Explanations") -> str:
         for explanation in shown:
             cards.append(_card(explanation, pictures))
             advance(1)
-    context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": explanations.notes}
+    notes = [*explanations.notes, *map(str, explanations.failures[:MAX_CARDS])]
+    context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": notes}
     return render_page("explain", ["explain.js"], None, __package__, numbers=NUMBERS, **context)
 
 

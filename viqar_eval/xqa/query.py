@@ -16,11 +16,11 @@ from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
 from viqar_eval.xqa.graph import Entity, SceneGraph
 from viqar_eval.xqa.graph_files import GraphFiles
-from viqar_eval.xqa.graph_formats import parse_graph
+from viqar_eval.xqa.graph_formats import composed, parse_graph
 from viqar_eval.xqa.heat import check_orientation, read_heat
 
-MAX_WORDS = 200
-"""Of a question, an answer or a phrase."""
+MAX_CHARACTERS = 1_000
+"""Of a question, an answer or a phrase: about 200 words."""
 MAX_ENTITIES = 20_000
 
 GraphSource = StrPath | Mapping[str, Any] | SceneGraph
@@ -62,10 +62,10 @@ class Query:
         name = image.filename if isinstance(image, Image.Image) and hasattr(image, "filename") else image
         stem = Path(name).stem if isinstance(name, str | os.PathLike) else ""
         image_id = stem if image_id is None else as_id(_checked(image_id, "image id"))
-        if isinstance(graphs, GraphFiles) and (image is None or (image == stem and not Path(stem).is_file())):
+        if isinstance(graphs, GraphFiles) and (image is None or (image == stem and not os.path.isfile(stem))):
             image = graphs.picture(image_id)
         elif isinstance(image, str | os.PathLike):
-            if isinstance(graphs, GraphFiles) and not Path(image).exists():
+            if isinstance(graphs, GraphFiles) and not os.path.isfile(image):
                 raise InputError(f"{image}: there is no such file; for the annotations alone, give the id, {image_id}")
         elif not isinstance(image, Image.Image | None):
             raise InputError(f"the image must be a path, a PIL image or an id, not {type(image).__name__}")
@@ -115,13 +115,13 @@ def open_graphs(source: GraphSource | None) -> GraphFiles | SceneGraph | None:
 
 def _checked(value: object, role: str) -> str:
     try:
-        text = as_text(value)
+        text = composed(as_text(value))
     except BadValueError as error:
         raise InputError(f"the {role} {error}") from error
     if is_blank(text):
         raise InputError(f"the {role} is empty")
-    if (words := len(text.split())) > MAX_WORDS:
-        raise InputError(f"the {role} has {words:,} words; the limit is {MAX_WORDS}")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
     return text
 
 

@@ -1,4 +1,4 @@
-"""A batch's finished explanations, kept in the cache until it ends well, so that the same call resumes after a kill."""
+"""A batch's finished explanations, kept in the cache until all are done, so that the same call can resume."""
 
 import hashlib
 import os
@@ -45,14 +45,14 @@ class Resumable:
         self.resumed = 0
         """How many explanations an earlier run had finished."""
 
-    def explain(self, query: Query) -> Explanation:
-        inputs = self._explainer.read(query)
+    def explain(self, query: Query, inputs: Inputs) -> Explanation:
         if isinstance(self._explainer.attention, Attention):  # Nothing would tell us that the user's code has changed.
             return self._explainer.explain(query, inputs)
         path = cache_folder("explanations") / f"{self._digest(query, inputs)}.msgpack"
+        is_repeat = path in self._saved
         self._saved.add(path)
         if found := _load(path, query):
-            self.resumed += 1
+            self.resumed += not is_repeat
             return found
         explanation = self._explainer.explain(query, inputs)
         finished = {name: getattr(explanation, name) for name in _Finished.__struct_fields__}
@@ -65,9 +65,9 @@ class Resumable:
             path.unlink(missing_ok=True)
 
     def _digest(self, query: Query, inputs: Inputs) -> str:
-        """Of everything that the explanation depends on: files count by what they hold."""
+        """Of everything that the explanation depends on. Files count by what they hold, and ids not at all."""
         picture, graph, heat, notes = inputs
-        asked = query.id, query.question, query.answer, query.caption, query.path
+        asked = query.question, query.answer, query.caption, query.path
         shapes = picture and picture.size, None if heat is None else heat.shape
         digest = hashlib.sha256(repr([self._settings, asked, graph, notes, shapes]).encode())
         for content in (picture, heat):

@@ -76,6 +76,8 @@ def command(
     if misplaced := [name for name in (_SINGLE_ONLY if batch else _BATCH_ONLY) if name in chosen]:
         advice = "is for one question; in a batch, give it in each record" if batch else "needs --batch"
         raise click.UsageError(f"--{misplaced[0].replace('_', '-')} {advice}")
+    if batch and format_name != "table":
+        raise click.UsageError("--format is for one question; a batch writes what the name after -o asks for")
     if batch and image is None:
         _explain_batch(batch, outputs, chosen)
     elif not batch and image is not None and question is not None:
@@ -105,6 +107,10 @@ def _explain_batch(source: str, outputs: tuple[str, ...], chosen: Any) -> None:
     if not outputs:
         raise click.UsageError("--batch needs somewhere to write, such as -o preds.jsonl")
     explanations = viqar_eval.explain_batch(source, output=outputs, **chosen)
-    output.say_notes(
-        [*explanations.notes, f"wrote {counted(len(explanations), 'explanation')} to {', '.join(outputs)}"]
-    )
+    written = f"wrote {counted(len(explanations), 'explanation')} to {', '.join(outputs)}"
+    output.say_notes([*explanations.notes, written])
+    for failure in explanations.failures:
+        output.say("error", str(failure))
+    if explanations.failures:
+        output.say("note", "mend those and run the same command again: only they will be explained")
+        raise SystemExit(output.BAD_INPUT)
