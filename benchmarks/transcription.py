@@ -1,6 +1,6 @@
 """Equations 3 to 9 of the ViQAR paper, literally: whole inputs, one time step after another, on a padded batch.
 
-It is the oracle for the network's loss, gradients and search, and the peer that a training step is timed against.
+It is the oracle for the network's loss, gradients and search, and the peer that they are timed against.
 It borrows the network's weights, without dropout, and none of its code.
 """
 
@@ -8,7 +8,7 @@ import torch
 from torch import cat, tanh
 from torch.nn.functional import linear
 
-from viqar_eval.model.vocabulary import START
+from viqar_eval.model.vocabulary import END, MAX_WORDS, START, UNKNOWN
 
 
 def lstm(weights, x, h, c):
@@ -28,8 +28,8 @@ def whole_matrices(decoder, previous):
     return (attention, decoder.attention_fixed.bias), (language, decoder.language_fixed.bias)
 
 
-def decode(shared, decoder, inputs, h_p, sentences):
-    """Each sentence's log-likelihood, and the two hidden states after it."""
+def stepper(shared, decoder, inputs, h_p):
+    """A function from the last words to the next ones' log-probabilities and the two hidden states."""
     Q, C, V, present = inputs
     projected = [tanh(linear(Q, shared.question.weight))]
     if shared.caption:
@@ -40,8 +40,9 @@ def decode(shared, decoder, inputs, h_p, sentences):
 
     L_a, L_l = whole_matrices(decoder, h_p.shape[1])
     h_a = c_a = h_l = c_l = torch.zeros_like(T)
-    word, log_likelihood, last = torch.full((len(T),), START), 0, cat([h_a, h_l], 1)
-    for t, target in enumerate(sentences.words.T):
+
+    def step(word):
+        nonlocal h_a, c_a, h_l, c_l
         h_a, c_a = lstm(L_a, cat([h_p, h_l, F, shared.embedding.weight[word]], 1), h_a, c_a)  # (5)
         V_hat = V_mean
         if mlp := shared.attention:
@@ -49,12 +50,36 @@ def decode(shared, decoder, inputs, h_p, sentences):
             alpha = y.masked_fill(~present[..., None], -torch.inf).softmax(1)  # (6)
             V_hat = (alpha * V).sum(1)
         h_l, c_l = lstm(L_l, cat([h_p, V_hat, h_a, T], 1), h_l, c_l)  # (7)
-        log_p = linear(h_l, decoder.output.weight, decoder.output.bias).log_softmax(1)
+        return linear(h_l, decoder.output.weight, decoder.output.bias).log_softmax(1), cat([h_a, h_l], 1)
 
+    return step
+
+
+def decode(shared, decoder, inputs, h_p, sentences):
+    """Each sentence's log-likelihood, and the two hidden states after it."""
+    step = stepper(shared, decoder, inputs, h_p)
+    word, log_likelihood, last = torch.full((len(h_p),), START), 0, 0
+    for t, target in enumerate(sentences.words.T):
+        log_p, states = step(word)
         is_real = t < sentences.lengths
         log_likelihood = log_likelihood + log_p.gather(1, target[:, None])[:, 0] * is_real
-        last, word = torch.where(is_real[:, None], cat([h_a, h_l], 1), last), target
+        last, word = torch.where(is_real[:, None], states, last), target
     return log_likelihood, last
+
+
+def greedy(network, inputs):
+    """Each decoder's words for one question: at least one, and none of them unknown."""
+    h_p, sentences = inputs.question[:, :0], []
+    for index, decoder in enumerate(network.decoders):
+        step, words = stepper(network.shared[index % len(network.shared)], decoder, inputs, h_p), [START]
+        while words[-1] != END:
+            log_p, states = step(torch.tensor(words[-1:]))
+            log_p[0, [START, UNKNOWN] + [END] * (len(words) == 1)] = -torch.inf
+            words.append(int(log_p.argmax()) if len(words) <= MAX_WORDS else END)
+        sentences.append(words[1:-1])
+        if network.is_chained:
+            h_p = states
+    return sentences
 
 
 def log_likelihoods(network, inputs, sentences):

@@ -77,7 +77,7 @@ def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_pat
             raise KeyboardInterrupt
         return load(path)
 
-    monkeypatch.setattr(features_module, "_IMAGES_AT_ONCE", 1)
+    monkeypatch.setattr("viqar_eval.model.backbone._CPU_BATCH", 1)
     monkeypatch.setattr(features_module, "load_image", load_or_stop)
     with pytest.raises(KeyboardInterrupt):
         extract()

@@ -142,3 +142,10 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_questions_are_rea
     write("file", "")
     with pytest.raises(InputError, match="cannot write"):
         fit("file/run", questions=tmp_path / "absent.jsonl")
+
+
+def test_a_run_that_ran_out_of_memory_at_once_may_be_given_other_settings(fit, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"out of memory.*smaller batch_size"):
+        patch.setattr(trainer, "read_batch", lambda *_: torch.empty(2**60))
+        fit()
+    assert len(fit(batch_size=32, epochs=1).epochs) == 1

@@ -13,6 +13,9 @@ from viqar_eval.errors import InputError
 from viqar_eval.model.boxes import Array, shares
 from viqar_eval.model.config import Extraction
 
+_CPU_BATCH, _GPU_BATCH = 4, 16
+"""On a CPU, larger feature maps leave the cache and cost a page fault for every 4 kB."""
+
 
 class Backbone:
     def __init__(self, extraction: Extraction, device: torch.device) -> None:
@@ -27,6 +30,7 @@ class Backbone:
         processor = load_processor(source, transformers.AutoImageProcessor)
         self._mean, self._deviation = 255 * torch.tensor([processor.image_mean, processor.image_std], device=device)
         self._size = extraction.image_size
+        self.batch_size = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
 
     def pixels(self, image: Image.Image) -> Array:
         """Squeezed to a square rather than cropped, so that every box stays inside."""

@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeVar
 import msgspec
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -21,6 +20,7 @@ from viqar_eval.model.generator import Generator
 BEST, LATEST = "model.safetensors", "training.safetensors"
 
 _KEY = "viqar-eval"
+_WORD_BYTES = 8
 
 
 class Header(msgspec.Struct):
@@ -68,8 +68,17 @@ def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> Model:
 
 
 def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
+    """One tensor at a time: the library's own writer would first copy all of them, gigabytes, in memory."""
+    layout: dict[str, Any] = {"__metadata__": {_KEY: msgspec.json.encode(header).decode()}}
+    end = 0
+    for name, tensor in tensors.items():
+        start, end = end, end + tensor.numel() * torch.float32.itemsize
+        layout[name] = {"dtype": "F32", "shape": list(tensor.shape), "data_offsets": [start, end]}
+    contents = msgspec.json.encode(layout)
+    contents += b" " * (-len(contents) % _WORD_BYTES)
     with atomic_write(path) as stream:
-        stream.write(save(tensors, {_KEY: msgspec.json.encode(header).decode()}))
+        stream.write(len(contents).to_bytes(_WORD_BYTES, "little") + contents)
+        stream.writelines(tensor.to("cpu", torch.float32).numpy().ravel().data for tensor in tensors.values())
 
 
 def read_header(path: Path, kind: type[AnyHeader]) -> AnyHeader:

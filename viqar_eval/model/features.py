@@ -29,7 +29,7 @@ from viqar_eval.model.store import MANIFEST, Features
 
 Value = TypeVar("Value")
 
-_IMAGES_AT_ONCE, _TEXTS_AT_ONCE = 16, 64
+_TEXTS_AT_ONCE = 64
 _IMAGES_PER_FILE, _CAPTIONS_PER_FILE, _TEXTS_PER_FILE = 256, 64, 4096
 
 
@@ -157,7 +157,7 @@ def _extract_regions(
         return list(map(Entry, (each.name for each in batch), backbone.regions(pixels, boxes), stamps))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from chain.from_iterable(in_batches(extract, pictures, _IMAGES_AT_ONCE))
+        yield from chain.from_iterable(in_batches(extract, pictures, backbone.batch_size))
 
 
 def _read_regions(

@@ -40,7 +40,6 @@ class Fixed(NamedTuple):
 
     attention_gates: Tensor
     language_gates: Tensor
-    regions: Tensor
     keys: Tensor
     absent: Tensor
 
@@ -58,7 +57,9 @@ class State(NamedTuple):
 
 
 Rows = TypeVar("Rows", Fixed, State)
-Step = Callable[[State, Tensor, Fixed], tuple[State, Tensor]]
+Pool = Callable[[Tensor], Tensor]
+"""From attention weights to V̂. V is too large to be copied for each row and step, so it is no part of `Fixed`."""
+Step = Callable[[State, Tensor, Fixed, Pool], tuple[State, Tensor]]
 """From a state and the gates of a word to the next state and the attention weights."""
 
 
@@ -96,11 +97,11 @@ class Attention(nn.Module):
         self.hidden = nn.Linear(config.hidden, config.attention, bias=False)  # W_ah
         self.score = nn.Linear(config.attention, 1, bias=False)  # W_ay
 
-    def forward(self, query: Tensor, fixed: Fixed) -> tuple[Tensor, Tensor]:
+    def forward(self, query: Tensor, fixed: Fixed, pool: Pool) -> tuple[Tensor, Tensor]:
         """Equation 6: the attended features and their weights, given W_ah h^a."""
-        scores = self.score((fixed.keys + query.unsqueeze(1)).tanh()).squeeze(2)
+        scores = self.score((fixed.keys + query.unsqueeze(1)).tanh_()).squeeze(2)
         weights = scores.masked_fill(fixed.absent, -torch.inf).softmax(1)
-        return torch.bmm(weights.unsqueeze(1), fixed.regions).squeeze(1), weights
+        return pool(weights), weights
 
 
 class Decoder(nn.Module):
@@ -122,7 +123,7 @@ class Decoder(nn.Module):
         attention_gates = self.attention_fixed(torch.cat([*previous, encoding.common], 1))
         language_gates = self.language_fixed(torch.cat([*previous, encoding.text], 1))
         zeros = torch.zeros_like(encoding.text, dtype=self.output.weight.dtype)
-        fixed = Fixed(attention_gates, language_gates, encoding.regions, encoding.keys, encoding.absent)
+        fixed = Fixed(attention_gates, language_gates, encoding.keys, encoding.absent)
         return State(zeros, zeros, zeros, zeros), fixed
 
     def word_gates(self, shared: Shared, words: Tensor) -> Tensor:
@@ -133,10 +134,10 @@ class Decoder(nn.Module):
         attention_step, language_step = unrolled(self.attention_step), unrolled(self.language_step)
         attend, query = shared.attention, shared.attention and unrolled(shared.attention.hidden)
 
-        def step(state: State, word_gates: Tensor, fixed: Fixed) -> tuple[State, Tensor]:
+        def step(state: State, word_gates: Tensor, fixed: Fixed, pool: Pool) -> tuple[State, Tensor]:
             gates = attention_step(torch.cat([state.language, state.attention], 1)) + fixed.attention_gates
             attention, attention_cell = _lstm(gates + word_gates, state.attention_cell)  # Equation 5
-            attended, weights = attend(query(attention), fixed) if attend and query else (attention[:, :0],) * 2
+            attended, weights = attend(query(attention), fixed, pool) if attend and query else (attention[:, :0],) * 2
             gates = language_step(torch.cat([attended, attention, state.language], 1)) + fixed.language_gates
             language, language_cell = _lstm(gates, state.language_cell)  # Equation 7
             return State(attention, attention_cell, language, language_cell), weights
@@ -152,14 +153,17 @@ class Decoder(nn.Module):
         packed, sizes, order, unsort = pack_padded_sequence(pairs, truth.lengths, True, enforce_sorted=False)
         assert order is not None and unsort is not None
         state, fixed = self.begin(encoding, previous)
-        fixed, step = take(fixed, order), self.stepper(shared)
+        fixed, regions, step = take(fixed, order), encoding.regions[order], self.stepper(shared)
+
+        def pool(weights: Tensor) -> Tensor:
+            return torch.bmm(weights.unsqueeze(1), regions[: len(weights)]).squeeze(1)
 
         outputs, finished = [], []
         for word_gates in self.word_gates(shared, packed[:, 0]).split(sizes.tolist()):
             if (unfinished := len(word_gates)) < len(state.language):
                 finished.append(state.handed_on[unfinished:])
                 state, fixed = take(state, slice(unfinished)), take(fixed, slice(unfinished))
-            state, _ = step(state, word_gates, fixed)
+            state, _ = step(state, word_gates, fixed, pool)
             outputs.append(state.language)
         loss = cross_entropy(self.output(shared.dropout(torch.cat(outputs))), packed[:, 1], reduction="sum")
         return loss, torch.cat([state.handed_on, *reversed(finished)])[unsort]

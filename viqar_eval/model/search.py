@@ -38,15 +38,20 @@ def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequ
     words = torch.full((count * beam, 1), START, device=device)
     attention = torch.zeros(count * beam, 0, encoding.absent.shape[1] if shared.attention else 0, device=device)
 
+    def of_all_rows(weights: Tensor) -> Tensor:
+        return weights.new_zeros(count * beam, weights.shape[1]).index_copy(0, live, weights)
+
+    def pool(weights: Tensor) -> Tensor:
+        return torch.bmm(of_all_rows(weights).view(count, beam, -1), encoding.regions).flatten(0, 1)[live]
+
     for length in range(MAX_WORDS + 1):
         # Scores only fall, so a question is settled once its best hypothesis has ended.
         is_live = (words[:, -1] != END) & (words[best, -1] != END)[owners] & scores.isfinite()
         if not len(live := is_live.nonzero().squeeze(1)):
             break
         word_gates = decoder.word_gates(shared, words[live, -1])
-        stepped, weights = step(take(state, live), word_gates, take(fixed, owners[live]))
+        stepped, weights = step(take(state, live), word_gates, take(fixed, owners[live]), pool)
         state = State(*(old.index_copy(0, live, new) for old, new in zip(state, stepped, strict=True)))
-        weights = weights.new_zeros(count * beam, weights.shape[1]).index_copy(0, live, weights)
 
         likelihoods = decoder.output(stepped.language).log_softmax(1)
         likelihoods[:, [START, UNKNOWN] if length else [START, UNKNOWN, END]] = -torch.inf
@@ -58,7 +63,7 @@ def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequ
         scores = scores.flatten()
         state = take(state, parents)
         words = torch.cat([words[parents], choices.view(count, -1).gather(1, chosen).view(-1, 1)], 1)
-        attention = torch.cat([attention, weights.unsqueeze(1)], 1)[parents]
+        attention = torch.cat([attention, of_all_rows(weights).unsqueeze(1)], 1)[parents]
     return Found(words[best, 1:], attention[best], take(state, best).handed_on)
 
 

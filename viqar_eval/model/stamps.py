@@ -23,7 +23,7 @@ _SETTLED_SECONDS = 2
 class _Saved(msgspec.Struct):
     format: Literal[1]
     files: dict[str, tuple[str, Any]]
-    """By absolute path: the file's version, and what was found in it."""
+    """By path: the file's version, and what was found in it."""
 
 
 def stamp_of(content: bytes) -> str:
@@ -53,7 +53,7 @@ class Checksums:
 
     def recall(self, path: Path, read: Callable[[Path], Value]) -> Value:
         """What `read` gives for the file, which JSON must be able to hold."""
-        status, key = path.stat(), ascii(str(path.absolute()))
+        status, key = path.stat(), ascii(str(path))
         version = f"{read.__name__} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         found: Value
         known, found = self._saved.files.get(key, ("", None))

@@ -71,7 +71,7 @@ class Trainer:
             if f"{_OPTIMISER}.step.{name}" in saved:
                 parts = ("step", "exp_avg", "exp_avg_sq")
                 self._optimiser.state[parameter] = {
-                    part: saved[f"{_OPTIMISER}.{part}.{name}"].to(team.device) for part in parts
+                    part: saved.pop(f"{_OPTIMISER}.{part}.{name}").to(team.device) for part in parts
                 }
 
     @property
@@ -80,7 +80,7 @@ class Trainer:
 
     def run(self, validate: Callable[[Model, Team], float] | None, save_every: int) -> None:
         position, names = self._position, self._model.loss_names
-        if not position.step:  # From now on the folder is this run's, and is known to take files of this size.
+        if not position.step:  # A disk that cannot take the weights is found now.
             self._save(with_curves=False)
         while (epoch := len(position.epochs)) < self._config.epochs:
             done = position.step - epoch * self._steps_per_epoch

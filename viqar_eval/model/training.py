@@ -1,7 +1,8 @@
 """`model train`: what a run learns from, and whether it begins, resumes or is refused."""
 
 import hashlib
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import torch
 
 from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
-from viqar_eval.encoders.device import has_bf16
+from viqar_eval.encoders.device import has_bf16, is_out_of_memory
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import StrPath, refuse_to_overwrite
@@ -70,11 +71,22 @@ def train(
         position = _saved_position(folder, config, data, stored)
         if position and len(position.epochs) == config.epochs:
             return History(position.epochs, config.val_metric)
-        start = _resume(folder, position) if position else _begin(config, asked, items, stored, data)
         is_mixed = precision == "bf16" or (precision == "auto" and team.device.type == "cuda" and has_bf16(team.device))
-        trainer = Trainer(config, asked, items, stored, start, folder, team, is_mixed)
-        trainer.run(validation, save_every)
+        with _within_memory():
+            start = _resume(folder, position) if position else _begin(config, asked, items, stored, data)
+            trainer = Trainer(config, asked, items, stored, start, folder, team, is_mixed)
+            trainer.run(validation, save_every)
         return trainer.history
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise InputError("out of memory: free some, or set a smaller batch_size or hidden") from error
+        raise
 
 
 def _read_examples(path: StrPath, features: Features, config: Config) -> tuple[list[Question], list[Item]]:
@@ -98,6 +110,8 @@ def _saved_position(folder: Path, config: Config, data: str, features: Features)
             raise InputError(f"{folder} holds a model without {checkpoint.LATEST} to resume; use a new folder")
         return None
     position = checkpoint.read_header(folder / checkpoint.LATEST, Position)
+    if not position.step:  # It stopped before learning anything, perhaps for want of other settings.
+        return None
     if changed := differences(position.card.config, config, ignoring=("epochs",)):
         raise InputError(f"{folder} holds a run with {changed}; repeat its settings, or use a new folder")
     if position.data != data:

@@ -33,16 +33,21 @@ class VisionLanguageModel:
         self.processor = load_processor(self.source, do_image_splitting=False)
         self.model = load_model(self.source, transformers.AutoModelForImageTextToText, self.device, **options)
 
-    def prompt(self, image: Image.Image, turns: Sequence[str]) -> Any:
-        """The model's inputs for a conversation: the user speaks first, with the image, and then every other turn."""
+    def conversation(self, turns: Sequence[str]) -> str:
+        """In the model's own template. The user speaks first, with the image, and then every other turn."""
         messages = [
             {"role": "assistant" if index % 2 else "user", "content": [{"type": "text", "text": self._plain(text)}]}
             for index, text in enumerate(turns)
         ]
         messages[0]["content"] = [{"type": "image"}, *messages[0]["content"]]
         with quietly():
-            text = self.processor.apply_chat_template(messages, add_generation_prompt=len(turns) % 2 == 1)
-            return self.processor(text=text, images=[image], return_tensors="pt").to(self.device)
+            text: str = self.processor.apply_chat_template(messages, add_generation_prompt=len(turns) % 2 == 1)
+        return text
+
+    def prompt(self, image: Image.Image, turns: Sequence[str]) -> Any:
+        """The model's inputs for a conversation about the image."""
+        with quietly():
+            return self.processor(text=self.conversation(turns), images=[image], return_tensors="pt").to(self.device)
 
     def reply(self, image: Image.Image, text: str, max_tokens: int = 40) -> str:
         return self._generate(self.prompt(image, [text]), max_tokens)[0]
