@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,23 +66,29 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-@pytest.fixture(scope="module")
-def scheduler():
+@contextmanager
+def cluster(workers):
     from distributed import Client
 
     address, dask = free_address(), [sys.executable, "-m", "dask"]
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     commands = [[*dask, "scheduler", "--host", address, *quiet]]
-    commands += [[*dask, "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *quiet]] * 3
+    commands += [[*dask, "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *quiet]] * workers
     processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for each in commands]
     try:
         with Client(address, timeout=120, set_as_default=False) as client:
-            client.wait_for_workers(3, timeout=120)
+            client.wait_for_workers(workers, timeout=120)
         yield address
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    with cluster(workers=3) as address:
+        yield address
 
 
 def test_lexical_rows_equal_local_ones_exactly_when_a_worker_dies_midway(scheduler, tmp_path):
@@ -120,6 +127,21 @@ def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, m
     monkeypatch.setattr(ClusterExecutor, "_measure", kill_after_first_shard)
     remote, local = (score(*pairs, name, scheduler=each).to_frame(items=True) for each in (scheduler, None))
     np.testing.assert_allclose(remote, local, rtol=0, atol=1e-5)
+
+
+def test_a_lost_scheduler_is_explained():
+    from distributed import Client
+
+    with cluster(workers=1) as address:
+        with Client(address, set_as_default=False) as client:
+            scheduler = client.run_on_scheduler(os.getpid)
+
+        def fatal(prediction, references):
+            os.kill(scheduler, signal.SIGKILL)
+            return 1
+
+        with pytest.raises(InputError, match="lost the scheduler"):
+            score(["a dog"], ["a cat"], fatal, scheduler=address)
 
 
 def test_an_absent_scheduler_is_explained(monkeypatch):

@@ -1,10 +1,13 @@
 """Measuring on a Dask cluster."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from viqar_eval import progress
 from viqar_eval.errors import InputError, require_extra
@@ -25,20 +28,21 @@ class ClusterExecutor(Executor):
     def __init__(self, client: Any) -> None:
         super().__init__()
         self._client = client
+        self._shards: WeakKeyDictionary[Batch, dict[range, Any]] = WeakKeyDictionary()
 
     def _shard_size(self, metric: Metric, batch: Batch) -> int:
         return metric.shard_size or _FAST_METRIC_SHARD
 
-    def _measure(
-        self, metric: Metric, shards: Iterator[tuple[int, Batch]], context: Any
-    ) -> Iterator[tuple[int, Floats]]:
+    def _measure(self, metric: Metric, batch: Batch, blocks: list[range], context: Any) -> Iterator[tuple[int, Floats]]:
         from distributed import KilledWorker, as_completed
 
-        # A task, not scattered data: the scheduler can make it again if the worker that holds it dies.
-        job = self._submit(_Job, (metric, metric.signature(), context))
+        job, waiting = self._send(_Job(metric, metric.signature(), context)), iter(blocks)
 
         def submit(count: int) -> list[Any]:
-            return [self._submit(_Job.measure, job, start, shard) for start, shard in islice(shards, count)]
+            return [
+                self._client.submit(_Job.measure, job, block.start, self._shard(batch, block), pure=False)
+                for block in islice(waiting, count)
+            ]
 
         running = as_completed(
             submit(_SHARDS_PER_WORKER * max(1, len(self._client.nthreads()))), loop=self._client.loop
@@ -50,29 +54,34 @@ class ClusterExecutor(Executor):
             except KilledWorker as error:
                 raise InputError(f"workers keep dying on {metric.label}; do they have enough memory?") from error
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The last argument is our data, which Dask is not to look into."""
+    def _shard(self, batch: Batch, block: range) -> Any:
+        """Sent once, so that the next metric finds the texts on a worker, already tokenised."""
+        sent = self._shards.setdefault(batch, {})
+        if block not in sent:
+            sent[block] = self._send(batch.shard(block.start, block.stop))
+        return sent[block]
+
+    def _send(self, value: object) -> Any:
+        """As a task, not as scattered data: the scheduler can make it again if the worker that holds it dies."""
+        import cloudpickle
+
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(function, *arguments[:-1], _Opaque(arguments[-1]), pure=False)
+            # Pickled here, since Dask would search the value for tasks.
+            return self._client.submit(cloudpickle.loads, cloudpickle.dumps(value), pure=False)
 
 
-class _Opaque:
-    """Keeps Dask from searching a value for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
+@dataclass(frozen=True)
 class _Job:
-    def __init__(self, parts: _Opaque) -> None:
-        self._metric, self._signature, self._context = parts.value
+    metric: Metric
+    signature: str
+    context: Any
 
-    def measure(self, start: int, shard: _Opaque) -> tuple[int, Floats]:
+    def measure(self, start: int, shard: Batch) -> tuple[int, Floats]:
         # A worker with other model files, or another release, would silently give other numbers.
-        if not isinstance(self._metric, FunctionMetric) and (theirs := self._metric.signature()) != self._signature:
-            raise InputError(f"a worker computes {theirs}, but this machine {self._signature}")
-        return start, self._metric.measure(shard.value, self._context)
+        if not isinstance(self.metric, FunctionMetric) and (theirs := self.metric.signature()) != self.signature:
+            raise InputError(f"a worker computes {theirs}, but this machine {self.signature}")
+        return start, self.metric.measure(shard, self.context)
 
 
 @contextmanager
@@ -91,4 +100,12 @@ def connect(address: str) -> Iterator[Executor]:
                     client.wait_for_workers(1, timeout=_WORKER_SECONDS)
                 except TimeoutError as error:
                     raise InputError(f"the scheduler at {address} has no workers") from error
-        yield ClusterExecutor(client)
+        try:
+            yield ClusterExecutor(client)
+        except Exception as error:
+            # What Dask raises depends on when the connection broke.
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise InputError(
+                    f"lost the scheduler at {address}; finished shards of neural metrics are kept"
+                ) from error
+            raise

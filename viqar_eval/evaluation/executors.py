@@ -34,10 +34,10 @@ class Executor:
         paths = _shard_paths(metric, batch, context, starts) if is_long else {}
         self._saved += paths.values()
         done = {start: rows for start, path in paths.items() if (rows := _load(path)) is not None}
-        pending = ((start, batch.shard(start, start + size)) for start in starts if start not in done)
+        pending = [range(start, start + size) for start in starts if start not in done]
         with progress.task(description, len(batch)) as advance:
             advance(sum(map(len, done.values())))
-            for start, rows in self._measure(metric, pending, context):
+            for start, rows in self._measure(metric, batch, pending, context):
                 done[start] = rows
                 advance(len(rows))
                 if paths:
@@ -52,10 +52,9 @@ class Executor:
     def _shard_size(self, metric: Metric, batch: Batch) -> int:
         return metric.shard_size or len(batch)
 
-    def _measure(
-        self, metric: Metric, shards: Iterator[tuple[int, Batch]], context: Any
-    ) -> Iterator[tuple[int, Floats]]:
-        return ((start, metric.measure(shard, context)) for start, shard in shards)
+    def _measure(self, metric: Metric, batch: Batch, blocks: list[range], context: Any) -> Iterator[tuple[int, Floats]]:
+        """The start and the rows of each block, in any order."""
+        return ((block.start, metric.measure(batch.shard(block.start, block.stop), context)) for block in blocks)
 
 
 @contextmanager
