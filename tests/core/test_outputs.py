@@ -238,3 +238,8 @@ def test_a_closed_pipe_is_quiet(files):
 def test_ctrl_c_is_not_a_failed_gate(command, files, write):
     plugin = write("stop.py", "def stop(prediction, references):\n    raise KeyboardInterrupt\n")
     assert command("score", *files, "-m", f"{plugin}::stop", exit_code=130).output == ""
+
+
+def test_running_out_of_memory_is_not_a_failed_gate(command, monkeypatch):
+    monkeypatch.setattr("viqar_eval.evaluation.gate.load_run", lambda _: bytes(1 << 60))
+    assert command("check", "new.run", "old.run", exit_code=2).stderr == "error: out of memory\n"

@@ -38,6 +38,9 @@ class _Commands(click.Group):
             ctx.exit(_PIPE_CLOSED)
         except KeyboardInterrupt:  # click would exit with 1, which here means a failed gate.
             ctx.exit(_INTERRUPTED)
+        except MemoryError:
+            output.say("error", "out of memory")
+            ctx.exit(output.BAD_INPUT)
         except (InputError, MissingError, OSError) as error:
             output.say("error", str(error))
             ctx.exit(output.MISSING if isinstance(error, MissingError) else output.BAD_INPUT)
