@@ -1,9 +1,11 @@
 """Reference files as items. Most datasets differ only in their key names; COCO and VCR differ in shape."""
 
+import gc
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -44,6 +46,19 @@ class References:
                 self.places.fail(index, f"id {self.items[index].id} has no {field} that is not empty")
 
 
+@contextmanager
+def _without_collecting_cycles() -> Iterator[None]:
+    """Records hold no cycles, and searching VCR's million lists for some takes half as long as reading them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting_cycles()
 def read_references(
     source: Source | Table,
     ref_keys: Mapping[str, str] | None = None,
