@@ -105,7 +105,5 @@ def connect(address: str) -> Iterator[Executor]:
         except Exception as error:
             # What Dask raises depends on when the connection broke.
             if isinstance(error, CancelledError) or client.status != "running":
-                raise InputError(
-                    f"lost the scheduler at {address}; finished shards of neural metrics are kept"
-                ) from error
+                raise InputError(f"lost the scheduler at {address}; start it and run the command again") from error
             raise
