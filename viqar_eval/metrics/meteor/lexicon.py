@@ -6,8 +6,8 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import Stemmer
 from numpy.typing import NDArray
+from py_rust_stemmers import SnowballStemmer
 
 from viqar_eval.assets import meteor_files
 from viqar_eval.assets.cache import Arrays, cached_arrays
@@ -54,7 +54,7 @@ class Lexicon:
                 self._irregular_bases[form].append(base)
 
     def describe(self, words: list[str]) -> Words:
-        stems = Tokens.of([Stemmer.Stemmer("english", 0).stemWords(words)]).sentences.values
+        stems = Tokens.of([SnowballStemmer("english").stem_words(words)]).sentences.values
         entries = [[self._listed[form] for form in self._forms(word) if form in self._listed] for word in words]
         by_word = Ragged.of(chain.from_iterable(entries), map(len, entries))
         by_entry = self._synsets.take(by_word.values)
