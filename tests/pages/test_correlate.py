@@ -10,7 +10,8 @@ from scipy import stats
 import viqar_eval
 from viqar_eval import InputError, correlate
 from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.study.coefficients import STATISTICS, Variable, coefficients, weightings
+from viqar_eval.study.coefficients import STATISTICS, Variable, coefficients
+from viqar_eval.study.estimates import weightings
 from viqar_eval.study.rated import read_rated
 from viqar_eval.study.raters import Ratings
 
@@ -45,12 +46,21 @@ def made_up(size=120, noise=(0.5, 2.0), seed=0, **keys):
 @given(st.lists(st.tuples(st.integers(-3, 6), st.integers(0, 4), st.integers(0, 3)), min_size=1, max_size=25))
 def test_weighted_coefficients_are_scipys_on_the_repeated_items(rows):
     x, y, times = np.array(rows).T
-    found = coefficients(Variable.of(x / 3), Variable.of(y / 7), times[None].astype(float))[0]
+    found = coefficients([Variable.of(x / 3)], Variable.of(y / 7), times[None].astype(float))[0, 0]
     x, y = np.repeat(x / 3, times), np.repeat(y / 7, times)
     if min(len(set(x)), len(set(y))) < 2:
         assert np.isnan(found).all()
     else:
         assert found == pytest.approx(scipy_coefficients(x, y), abs=1e-12)
+
+
+def test_each_weighting_of_a_block_gets_its_own_coefficients():
+    generator = np.random.default_rng(0)
+    xs, y = [generator.random(60), generator.integers(4, size=60) * 1e-12], generator.integers(9, size=60) / 2
+    weights = generator.integers(3, size=(37, 60))
+    expected = [[scipy_coefficients(x.repeat(times), y.repeat(times)) for x in xs] for times in weights]
+    found = coefficients(list(map(Variable.of, xs)), Variable.of(y), weights.astype(float))
+    assert found == pytest.approx(np.array(expected), abs=1e-12)
 
 
 def test_it_correlates_the_item_scores_of_score_with_the_mean_rating(examples):
@@ -167,6 +177,33 @@ def test_thumbs_references_are_found_beside_it(write):
     assert [text.item.rationale for text in read_rated(path)] == [("one", "two")] * 2
 
 
+def test_refs_also_give_the_question_the_answer_and_the_image():
+    refs = [{"id": 7, "image_id": "a", "question": "Why?", "answer": "rain", "rationale": "wet", "split": "val"}]
+    [text] = read_rated([{"id": "7.0", "prediction": "damp", "rating": 3}], refs)
+    item = text.item
+    assert (item.question, item.answer, text.cluster, item.extra["split"]) == ("Why?", ("rain",), "a", "val")
+    [text] = read_rated([{"id": 7, "prediction": "damp", "rating": 3}], {7: "a text that is not the answer"})
+    assert text.item.answer == ()
+
+
+def test_a_line_number_is_not_taken_for_an_id():
+    with pytest.raises(InputError, match="no 'id'"):
+        read_rated([{"prediction": "a", "rating": 1}] * 2, [{"id": 1, "rationale": "b"}, {"id": 0, "rationale": "c"}])
+
+
+@pytest.mark.parametrize(
+    ("plot", "by", "message"),
+    [("a.doc", (), "must end in .png"), ("file/a.png", (), "cannot write"), ("a.png", "system", "limit is 40")],
+)
+def test_a_plot_that_cannot_be_drawn_is_refused_before_scoring(write, plot, by, message):
+    def never(prediction, references):
+        pytest.fail("it was scored")
+
+    rated = [each | {"system": number} for number, each in enumerate(made_up(40))]
+    with pytest.raises(InputError, match=message):
+        correlate(rated, never, by=by, plot=write("file", "").parent / plot)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -199,7 +236,6 @@ def test_the_command_prints_and_draws(command, write, tmp_path):
     assert printed["groups"][name]["metrics"]["rouge-l"]["kendall-b"]["value"] == pytest.approx(
         stats.kendalltau(-np.arange(40), [np.mean(each["ratings"]) for each in rated]).statistic
     )
-    assert ".png" in command("correlate", path, "--plot", tmp_path / "plot.doc", exit_code=2).stderr
 
 
 def test_the_public_files(shared):

@@ -6,7 +6,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import viqar_eval
-from viqar_eval import write_report
+from viqar_eval import InputError, write_report
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +121,27 @@ def test_the_reference_shows_the_matches_of_the_system_under_the_pointer(report)
     assert marks(page.locator(".reference")) == [["exact", "violin"]]
     page.locator(".prediction").first.hover()
     assert marks(page.locator(".reference")) == [["exact", "zebra"]]
+
+
+def test_highlights_do_not_depend_on_how_many_texts_are_aligned_at_once(report, runs, monkeypatch):
+    whole = marks(report(*runs).locator("#cards"))
+    monkeypatch.setattr("viqar_eval.report.html.texts._CHARACTERS_AT_ONCE", 1000)
+    assert marks(report(*runs).locator("#cards")) == whole != []
+
+
+def test_short_answers_show_their_own_score_and_a_blank_text_is_shown_as_written(report):
+    references = [{"answer": "yes", "rationale": "it is very wet"}] * 2
+    predictions = [{"answer": "yes", "rationale": "... 🙂"}, {"answer": "no", "rationale": ""}]
+    page = report(viqar_eval.score(predictions, references))
+    assert page.locator(".answer .score").all_text_contents() == ["1.000", "0.000"]
+    assert page.locator(".rationale .prediction").all_text_contents() == ["... 🙂", "(empty)"]
+
+
+def test_a_page_too_large_for_a_browser_is_refused(tmp_path):
+    run = viqar_eval.score(["a" * 50_000] * 400, ["one two three"] * 400, "exact-match")
+    with pytest.raises(InputError, match=r"about 480 MB.* fewer runs"):
+        write_report(*[run] * 12, output=tmp_path / "report.html")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_runs_in_different_orders_are_lined_up(report):

@@ -1,7 +1,9 @@
 """Every rating here is made up."""
 
 import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from viqar_eval import InputError, analyse_study, correlate, make_study
 from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.key import load_key
 
+STORED = Path(__file__).parent / "stored"
 QUALITY = {"secret-good": 4, "secret-poor": 2, "ground truth": 5}
 
 
@@ -250,6 +253,42 @@ def test_a_study_never_replaces_another(turing):
     with pytest.raises(InputError, match="another study"):
         turing(seed=1)
     assert turing().key.read_bytes() == key
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output": "."}, "holds other files"),
+        ({"output": "mine.txt/study"}, "cannot write"),
+        ({"output": "study", "raters": 1000, "items": 51}, "the limit is 50,000"),
+    ],
+)
+def test_a_study_that_cannot_be_written_is_refused_before_any_file_is_read(write, monkeypatch, options, message):
+    monkeypatch.chdir(write("mine.txt", "mine").parent)
+    with pytest.raises(InputError, match=message):
+        make_study("absent.jsonl", refs="absent.jsonl", **options)
+
+
+def test_studies_of_format_1_still_open():
+    """The keys and the raters' files are as the first release wrote them."""
+    viqar, xqa = (analyse_study(STORED / f"format-1-{design}") for design in ("viqar", "xqa"))
+    criteria = "answer-grammar", "rationale-grammar", "answer-relevance", "explains-in-context", "explains-alone"
+    assert [viqar[criterion, "model", "mean"].value for criterion in criteria] == [5, 4, 3, 2, 1]
+    assert viqar["explains-alone", "ground truth", "mean"].value == 4
+    assert [xqa["explanation", system, "mean"].value for system in ("model", "baseline")] == [4 - 2 / 2, -2]
+
+
+@pytest.mark.parametrize("design", ["viqar", "xqa"])
+def test_a_key_in_which_a_system_was_renamed_is_refused(tmp_path, design):
+    key = shutil.copytree(STORED / f"format-1-{design}", tmp_path / "study") / "key.json"
+    key.write_text(key.read_text().replace('"model"', '"ours"', 1))
+    with pytest.raises(InputError, match="was edited"):
+        analyse_study(key)
+
+
+def test_a_study_with_no_evidence_at_all_has_no_agreement_on_it(xqa):
+    analysis = analyse_study(hand_in(xqa(ours=["", ""], theirs=["", ""]), as_spelt))
+    assert (analysis["relevance", "", "alpha"].value, analysis["number", "secret-a", "tie"].value) == (None, 1)
 
 
 def test_systems_must_explain_the_same_answer(xqa):

@@ -15,7 +15,7 @@ from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
 from viqar_eval.report.grid import Grid
 from viqar_eval.study import evidence, turing
 from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.judgements import Figures, Judgement
+from viqar_eval.study.judgements import Figures, Judgement, by_sample
 from viqar_eval.study.key import KEY_FILE, RATINGS_FOLDER, Export, Key, load_export, load_key
 
 
@@ -143,11 +143,8 @@ def _unblind(path: Path, export: Export, key: Key, notes: list[str]) -> list[Jud
 
 
 def _write_rated(path: StrPath, judgements: Sequence[Judgement[Any]]) -> None:
-    by_sample = defaultdict(list)
-    for each in judgements:
-        by_sample[each.number].append(each)
     with atomic_write(path) as stream:
-        for _, same in sorted(by_sample.items()):
+        for same in by_sample(judgements):
             for part in same[0].sample.rated_parts():
                 record = part.record(same[0].item, [each.ratings[part.prompt] for each in same])
                 stream.write(msgspec.json.encode(record) + b"\n")

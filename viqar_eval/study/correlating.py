@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Unpack, cast
 
 import numpy as np
@@ -18,12 +18,13 @@ from viqar_eval.evaluation.pairing import name_systems
 from viqar_eval.evaluation.resampling import Indices, Resampling
 from viqar_eval.evaluation.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
-from viqar_eval.evaluation.tally import Tally
-from viqar_eval.metrics.base import Floats
+from viqar_eval.evaluation.tally import Measurement, Tally
+from viqar_eval.files import StrPath, refuse_to_overwrite
+from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
-from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients, weightings
+from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients
 from viqar_eval.study.correlation import MEAN, Correlation, Difference, Group
-from viqar_eval.study.estimates import Estimate
+from viqar_eval.study.estimates import Estimate, weightings
 from viqar_eval.study.rated import ALWAYS_APART, RatedText, read_rated
 from viqar_eval.study.raters import Ratings
 
@@ -40,6 +41,7 @@ def correlate(
     *,
     refs: Source | None = None,
     statistic: Statistic = "spearman",
+    plot: StrPath | None = None,
     **options: Unpack[Options],
 ) -> Correlation:
     """Correlate metrics' item scores with the mean human rating.
@@ -49,6 +51,7 @@ def correlate(
         metrics: As for `score`; by default the lexical metrics.
         refs: For a rated file that holds none.
         statistic: The coefficient on which metrics are tested against each other.
+        plot: Also draw the result here, as PNG, SVG or PDF.
         options: `by` splits each dataset further; also `protocol`, `resamples`, `seed`, `device`, `precision` and
             `scheduler`. See `Options`.
 
@@ -63,29 +66,18 @@ def correlate(
         raise TypeError(f"correlate has no option {min(unknown)!r}")
     plan = Plan.of(options)
     chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
-    if isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike):
-        files = cast(Sequence[Source], rated)
-        texts = [
-            text for file, name in zip(files, name_systems(files), strict=True) for text in read_rated(file, refs, name)
-        ]
-    else:
-        texts = read_rated(rated, refs)
+    is_several = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
+    sources = cast(Sequence[Source], rated if is_several else [rated])
+    names = name_systems(sources) if is_several else [""]
+    refuse_to_overwrite([plot], [*sources, refs])
+    texts = [text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name)]
     groups = _group(texts, plan.by)
+    if plot:
+        from viqar_eval.study.correlation_plot import require_drawable
 
-    scores = {name: np.full(len(texts), np.nan) for name in chosen}
-    measurements, notes = [], []
-    with open_executor(plan.scheduler) as executor:
-        for corpus in _group(texts, ()).values():
-            for field in FIELDS:
-                if indices := [index for index in corpus.tolist() if texts[index].field == field]:
-                    items, predictions = [texts[i].item for i in indices], [texts[i].prediction for i in indices]
-                    (measured,) = measure_systems(chosen, field, items, [predictions], executor)
-                    measurements += measured.measurements
-                    notes += measured.notes
-                    for each in measured.measurements:
-                        if each.rows is not None:
-                            scores[each.metric][indices] = Tally.of(each).item_values
+        require_drawable(plot, len(groups) + (len(groups) > 1))
 
+    scores, measurements, notes = _score(texts, chosen, plan.scheduler)
     found = correlate_scores(texts, scores, groups, statistic, plan.resampling)
     notes += [f"{each.metric}: {each.reason}" for each in measurements if each.reason and not each.is_missing]
     notes += [
@@ -96,7 +88,29 @@ def correlate(
     ]
     signatures = {each.metric: each.signature for each in measurements}
     missing = {each.metric: str(each.reason) for each in measurements if each.is_missing}
-    return Correlation(found, statistic, signatures, missing, list(dict.fromkeys(notes)))
+    correlation = Correlation(found, statistic, signatures, missing, list(dict.fromkeys(notes)))
+    if plot:
+        correlation.plot(plot)
+    return correlation
+
+
+def _score(
+    texts: Sequence[RatedText], metrics: Mapping[str, Metric], scheduler: str | None
+) -> tuple[dict[str, Floats], list[Measurement], list[str]]:
+    """Each metric's item scores, NaN where it has none. Each dataset is a corpus of its own, for the IDF."""
+    scores = {name: np.full(len(texts), np.nan) for name in metrics}
+    measurements, notes = [], []
+    with open_executor(scheduler) as executor:
+        for corpus, field in product(_group(texts, ()).values(), FIELDS):
+            if indices := [index for index in corpus.tolist() if texts[index].field == field]:
+                items, predictions = [texts[i].item for i in indices], [texts[i].prediction for i in indices]
+                (measured,) = measure_systems(metrics, field, items, [predictions], executor)
+                measurements += measured.measurements
+                notes += measured.notes
+                for each in measured.measurements:
+                    if each.rows is not None:
+                        scores[each.metric][indices] = Tally.of(each).item_values
+    return scores, measurements, notes
 
 
 def correlate_scores(
@@ -136,8 +150,7 @@ class _Sample:
     def under(self, weights: Floats) -> tuple[Floats, Floats]:
         """The ceiling, and `[weighting, metric, statistic]`."""
         weights = weights.take(self._indices, axis=1)
-        found = [coefficients(each, self._ratings, weights) for each in self._scores]
-        return self._raters.ceiling(weights), np.stack(found, axis=1)
+        return self._raters.ceiling(weights), coefficients(self._scores, self._ratings, weights)
 
 
 def _summarise(size: int, metrics: list[str], ceiling: Floats, found: Floats, statistic: Statistic) -> Group:

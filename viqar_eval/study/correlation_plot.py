@@ -13,23 +13,22 @@ from viqar_eval.report.grid import printable
 from viqar_eval.study.coefficients import Statistic
 from viqar_eval.study.correlation import Correlation, Group
 
-_FORMATS = ("png", "svg", "pdf")
+_SUFFIXES = (".png", ".svg", ".pdf")
 _PANELS_ACROSS = 4
 _MAX_PANELS = 40
 _BEST, _OTHER, _CEILING = "#2f5fd0", "#667085", "#b54708"
 
 
-def plot_format(path: StrPath) -> str:
-    suffix = Path(path).suffix.lower().removeprefix(".")
-    if suffix not in _FORMATS:
+def require_drawable(path: StrPath, groups: int) -> None:
+    if Path(path).suffix.lower() not in _SUFFIXES:
         raise InputError(f"cannot draw {path}: its name must end in .png, .svg or .pdf")
-    return suffix
+    if groups > _MAX_PANELS:
+        raise InputError(f"cannot draw {groups - 1:,} groups and their mean; the limit is {_MAX_PANELS} panels")
 
 
 def save_plot(correlation: Correlation, path: StrPath) -> None:
-    kind, groups, metrics = plot_format(path), correlation.groups, list(correlation.signatures)
-    if len(groups) > _MAX_PANELS:
-        raise InputError(f"cannot draw {len(groups):,} groups; the limit is {_MAX_PANELS}")
+    groups, metrics = correlation.groups, list(correlation.signatures)
+    require_drawable(path, len(groups))
     across = min(len(groups), _PANELS_ACROSS)
     down = -(-len(groups) // across)
     figure = Figure(figsize=(1.6 + 2.6 * across, 0.5 + down * (0.8 + 0.32 * len(metrics))), layout="constrained")
@@ -44,7 +43,7 @@ def save_plot(correlation: Correlation, path: StrPath) -> None:
     figure.supxlabel(f"{correlation.statistic.capitalize()} with the mean rating, and its 95% interval", fontsize=10)
     with atomic_write(path) as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A name in a script that the font lacks.
-        figure.savefig(stream, format=kind, dpi=160)
+        figure.savefig(stream, format=Path(path).suffix[1:], dpi=160)
 
 
 def _draw_group(panel: Axes, group: Group, statistic: Statistic) -> None:

@@ -14,7 +14,7 @@ from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
-from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, jackknife_of
+from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Box, Prompt, Scale, Screen, plain_style
 
@@ -47,6 +47,10 @@ class EvidenceSample(msgspec.Struct, frozen=True, tag="xqa", tag_field="design")
     """That of all systems, shuffled. What two of them share is rated once."""
     rankings: dict[str, list[int]]
     """Each system's evidence, best first."""
+
+    @property
+    def authors(self) -> set[str]:
+        return set(self.rankings)
 
     def screen(self, style: Callable[[str], str] = str) -> Screen:
         prompts = [
@@ -141,13 +145,7 @@ def analyse(
         for layer, statistic in enumerate(["mean", *_OUTCOMES])
         if statistic == "mean" or system != systems[-1]
     }
-    for measure, prompts in {"explainability": slice(1), "relevance": slice(1, None)}.items():
-        given = (
-            Rating((each.number, prompt), each.item, value)
-            for each in judgements
-            for prompt, value in enumerate(each.ratings[prompts])
-        )
-        figures[measure, "", "alpha"] = agreement(given, resampling)
+    figures |= agreement(judgements, {"explainability": slice(1), "relevance": slice(1, None)}, resampling)
     return figures, _grids(figures, systems)
 
 

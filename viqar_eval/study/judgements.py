@@ -1,16 +1,15 @@
 """Finished screens, and the figures that the analyses draw from them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from viqar_eval.data.records import Item
 from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.study.coefficients import weightings
-from viqar_eval.study.estimates import Estimate
+from viqar_eval.study.estimates import Estimate, weightings
 from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.rated import cluster_of
 from viqar_eval.study.raters import Ratings
@@ -36,24 +35,33 @@ class Judgement(Generic[Sample]):
     ratings: list[int]
 
 
-class Rating(NamedTuple):
-    thing: Hashable
-    """Equal for the ratings that different raters gave to the same thing."""
-    item: Item
-    value: int
-
-
 def jackknife_of(judgements: Sequence[Judgement[Sample]]) -> Jackknife:
     """A study samples both raters and images."""
     return Jackknife([each.rater for each in judgements], [cluster_of(each.item) for each in judgements])
 
 
-def agreement(ratings: Iterable[Rating], resampling: Resampling) -> Estimate:
-    """Krippendorff's alpha; undefined unless some thing has two ratings."""
-    things: defaultdict[tuple[Hashable, str], list[float]] = defaultdict(list)
-    for each in ratings:
-        things[each.thing, cluster_of(each.item)].append(each.value)
-    if not things:
-        return Estimate(None)
-    table = Ratings.of(list(things.values()))
-    return Estimate.of(np.concatenate(list(map(table.alpha, weightings([each for _, each in things], resampling)))))
+def agreement(judgements: Sequence[Judgement[Sample]], prompts: Mapping[str, slice], resampling: Resampling) -> Figures:
+    """Krippendorff's alpha of each measure, over its prompts. It is undefined unless some sample has two raters."""
+    samples = by_sample(judgements)
+    given = [list(zip(*(each.ratings for each in same), strict=True)) for same in samples]
+    tables = {
+        measure: (
+            Ratings.of([ratings for sample in given for ratings in sample[own]]),
+            np.repeat(np.arange(len(given)), [len(sample[own]) for sample in given]),
+        )
+        for measure, own in prompts.items()
+    }
+    blocks = [
+        [ratings.alpha(weights.take(owners, axis=1)) for ratings, owners in tables.values()]
+        for weights in weightings([cluster_of(same[0].item) for same in samples], resampling)
+    ]
+    alphas = np.concatenate(blocks, axis=1)
+    return {(measure, "", "alpha"): Estimate.of(drawn) for measure, drawn in zip(prompts, alphas, strict=True)}
+
+
+def by_sample(judgements: Sequence[Judgement[Sample]]) -> list[list[Judgement[Sample]]]:
+    """The judgements of each sample, in the study's order."""
+    found = defaultdict(list)
+    for each in judgements:
+        found[each.number].append(each)
+    return [found[number] for number in sorted(found)]

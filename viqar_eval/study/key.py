@@ -45,8 +45,11 @@ def load_key(study: StrPath) -> Key:
     """From the study's folder, or from the key's own path."""
     path = Path(study, KEY_FILE) if Path(study).is_dir() else study
     key = _load(path, Key, "a study's key, which `study make` writes")
-    if any(number not in range(len(key.samples)) for sheet in key.sheets.values() for number in sheet):
-        raise InputError(f"{path}: the key is damaged; the same `study make`, into a new folder, writes it again")
+    is_whole = all(0 <= number < len(key.samples) for sheet in key.sheets.values() for number in sheet)
+    if not is_whole or not all(sample.authors <= set(key.systems) for sample in key.samples):
+        raise InputError(
+            f"{path}: the key is damaged or was edited; the same `study make`, into a new folder, writes it again"
+        )
     return key
 
 

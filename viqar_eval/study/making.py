@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -11,15 +11,16 @@ from typing import Any, Literal, Unpack
 
 import msgspec
 
+from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import name_systems
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.files import StrPath, write_text
+from viqar_eval.files import StrPath, require_writable_folder, write_text
 from viqar_eval.report.grid import printable
-from viqar_eval.report.html.document import render_page
+from viqar_eval.report.html.document import write_page
 from viqar_eval.report.html.pictures import ImageFolder, Picture, describe_lacking, embed, image_names
 from viqar_eval.study.evidence import EvidenceStudy
 from viqar_eval.study.key import FORMAT, KEY_FILE, PAGES_FOLDER, RATINGS_FOLDER, Key, Sample, load_key
@@ -30,6 +31,8 @@ Design = Literal["viqar", "xqa"]
 
 MAX_SIZE = 1000
 """Of raters, and of items for each."""
+MAX_SCREENS = 50_000
+"""Of all raters together. Their pictures are held in memory."""
 
 # Raters, items and overlap, after the papers. XQA's 220 questions are each rated twice here, to measure agreement.
 _SIZES = {"viqar": (30, 50, 3), "xqa": (4, 110, 2)}
@@ -90,11 +93,14 @@ def make_study(
         raise InputError(
             f"raters and items must be from 1 to {MAX_SIZE:,}, overlap at least 1, and truth a share below 1"
         )
+    if raters * items > MAX_SCREENS:
+        raise InputError(f"{raters:,} raters with {items:,} items make too many screens; the limit is {MAX_SCREENS:,}")
     labels = list(map(printable, names or name_systems(predictions)))
     if not len(predictions) == len(labels) == len(set(labels) - {GROUND_TRUTH, ""}):
         raise InputError(
             f"give {counted(len(predictions), 'different name')}, one for each system, and not {GROUND_TRUTH!r}"
         )
+    earlier = _study_in(Path(output))
     sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(options)
     material = TuringTest(sources, refs, plan.reader, truth) if design == "viqar" else EvidenceStudy(sources)
     notes = list(material.notes)
@@ -110,14 +116,17 @@ def make_study(
     turns, size = cycle(eligible), min(items, len(eligible))
     sheets = [list(islice(turns, size)) for _ in range(max(1, raters // overlap))]
     key = _make_key(material.systems, material.deal(sheets, random), raters, verbatim, random)
+    if earlier not in (None, key.study):  # A key that is lost takes the meaning of all its ratings with it.
+        raise InputError(f"will not write to {output}: it holds another study; name a new folder")
 
-    _require_room(Path(output), key)
     pictures = _load_pictures({material.items[index].id: paths[index] for sheet in sheets for index in sheet})
     write_text(Path(output, KEY_FILE), msgspec.json.encode(key).decode())
     Path(output, RATINGS_FOLDER).mkdir(exist_ok=True)
     pages = {rater: Path(output, PAGES_FOLDER, f"{rater}.html") for rater in key.sheets}
-    for rater, path in pages.items():
-        write_text(path, _page(key, rater, pictures, material.instructions, str if verbatim else plain_style))
+    with progress.task("Writing pages", len(pages)) as advance:
+        for rater, path in pages.items():
+            _write_page(path, key, rater, pictures, material.instructions, verbatim)
+            advance(1)
     return Study(Path(output, KEY_FILE), pages, size, notes)
 
 
@@ -138,23 +147,22 @@ def _make_key(
     return Key(FORMAT, digest[:12], systems, samples, orders)
 
 
-def _page(
-    key: Key, rater: str, pictures: Mapping[str, Picture], instructions: Sequence[str], style: Callable[[str], str]
-) -> str:
+def _write_page(
+    path: Path, key: Key, rater: str, pictures: Mapping[str, Picture], instructions: Sequence[str], verbatim: bool
+) -> None:
     samples = [key.samples[number] for number in key.sheets[rater]]
     data = {
         "export": {"format": FORMAT, "study": key.study, "rater": rater},
-        "screens": [sample.screen(style) for sample in samples],
+        "screens": [sample.screen(str if verbatim else plain_style) for sample in samples],
         "pictures": [pictures.get(sample.item.id) for sample in samples],
     }
     size = counted(len(samples), "screen")
-    return render_page("rating", _SCRIPTS, data, __package__, rater=rater, instructions=instructions, size=size)
+    write_page(path, "rating", _SCRIPTS, data, __package__, rater=rater, instructions=instructions, size=size)
 
 
 def _common_folder(items: Sequence[Item]) -> str | None:
     """`explain` writes absolute paths, which need no `images`."""
-    paths = [Path(name) for item in items for name in image_names(item)]
-    folders = [path.parent for path in paths if path.is_absolute()]
+    folders = [Path(name).parent for item in items for name in image_names(item) if os.path.isabs(name)]  # noqa: PTH117
     return common if folders and Path(common := os.path.commonpath(folders)).is_dir() else None
 
 
@@ -180,9 +188,11 @@ def _load_pictures(paths: Mapping[str, Path | None]) -> dict[str, Picture]:
     return {item_id: picture for item_id, path in paths.items() if path and (picture := pictures[path])}
 
 
-def _require_room(folder: Path, key: Key) -> None:
-    """A key that is lost takes the meaning of all its ratings with it, so only the same study may replace one."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / KEY_FILE).is_file() or load_key(folder).study != key.study:
-        raise InputError(f"will not write to {folder}: it holds another study, or other files; name a new folder")
+def _study_in(folder: Path) -> str | None:
+    """The id of the study that the folder holds. Any other folder must be new or empty."""
+    require_writable_folder(folder)
+    if (folder / KEY_FILE).is_file():
+        return load_key(folder).study
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"will not write to {folder}: it holds other files; name a new folder")
+    return None

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from viqar_eval.data.keys import fold
 from viqar_eval.data.records import FIELDS, Field, Item, Scalar
-from viqar_eval.data.references import read_references
+from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import Source, Table, read_table
-from viqar_eval.data.values import BadValueError, as_references, as_text, convert, is_list
+from viqar_eval.data.values import BadValueError, as_id, as_references, as_text, convert, is_list
 from viqar_eval.errors import InputError, first_few
 
 FORMAT = 1
@@ -21,6 +21,7 @@ FORMAT = 1
 # Folded names, the preferred one first.
 _TEXT_KEYS = ("prediction", "hyp", "candidate")
 _RIVAL_KEYS = ("rationale", "explanation", "reason", "output", "response", "generated", "pred", "text")
+_ID_KEYS = ("id", "segid")
 _RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
 _REFERENCE_KEY = re.compile(r"(?:references?|refs?)\d*")
 _THUMB_REFERENCES = "mscoco_references.json"
@@ -86,59 +87,74 @@ def read_rated(source: Source, references: Source | None = None, name: str = "")
     >>> text.field, text.prediction, text.item.answer, text.rating
     ('answer', 'a cook', ('the chef',), 4.5)
     """
-    table = read_table(source, "rated texts", _RATING_KEYS)
-    named = {fold(key): key for key in table.keys}
-
-    def find(*names: str) -> str | None:
-        return next((named[name] for name in names if name in named), None)
-
-    def read(key: str | None, function: Callable[[Any], Any] = as_text) -> list[Any]:
-        return convert(table, None, key or "", function, table.column(key or ""))
-
+    columns = _Columns(read_table(source, "rated texts", _RATING_KEYS))
+    table, find, read = columns.table, columns.find, columns.read
     if newer := set(read(find("format"))) - {"", str(FORMAT)}:
         raise InputError(f"{table.name}: it has format {min(newer)}; upgrade viqar-eval, which here reads {FORMAT}")
-    text_key, rating_key, id_key = find(*_TEXT_KEYS, "answer"), find(*_RATING_KEYS), find("id", "segid")
+    text_key, rating_key = find(*_TEXT_KEYS, "answer"), find(*_RATING_KEYS)
     if text_key is None or rating_key is None:
         raise InputError(
             f"{table.name}: each record needs a 'prediction' and its 'ratings'; it has {first_few(table.keys, 12)}"
         )
     if text_key == find("answer") and (rival := find(*_RIVAL_KEYS)):
         raise InputError(f"{table.name}: was {text_key!r} rated, or {rival!r}? Call the rated one 'prediction'")
-    ids = [written or str(index) for index, written in enumerate(read(id_key))]
-    usual: Field = "answer" if text_key == find("answer") else "rationale"
-    fields = read(find("field"), partial(_as_field, usual=usual))
-    reference_keys = [key for folded, key in named.items() if _REFERENCE_KEY.fullmatch(folded)]
-    if reference_keys and references is None:
-        targets = [sum(row, ()) for row in zip(*(read(key, as_references) for key in reference_keys), strict=True)]
-    else:
-        targets = _join_references(table, ids, fields, references or _references_beside(source, table))
-    if () in targets:
-        table.fail(targets.index(()), "it has no reference that is not empty")
+    fields = read(find("field"), partial(_as_field, usual="answer" if text_key == find("answer") else "rationale"))
+    predictions = read(text_key)
+    ratings = read(rating_key, partial(_as_ratings, may_be_several=rating_key == find("ratings")))
 
-    used = {text_key, rating_key, id_key, *reference_keys, find("answer"), find("question"), find("format")}
-    used |= set(map(find, ALWAYS_APART))
-    stem = Path(table.name.removesuffix(".gz")).stem
-    columns = zip(
-        table.records,
-        ids,
+    items = _read_items(columns, fields, name or Path(table.name.removesuffix(".gz")).stem)
+    if references is not None or not columns.reference_keys:
+        joined = read_references(_references_beside(source, table) if references is None else references)
+        if joined.id_key and not find(*_ID_KEYS):
+            raise InputError(f"{table.name}: its records have no 'id', by which to find them in {joined.name}")
+        items = _join(table, items, fields, joined)
+    for index, (item, field) in enumerate(zip(items, fields, strict=True)):
+        if not item.references(field):
+            table.fail(index, "it has no reference that is not empty")
+    return list(map(RatedText, items, fields, predictions, ratings))
+
+
+class _Columns:
+    """A table's keys, however their names are spelt."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.unread = set(table.keys)
+        self._named = {fold(key): key for key in table.keys}
+        self.reference_keys = [key for folded, key in self._named.items() if _REFERENCE_KEY.fullmatch(folded)]
+
+    def find(self, *names: str) -> str | None:
+        return next((self._named[name] for name in names if name in self._named), None)
+
+    def read(self, key: str | None, function: Callable[[Any], Any] = as_text) -> list[Any]:
+        if key is None:
+            return [function(None)] * len(self.table.records)
+        self.unread.discard(key)
+        return convert(self.table, None, key, function, self.table.column(key))
+
+
+def _read_items(columns: _Columns, fields: Sequence[Field], usual_dataset: str) -> list[Item]:
+    find, read = columns.find, columns.read
+    references = [read(key, as_references) for key in columns.reference_keys]
+    rows = zip(
+        columns.table.records,
+        [written or str(index) for index, written in enumerate(read(find(*_ID_KEYS), as_id))],
         fields,
-        targets,
+        [sum((column[index] for column in references), ()) for index in range(len(fields))],
         read(find("answer"), as_references),
         read(find("question")),
-        read(find("imageid", "image")),
+        read(find("imageid", "image"), as_id),
         *(read(find(key)) for key in ALWAYS_APART),
         strict=True,
     )
+    to_split_on = columns.unread | {"field", "image"}
     items = []
-    for record, item_id, field, target, answer, question, image, dataset, criterion in columns:
-        extra: dict[str, Scalar] = {"dataset": dataset or name or stem} | (
-            {"criterion": criterion} if criterion else {}
-        )
-        extra |= {key: value for key, value in record.items() if key not in used and isinstance(value, str | int)}
+    for record, item_id, field, target, answer, question, image, dataset, criterion in rows:
+        extra: dict[str, Scalar] = {"dataset": dataset or usual_dataset, "criterion": criterion}
+        extra |= {key: value for key, value in record.items() if key in to_split_on and isinstance(value, str | int)}
         answers, rationales = (target, ()) if field == "answer" else (answer, target)
         items.append(Item(item_id, answers, rationales, question, image or None, extra))
-    ratings = read(rating_key, partial(_as_ratings, may_be_several=rating_key == find("ratings")))
-    return list(map(RatedText, items, fields, read(text_key), ratings))
+    return items
 
 
 def _references_beside(source: Source, table: Table) -> Path:
@@ -149,13 +165,19 @@ def _references_beside(source: Source, table: Table) -> Path:
     raise InputError(f"{table.name}: its records have no 'reference'; give the file that holds them with --refs")
 
 
-def _join_references(table: Table, ids: list[str], fields: Sequence[Field], source: Source) -> list[tuple[str, ...]]:
-    references = read_references(source)
+def _join(table: Table, items: Sequence[Item], fields: Sequence[Field], references: References) -> list[Item]:
+    """The items with their references, and with whatever else they lack, such as the question and the image."""
     by_id = {item.id: item for item in references.items}
-    for index, item_id in enumerate(ids):
-        if item_id not in by_id:
-            table.fail(index, f"id {item_id} is not in {references.name}")
-    return [by_id[item_id].references(field) for item_id, field in zip(ids, fields, strict=True)]
+    joined = []
+    for index, (own, field) in enumerate(zip(items, fields, strict=True)):
+        if own.id not in by_id:
+            table.fail(index, f"id {own.id} is not in {references.name}")
+        theirs = by_id[own.id]
+        right = own.answer or (() if references.is_unnamed else theirs.answer)
+        texts = (theirs.answer, ()) if field == "answer" else (right, theirs.rationale)
+        question, image = own.question or theirs.question, own.image_id or theirs.image_id
+        joined.append(Item(own.id, *texts, question, image, theirs.extra | own.extra))
+    return joined
 
 
 def _as_field(value: Any, usual: Field) -> str:

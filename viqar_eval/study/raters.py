@@ -1,6 +1,7 @@
 """How well raters agree with each other, under any weighting of the things that they rated."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ class Ratings(NamedTuple):
 
     @classmethod
     def of(cls, ratings: Sequence[Sequence[float]]) -> "Ratings":
-        counts = np.array([len(each) for each in ratings])
-        owners, values = np.repeat(np.arange(len(ratings)), counts), np.concatenate(ratings)
+        counts = np.fromiter(map(len, ratings), np.intp)
+        owners, values = np.repeat(np.arange(len(ratings)), counts), np.fromiter(chain(*ratings), np.float64)
         means = np.bincount(owners, values) / counts
         return cls(counts.astype(np.float64), means, np.asarray(np.bincount(owners, (values - means[owners]) ** 2)))
 

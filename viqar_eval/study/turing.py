@@ -15,7 +15,7 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.study.estimates import Estimate
-from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, Rating, agreement, jackknife_of
+from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Prompt, Scale, Screen
 
@@ -51,6 +51,10 @@ class TuringSample(msgspec.Struct, frozen=True, tag="viqar", tag_field="design")
     item: Item
     system: str
     texts: dict[Field, str]
+
+    @property
+    def authors(self) -> set[str]:
+        return {self.system}
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -140,8 +144,7 @@ def analyse(
             if system != systems[-1]:
                 gaps = means[:, row, column] - means[:, row, -1]
                 figures[criterion, system, "difference"] = jackknife.estimate(gaps, (-span, span))
-        given = (Rating(each.number, each.item, each.ratings[row]) for each in judgements)
-        figures[criterion, "", "alpha"] = agreement(given, resampling)
+    figures |= agreement(judgements, {name: slice(row, row + 1) for row, name in enumerate(criteria)}, resampling)
     return figures, _grids(figures, criteria, systems, is_theirs.sum(axis=0).tolist())
 
 

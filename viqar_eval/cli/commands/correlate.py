@@ -4,7 +4,6 @@ import click
 
 import viqar_eval
 from viqar_eval.cli import options, output
-from viqar_eval.files import refuse_to_overwrite
 
 
 @click.command()
@@ -15,12 +14,12 @@ from viqar_eval.files import refuse_to_overwrite
 @options.choice(
     "--statistic", among=["spearman", "pearson", "kendall-b", "kendall-c"], help="The coefficient to test and plot."
 )
-@click.option("--plot", "plot_path", metavar="FILE.png", help="Draw the result, as PNG, SVG or PDF.")
+@click.option("--plot", metavar="FILE.png", help="Draw the result, as PNG, SVG or PDF.")
 @options.protocol
 @options.output_format
 @options.resampling()
 @options.hardware
-def command(rated: tuple[str, ...], plot_path: str | None, format_name: str, **rest: Any) -> None:
+def command(rated: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Measure how well metrics agree with human ratings.
 
     Each RATED file holds texts with their references and ratings: our JSON Lines, which `study analyse --rated`
@@ -32,16 +31,9 @@ def command(rated: tuple[str, ...], plot_path: str | None, format_name: str, **r
       viqar-eval correlate rated.jsonl -m meteor,bertscore,support --plot agreement.png
       viqar-eval correlate marco_all.csv nrqa_mhpgm.csv --statistic pearson
     """
-    refuse_to_overwrite([plot_path], [*rated, rest["refs"]])
-    if plot_path:
-        from viqar_eval.study.correlation_plot import plot_format
-
-        plot_format(plot_path)  # A wrong name is refused before the long work.
     result = viqar_eval.correlate(rated, **options.given(rest))
     output.show(result, format_name, result.to_grids)
     output.say_notes(result.notes)
-    if plot_path:
-        result.plot(plot_path)
     for metric, reason in result.missing.items():
         output.say("error", f"{metric}: {reason}")
     if result.missing:

@@ -1,3 +1,4 @@
+import shlex
 from typing import Any
 
 import click
@@ -47,10 +48,11 @@ def make(predictions: tuple[str, ...], **rest: Any) -> None:
     study = viqar_eval.make_study(*predictions, **options.given(rest))
     output.say_notes(study.notes)
     folder = study.key.parent
+    next_command = shlex.join(["viqar-eval", "study", "analyse", str(folder)])
     for line in (
         f"wrote {counted(len(study.pages), 'page')} of {counted(study.items, 'item')} to {folder / 'pages'}",
         f"send each rater one page, and keep {study.key} to yourself",
-        f"put the files that they return in {folder / 'ratings'}, and run: viqar-eval study analyse {folder}",
+        f"put the files that they return in {folder / 'ratings'}, and run: {next_command}",
     ):
         click.echo(printable(line))
 

@@ -15,18 +15,20 @@ from viqar_eval.evaluation.resampling import Indices
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.storage import load_run
-from viqar_eval.files import StrPath, refuse_to_overwrite, write_text
+from viqar_eval.files import StrPath, refuse_to_overwrite
 from viqar_eval.report.comparisons import difference_grids
 from viqar_eval.report.grid import Cell, Grid, printable
 from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns, rightly_answered
-from viqar_eval.report.html.document import render_page
+from viqar_eval.report.html.document import write_page
 from viqar_eval.report.html.pictures import ImageFolder, describe_lacking, embed
 from viqar_eval.report.html.texts import describe_texts
 from viqar_eval.report.scores import run_grids, score_cell
 
 MAX_SYSTEMS = 12
+MAX_MEGABYTES = 400
+"""Of the page. Its data is one string, and Chromium's longest has 537 million characters."""
 
-_THUMBNAIL_SIDE = 280
+_THUMBNAIL_SIDE, _THUMBNAIL_MEGABYTES = 280, 0.015
 _SCRIPTS = ("view.js", "highlight.js", "charts.js", "cards.js", "report.js")
 
 
@@ -75,11 +77,13 @@ def write_report(
         raise InputError(f"will not write {output}: the page's name must end in .html")
     folder = None if images is None else ImageFolder(images)
 
-    loaded = align_runs([replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)])
+    loaded = [replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)]
     first = loaded[0]
+    _require_small_enough(loaded, image_budget if folder else 0)
     keys = ((by,) if isinstance(by, str) else tuple(by)) or [key for run in loaded for key in run.by]
     slices = choose_slices(first.items, keys)
     comparison = compare(*loaded, names=labels) if len(loaded) > 1 and first.measurements else None
+    loaded = comparison.runs if comparison else align_runs(loaded)
     columns = item_columns(loaded)
     disagreeing = disagreements(columns)
 
@@ -105,7 +109,8 @@ def write_report(
         "pictures": pictures,
         "picture_of": picture_of,
     }
-    page = render_page(
+    write_page(
+        output,
         "report",
         _SCRIPTS,
         data,
@@ -120,8 +125,24 @@ def write_report(
         notes=[*(comparison.notes if comparison else first.notes), *notes],
         signatures=dict.fromkeys((each.metric, each.signature) for run in loaded for each in run.measurements),
     )
-    write_text(output, page)
     return Report(Path(output), labels, len(first.items), len(pictures), notes)
+
+
+def _require_small_enough(runs: Sequence[Run], image_budget: float) -> None:
+    """From an estimate, so as to refuse before the work: a text takes twice its length, with its highlights."""
+    items = runs[0].items
+    characters = sum(sum(map(len, texts)) for run in runs for texts in run.predictions.values())
+    for item in items:
+        options = (text for choices in item.choices.values() for text in choices.options)
+        characters += sum(map(len, (item.id, item.question, *item.answer, *item.rationale, *options)))
+    scores = len(items) * sum(len(run.tallies) for run in runs)
+    pictures = min(image_budget, _THUMBNAIL_MEGABYTES * len(items))
+    if (megabytes := (2 * characters + 8 * scores) / 1e6 + pictures) > MAX_MEGABYTES:
+        raise InputError(
+            f"the page would be about {megabytes:,.0f} MB, and the limit for a browser is {MAX_MEGABYTES}; report on "
+            f"fewer runs, or on runs of fewer items{', or lower --image-budget' * bool(pictures)}. "
+            "`compare` and `score --items` have no such limit"
+        )
 
 
 def _score_grids(runs: Sequence[Run]) -> list[Grid]:

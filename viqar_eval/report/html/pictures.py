@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from math import ceil
 from pathlib import Path
 
 import msgspec
@@ -95,9 +96,10 @@ def _shrink(path: Path, side: int) -> Picture | None:
     try:
         with opened(path) as image:
             width, height = image.size
+            scale = side / max(width, height)
+            image.draft("RGB", (ceil(width * scale), ceil(height * scale)))  # A JPEG can be decoded at a half or less.
             if image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE:
                 width, height = height, width
-            image.draft("RGB", (side, side))
             small = as_rgb(image)
     except InputError:
         return None

@@ -1,11 +1,12 @@
 """The items' texts for the report's browser, with METEOR's matches word by word."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
+from viqar_eval import progress
 from viqar_eval.data.records import Field
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.run import Run
@@ -14,22 +15,28 @@ from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.meteor import best_pairs, statistics
 from viqar_eval.metrics.meteor.alignment import align
 from viqar_eval.text.ragged import Offsets, Ragged
+from viqar_eval.text.tokens import numbering
 
 Flat = TypeVar("Flat", str, list[int])
+
+_CHARACTERS_AT_ONCE = 8_000_000
 
 
 def describe_texts(runs: Sequence[Run], field: Field, notes: list[str]) -> dict[str, Any]:
     """Each distinct text once, and for each item the numbers of its texts.
 
-    The entries of `predictions` and of `matches` run through all items of the first system, then of the next.
+    The entries of `predictions` and of `matches` run through all systems for the first item, then for the next.
     """
     items = runs[0].items
+    entries = [item for item in items for _ in runs]
     batch = Batch.of(
-        [text for run in runs for text in run.predictions[field]],
-        [item.references(field) or ("",) for item in items] * len(runs),  # A VCR test file has no references.
-        items * len(runs),
+        list(chain(*zip(*(run.predictions[field] for run in runs), strict=True))),
+        [item.references(field) or ("",) for item in entries],  # A VCR test file has no references.
+        entries,
         field,
+        keep_blanks=True,
     )
+    references = batch.references.take(np.arange(0, len(batch), len(runs)))
     try:
         matches = _matches(batch, _protocol(runs[0]))
     except InputError as error:
@@ -37,7 +44,7 @@ def describe_texts(runs: Sequence[Run], field: Field, notes: list[str]) -> dict[
         notes.append(f"the {field}s are not highlighted: {error}")
     return {
         "texts": batch.texts.strings,
-        "references": _split(batch.references.values.tolist(), batch.references.offsets[: len(items) + 1]),
+        "references": _split(references.values.tolist(), references.offsets),
         "predictions": batch.predictions.tolist(),
         "matches": matches,
         "choices": _choices(runs, field),
@@ -45,17 +52,27 @@ def describe_texts(runs: Sequence[Run], field: Field, notes: list[str]) -> dict[
 
 
 def _matches(batch: Batch, protocol: Protocol) -> dict[str, Any]:
-    """METEOR's words of each text; for each entry its best reference, and a digit for each word's matcher."""
-    alignments = align(batch, protocol)
-    best = best_pairs(batch, statistics(alignments))
-    sentences = alignments.tokens.sentences
-    return {
-        "words": alignments.tokens.words,
-        "sentences": _split(sentences.values.tolist(), sentences.offsets),
-        "reference": alignments.reference.texts[best].tolist(),
-        "predicted": _digits(alignments.prediction.matchers.take(best)),
-        "referenced": _digits(alignments.reference.matchers.take(best)),
-    }
+    """METEOR's words of each text; for each entry the place of its best reference, and a digit for each matcher."""
+    lengths = np.fromiter(map(len, batch.texts.strings), np.intp)
+    characters = sum(int(lengths[texts].sum()) for texts in batch.pairs())
+    size = max(1, len(batch) * _CHARACTERS_AT_ONCE // max(1, characters))
+
+    words: dict[str, int] = numbering()
+    sentences: dict[str, list[int]] = {}
+    by_entry: dict[str, list[Any]] = {"reference": [], "predicted": [], "referenced": []}
+    with progress.task(f"Highlighting the {batch.field}s", len(batch)) as advance:
+        for shard in (batch.shard(start, start + size) for start in range(0, len(batch), size)):
+            alignments = align(shard, protocol)
+            tokens, best = alignments.tokens, best_pairs(shard, statistics(alignments))
+            numbers = np.array([words[word] for word in tokens.words], np.object_)  # Each is then one int, shared.
+            numbered = _split(numbers[tokens.sentences.values].tolist(), tokens.sentences.offsets)
+            sentences.update(zip(shard.texts.strings, numbered, strict=True))
+            by_entry["reference"] += (best - shard.references.offsets[:-1]).tolist()
+            by_entry["predicted"] += _digits(alignments.prediction.matchers.take(best))
+            by_entry["referenced"] += _digits(alignments.reference.matchers.take(best))
+            advance(len(shard))
+    # A shard holds no blank prediction.
+    return {"words": list(words), "sentences": [sentences.get(text, []) for text in batch.texts.strings], **by_entry}
 
 
 def _choices(runs: Sequence[Run], field: Field) -> dict[str, Any] | None:
@@ -64,9 +81,9 @@ def _choices(runs: Sequence[Run], field: Field) -> dict[str, Any] | None:
     keys = [key for key in runs[0].details if key.startswith(prefix) and key.endswith(suffix)]
     chosen = {
         key.removeprefix(prefix).removesuffix(suffix): [
-            tied or [choice]
+            run.details[key.removesuffix(suffix) + ".tied"][item] or [run.details[key][item]]
+            for item in range(len(runs[0].items))
             for run in runs
-            for choice, tied in zip(run.details[key], run.details[key.removesuffix(suffix) + ".tied"], strict=True)
         ]
         for key in keys
         if all(key in run.details for run in runs)

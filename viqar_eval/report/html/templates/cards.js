@@ -39,7 +39,8 @@ function fieldLines(name, item) {
   const showMatchesOf = (system) => fill(references, referenceTexts(field, item, system));
   showMatchesOf(view.system);
 
-  const column = view.column && findColumn(name, view.column.metric);
+  // Short answers have a metric of their own, which the rationales lack.
+  const column = findColumn(name, view.column?.metric) ?? data.columns.find((each) => each.field === name);
   const lines = data.systems.map((_, system) => {
     const entry = entryOf(system, item);
     return element(
@@ -84,7 +85,7 @@ function referenceTexts(field, item, system) {
   const numbers = field.references[item];
   return [...new Set(numbers)].map((number) => {
     const times = numbers.filter((other) => other === number).length;
-    const matchers = field.matches?.reference[entry] === number && field.matches.referenced[entry];
+    const matchers = numbers[field.matches?.reference[entry]] === number && field.matches.referenced[entry];
     return element(
       "p.reference",
       { dir: "auto" },

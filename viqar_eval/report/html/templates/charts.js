@@ -13,7 +13,8 @@ const systemName = (system) => element("span.system", { style: colourOf(system) 
 function binsOf(column) {
   let [least, most] = [0, 0];
   for (const values of column.values) {
-    for (const value of values) [least, most] = [Math.min(least, value), Math.max(most, value)];
+    least = values.reduce((found, value) => Math.min(found, value), least);
+    most = values.reduce((found, value) => Math.max(found, value), most);
   }
   const step = 10 ** Math.floor(Math.log10(most - least || 1));
   const [low, high] = [Math.floor(least / step) * step, Math.ceil((most || 1) / step) * step];

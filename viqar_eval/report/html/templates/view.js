@@ -15,7 +15,7 @@ const view = {
 };
 
 /** Where a system's text for an item lies in a field's lists. */
-const entryOf = (system, item) => system * data.ids.length + item;
+const entryOf = (system, item) => item * data.systems.length + system;
 const scoreOf = (item, system = view.system) => view.column.values[system][item];
 /** The baseline itself is held against the second system. */
 const rival = () => (view.system === 0 ? 1 : 0);
