@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from bert_score import BERTScorer
-from harness import Result, process, seconds
+from harness import COMMAND, Result, process, seconds
 from sentence_transformers import SentenceTransformer
-from workloads import VCR_VALIDATION_SIZE, Pairs, rationale_pairs, read_lines, synthetic_pairs, write_lines
+from workloads import VCR_VALIDATION_SIZE, Pairs, pair_files, rationale_pairs, read_lines, synthetic_pairs
 
 import viqar_eval
 from viqar_eval.assets.hub import HubModel, fetch_model
@@ -23,7 +23,7 @@ from viqar_eval.encoders.device import has_bf16
 from viqar_eval.encoders.linear import FastLinear
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.pretrained import load_config, load_tokeniser, quietly
-from viqar_eval.encoders.subwords import load_subwords
+from viqar_eval.encoders.transformer import load_subwords
 from viqar_eval.metrics.bertscore import DEFAULT_MODEL
 from viqar_eval.metrics.registry import parse_metric
 
@@ -38,7 +38,6 @@ def run(data: Path | None) -> Iterator[Result]:
     else:
         rated = read_lines(data / "rated" / "ofax.jsonl")
         pairs = [each["prediction"] for each in rated], [[each["reference"]] for each in rated]
-    # A child's peak memory is never reported below its parent's, so these come before any model is loaded here.
     yield memory(data, 4000, VCR_VALIDATION_SIZE)
     yield start_up(repeats=3)
     yield from bertscore(pairs)
@@ -55,12 +54,10 @@ def bertscore(pairs: Pairs) -> Iterator[Result]:
     found = []
     peer_time = seconds(lambda: found.append(peer.score(*pairs)[2].numpy()))
     work = operations(source, LAYER, pairs, opening=" ")
-    for precision in ["fp32", "bf16"]:
+    for precision, dtype in [("fp32", torch.float32), *[("bf16", torch.bfloat16)] * has_bf16(torch.device("cpu"))]:
         time, scores = time_metric("bertscore", pairs, precision, repeats=1)
-        is_narrow = precision == "bf16" and has_bf16(torch.device("cpu"))
         remarks = [
-            *["this CPU has no bf16, so it ran in fp32"] * (precision == "bf16" and not is_narrow),
-            share_of_peak(work, time, peer_time, torch.bfloat16 if is_narrow else torch.float32),
+            share_of_peak(work, time, peer_time, dtype),
             f"items within {np.abs(scores - found[0]).max():.0e}, corpus within {abs(np.mean(scores - found[0])):.0e}",
         ]
         job = f"BERTScore, roberta-large, {precision}, {len(scores):,} pairs"
@@ -99,12 +96,9 @@ def memory(data: Path | None, few: int, many: int) -> Result:
     runs = []
     for count in [few, many]:
         with tempfile.TemporaryDirectory() as folder:
-            files = [
-                write_lines(Path(folder, name), [{"id": index, "rationale": each} for index, each in enumerate(texts)])
-                for name, texts in zip(["preds.jsonl", "refs.jsonl"], rationale_pairs(data, count), strict=True)
-            ]
+            files = pair_files(Path(folder, "pairs"), rationale_pairs(data, count))
             options = ["-m", "bertscore:layer=0", "--device", "cpu"]
-            runs.append(process(sys.executable, "-m", "viqar_eval", "score", *files, *options))
+            runs.append(process(COMMAND, "score", *files, *options))
     remark = f"peak memory {runs[1].megabytes:,.0f} MB, against {runs[0].megabytes:,.0f} MB for {few:,} pairs"
     return Result(f"BERTScore at layer 0, {many:,} pairs, whole process", runs[1].seconds, remark=remark)
 

@@ -8,7 +8,7 @@ import pytest
 import viqar_eval
 from viqar_eval.encoders import device
 from viqar_eval.encoders.memo import RECENT
-from viqar_eval.encoders.transformer import TokenEncoder
+from viqar_eval.encoders.network import Network
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.bertscore import BertScore
@@ -28,8 +28,8 @@ def item_scores(options, predictions=PREDICTIONS, references=REFERENCES, **setti
 @pytest.fixture
 def encoded(monkeypatch):
     """Every text that the encoder is given."""
-    texts, encode = [], TokenEncoder.encode
-    monkeypatch.setattr(TokenEncoder, "encode", lambda self, new: texts.extend(new) or encode(self, new))
+    texts, encode = [], Network.encode
+    monkeypatch.setattr(Network, "encode", lambda self, new: texts.extend(new) or encode(self, new))
     RECENT.clear()
     return texts
 

@@ -11,14 +11,15 @@ from safetensors.torch import load_file, save_file
 
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders import device, linear
-from viqar_eval.encoders.packed import can_pack
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser
-from viqar_eval.encoders.transformer import load_classifier, load_encoder
+from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
+from viqar_eval.encoders.transformer import load_classifier
 from viqar_eval.errors import MissingError
 
 PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "electra", "distilbert", "mpnet"]
 PLAIN = ["albert", "deberta-v2", "convbert", "bart", "t5"]
 TEXTS = ["a dog", "the man rides a brown horse on the beach", "a cat", "red", "Zebras, 42 of them!", "a dog", "x " * 99]
+WITH_PADDING = [*TEXTS, "a [PAD] dog"]  # That token takes no position in RoBERTa and MPNet.
 CLASSIFIER = "AutoModelForSequenceClassification"
 
 
@@ -29,35 +30,66 @@ def either_library(request, monkeypatch):
     monkeypatch.setattr(linear, "prefers_onednn", lambda: request.param)
 
 
-def fresh_encoder(folder, precision="fp32", layers=None):
-    return load_encoder.__wrapped__(fetch_model(folder), "cpu", precision, layers)
+def change_settings(folder, **changes):
+    path = folder / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def their_vectors(folder, layer=None):
+def tokeniser_of(folder):
+    return load_text_model(fetch_model(folder)).tokeniser
+
+
+def our_vectors(folder, layers=3, precision="fp32", texts=WITH_PADDING):
+    encoder = load_token_encoder.__wrapped__(fetch_model(folder), layers, "cpu", precision)
+    return np.concatenate(encoder.encode(tokeniser_of(folder)(texts)))
+
+
+def their_vectors(folder, layer=None, texts=WITH_PADDING):
     source = fetch_model(folder)
     model, tokeniser = load_model(source), load_tokeniser(source)
     encoder = model.get_encoder() if model.config.is_encoder_decoder else model
-    ids = [tokeniser(text, truncation=True, return_tensors="pt")["input_ids"] for text in TEXTS]
+    ids = [tokeniser(text, truncation=True, return_tensors="pt")["input_ids"] for text in texts]
     outputs = [encoder(input_ids=each, output_hidden_states=True) for each in ids]
     return np.concatenate([(each[0] if layer is None else each.hidden_states[layer])[0] for each in outputs])
-
-
-def our_vectors(encoder):
-    return np.concatenate(encoder.encode(encoder.tokeniser(TEXTS)))
 
 
 @pytest.mark.parametrize("model_type", PACKED + PLAIN)
 def test_token_vectors(model_type, tiny_transformer, either_library):
     folder = tiny_transformer(model_type)
-    encoder = fresh_encoder(folder)
-    assert can_pack(encoder.config) == (model_type in PACKED)
-    np.testing.assert_allclose(our_vectors(encoder), their_vectors(folder), atol=5e-5)
+    assert bool(load_text_model(fetch_model(folder)).bert) == (model_type in PACKED)
+    np.testing.assert_allclose(our_vectors(folder), their_vectors(folder), atol=5e-5)
+
+
+def test_mpnet_past_its_farthest_distance(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer("mpnet", max_position_embeddings=160), tmp_path / "model")
+    change_settings(folder, model_max_length=158)
+    found = our_vectors(folder, texts=["x y " * 99])
+    np.testing.assert_allclose(found, their_vectors(folder, texts=["x y " * 99]), atol=5e-5)
+
+
+def test_an_old_checkpoint_with_a_head_in_half_precision(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer("bert", "AutoModelForMaskedLM"), tmp_path / "model")
+    weights = {
+        name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"): each.half()
+        for name, each in load_file(folder / "model.safetensors").items()
+    }
+    torch.save(weights, folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    np.testing.assert_allclose(our_vectors(folder), their_vectors(folder), atol=5e-5)
+
+
+def test_a_change_of_settings_is_followed(tiny_transformer, tmp_path):
+    folder = shutil.copytree(tiny_transformer(), tmp_path / "model")
+    assert tokeniser_of(folder).limit == 62
+    change_settings(folder, model_max_length=4, truncation_side="left")
+    cut, whole = tokeniser_of(folder)(["a red dog plays", "dog plays"])
+    assert cut.ids == whole.ids
 
 
 @pytest.mark.parametrize("setting", [{"hidden_act": "relu"}, {"is_decoder": True}], ids=str)
 def test_an_unusual_bert_is_not_packed(setting, tiny_transformer):
     folder = tiny_transformer("bert", **setting)
-    np.testing.assert_allclose(our_vectors(fresh_encoder(folder)), their_vectors(folder), atol=5e-5)
+    np.testing.assert_allclose(our_vectors(folder), their_vectors(folder), atol=5e-5)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +98,7 @@ def test_an_unusual_bert_is_not_packed(setting, tiny_transformer):
 )
 def test_an_inner_layer(model_type, layers, tiny_transformer):
     folder = tiny_transformer(model_type)
-    found = our_vectors(fresh_encoder(folder, layers=layers))
+    found = our_vectors(folder, layers)
     np.testing.assert_allclose(found, their_vectors(folder, layers), atol=5e-5)
 
 
@@ -90,25 +122,22 @@ def test_a_classifier_reads_a_separator_as_text(tiny_transformer):
 
 
 def test_only_a_text_past_the_limit_is_truncated(tiny_transformer):
-    fits, cut = fresh_encoder(tiny_transformer()).tokeniser(["a " * 60, "a " * 61])
+    fits, cut = tokeniser_of(tiny_transformer())(["a " * 60, "a " * 61])
     assert (len(fits.ids), fits.truncated, cut.truncated) == (62, False, True)
     assert cut.ids == fits.ids
 
 
 def test_the_positions_limit_a_tokeniser_that_states_no_limit(tiny_transformer, tmp_path):
     folder = shutil.copytree(tiny_transformer("roberta"), tmp_path / "model")
-    settings = json.loads((folder / "tokenizer_config.json").read_text())
-    del settings["model_max_length"]
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
-    encoder = fresh_encoder(folder)
-    assert encoder.encode(encoder.tokeniser(["a " * 200]))[0].shape == (62, 32)
+    change_settings(folder, model_max_length=None)
+    assert our_vectors(folder, texts=["a " * 200]).shape == (62, 32)
 
 
 @pytest.mark.parametrize("model_type", ["bert", "mpnet", "albert", "t5"])
 def test_bf16_is_close_to_fp32(model_type, tiny_transformer, monkeypatch):
     monkeypatch.setattr(device, "has_bf16", lambda _device: True)
     folder = tiny_transformer(model_type)
-    found = our_vectors(fresh_encoder(folder, "bf16"))
+    found = our_vectors(folder, precision="bf16")
     assert found.dtype == np.float32
     assert 1e-4 < np.abs(found - their_vectors(folder)).mean() < 2e-2
 

@@ -10,7 +10,7 @@ import pytest
 import viqar_eval
 from viqar_eval.assets import digests
 from viqar_eval.assets.hub import cached_model, fetch_file, fetch_model
-from viqar_eval.errors import MissingError
+from viqar_eval.errors import InputError, MissingError
 
 COMMIT = "0123456789abcdef" * 2
 
@@ -172,6 +172,19 @@ def test_a_wrong_path_is_not_sent_to_the_hub(tmp_path, hub):
     with pytest.raises(MissingError, match="there is no folder"):
         fetch_model(tmp_path / "absent")
     assert hub.downloaded == []
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "~no-such-user/x", "a\0b"], ids=range(3))
+@pytest.mark.parametrize(
+    "option",
+    [
+        *(f"{metric}:model=" for metric in ["bertscore", "sbert", "infersent", "skipthought"]),
+        *("support:judge=", "greedy-matching:vectors=", "greedy-matching:vectors=hf:"),
+    ],
+)
+def test_an_impossible_path_is_the_users_mistake(option, name, hub):
+    with pytest.raises(InputError, match="cannot look for"):
+        viqar_eval.score(["a dog"], ["a cat"], option + name, field="rationale")
 
 
 def test_naming_a_metric_imports_no_torch():

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +13,10 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 import viqar_eval
+from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders.memo import RECENT
+from viqar_eval.encoders.sbert import load_sentence_encoder
+from viqar_eval.encoders.sbert_library import LibraryEncoder
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.sbert import Sbert
@@ -33,6 +38,9 @@ MODELS = {
     "mean": ("bert", pooled, {}),
     "first token": ("mpnet", lambda folder: [*pooled(folder, "cls"), modules.Normalize()], {}),
     "maximum and dense": ("roberta", lambda folder: [*pooled(folder, "max"), modules.Dense(32, 8)], {}),
+    "two poolings": ("bert", lambda folder: pooled(folder, ("mean", "max")), {}),
+    "dense without tanh": ("bert", lambda folder: [*pooled(folder), modules.Dense(32, 8, True, None)], {}),
+    "fewer dimensions": ("bert", pooled, {"truncate_dim": 8}),
     "prompt": (
         "bert",
         lambda folder: pooled(folder, include_prompt=False),
@@ -41,11 +49,13 @@ MODELS = {
     "not packed": ("albert", pooled, {}),
     "no transformer": ("bert", static, {}),
 }
+RUN_WITHOUT_THE_LIBRARY = ["mean", "first token", "maximum and dense"]
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_against_sentence_transformers(kind, tiny_transformer, tmp_path):
+def test_against_sentence_transformers(kind, tiny_transformer, tmp_path, monkeypatch):
     """The weights are random."""
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
     model_type, build, options = MODELS[kind]
     torch.manual_seed(0)
     theirs = SentenceTransformer(modules=build(tiny_transformer(model_type)), device="cpu", **options)
@@ -59,6 +69,19 @@ def test_against_sentence_transformers(kind, tiny_transformer, tmp_path):
     np.testing.assert_allclose(metric.finalize(rows), expected, atol=1e-5)
     cut = [] if kind == "no transformer" else ["1 item has a text that was cut to the model's length limit"]
     assert metric.notes(rows.sum(axis=0)) == cut
+    encoder = load_sentence_encoder(fetch_model(tmp_path), "auto", "fp32")
+    assert isinstance(encoder, LibraryEncoder) != (kind in RUN_WITHOUT_THE_LIBRARY)
+
+
+def test_only_the_first_use_of_a_bert_imports_transformers(small_bert):
+    job = ["a dog"], ["a cat"], f"sbert:model={small_bert},bertscore:model={small_bert}"
+    (expected,) = viqar_eval.score(*job, field="rationale").item_scores()
+    script = (
+        f"import json, sys, viqar_eval; run = viqar_eval.score(*{job}, field='rationale');"
+        "print(json.dumps(*run.item_scores())); sys.exit('transformers' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert json.loads(done.stdout) == pytest.approx(expected, abs=1e-6)
 
 
 def test_texts_with_the_same_tokens_tie_exactly(small_bert):
@@ -89,7 +112,7 @@ def test_the_command_prints_only_its_own_words(tiny_transformer, write, command,
     assert [each["value"] for each in json.loads(result.stdout)["scores"]["rationale"].values()] == pytest.approx(
         [1, 1]
     )
-    assert all(line.startswith("note: ") for line in result.stderr.splitlines())
+    assert all(line.startswith("note: ") or line.endswith(" only) ...") for line in result.stderr.splitlines())
     assert (*capfd.readouterr(), caplog.text) == ("", "", "")
 
 

@@ -246,3 +246,9 @@ def test_meteors_index_is_built_by_fetch(monkeypatch):
     assert viqar_eval.list_assets("lexical").named("absent") == ["meteor-index"]
     viqar_eval.fetch_assets("lexical")
     assert viqar_eval.verify_assets("meteor").named("ready") == ["meteor-index"]
+
+
+@pytest.mark.parametrize("action", ["list", "fetch", "verify"])
+def test_a_metric_without_files_is_said_to_need_none(action, command):
+    result = command("assets", action, "rouge-l")
+    assert (result.stdout.strip(), result.stderr) == ("", "note: no model file is needed for that\n")

@@ -34,7 +34,7 @@ def test_the_signature_follows_the_weights(random_use, tmp_path, own_cache):
 def test_a_folder_that_is_no_model(random_use, tmp_path, write, why_missing):
     assert "there is no" in why_missing(f"use:model={tmp_path}")
     write("saved_model.pb", b"not a graph")
-    assert f"cannot read {tmp_path}" in why_missing(f"use:model={tmp_path}")
+    assert f"cannot load {tmp_path}" in why_missing(f"use:model={tmp_path}")
 
 
 def test_runs_quietly_beside_torch_in_one_command(random_use, random_skipthought, write, own_cache, item_scores):

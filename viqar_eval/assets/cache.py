@@ -12,6 +12,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from viqar_eval import progress
+from viqar_eval.assets.paths import local_path
 from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
 
@@ -29,7 +30,7 @@ class _Stamp(msgspec.Struct):
 def cache_folder(*parts: str) -> Path:
     """A folder inside the cache, created if need be."""
     root = os.environ.get("VIQAR_EVAL_CACHE") or platformdirs.user_cache_dir("viqar-eval")
-    folder = Path(root, *parts).expanduser()
+    folder = local_path(root).joinpath(*parts)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -16,6 +16,7 @@ from viqar_eval import progress
 from viqar_eval.assets.causes import cause_of
 from viqar_eval.assets.digests import remembered_sha256, short
 from viqar_eval.assets.hub_receipts import Receipt, read_receipt, write_receipt
+from viqar_eval.assets.paths import local_path
 from viqar_eval.errors import MissingError
 from viqar_eval.files import StrPath
 
@@ -37,12 +38,16 @@ class HubModel:
 
     @property
     def is_local(self) -> bool:
-        return Path(self.name).expanduser() == self.folder
+        return local_path(self.name) == self.folder
 
     @property
     def identity(self) -> str:
         """How a signature names it: never by a path."""
         return f"{'local' if self.is_local else self.name}@{self.revision}"
+
+    def settings_digest(self) -> str:
+        """Of its files other than the weights."""
+        return _folder_digest(self.folder, [name for name in _files_in(self.folder) if not _is_weights(name)])
 
 
 def fetch_model(name_or_folder: StrPath) -> HubModel:
@@ -50,7 +55,7 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
     name = str(name_or_folder)
     if model := cached_model(name):
         return model
-    if Path(name).expanduser().exists():
+    if local_path(name).exists():
         raise MissingError(f"{name} holds no model: give a folder with model.safetensors or pytorch_model.bin")
     if not _HUB_NAME.fullmatch(name):
         raise MissingError(f"there is no folder {name}: give a model's folder, or its name on the Hugging Face hub")
@@ -65,9 +70,9 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
 def cached_model(name: StrPath) -> HubModel | None:
     """The model if it is ready on this machine. This never uses the network."""
     name = str(name)
-    if (folder := Path(name).expanduser()).is_dir():
+    if (folder := local_path(name)).is_dir():
         files = _files_in(folder)
-        return HubModel(name, folder, _folder_digest(folder, files)) if _has_weights(files) else None
+        return HubModel(name, folder, _folder_digest(folder, files)) if any(map(_is_weights, files)) else None
     receipt = _intact(name) if _HUB_NAME.fullmatch(name) else None
     return _model(name, receipt) if receipt else None
 
@@ -76,6 +81,11 @@ def fetch_file(repo: str, filename: str) -> Path:
     """One file of a hub repository, downloaded on first use."""
     receipt = _intact(receipt_key(repo, filename)) or download(repo, filename)
     return Path(receipt.folder, filename)
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those of the model in this folder, without those of any modules below it."""
+    return [folder / name for name in _files_in(folder) if _is_main_weights(name)]
 
 
 def receipt_key(repo: str, filename: str | None = None) -> str:
@@ -94,7 +104,7 @@ def download(repo: str, filename: str | None = None, corrupt: Collection[str] = 
             listed = [file.rfilename for file in model_info(repo, revision=revision, timeout=30).siblings or []]
             # With the weights last, a download that was cut short cannot pass for a model.
             names = [filename] if filename else sorted(needed_files(listed), key=_is_main_weights)
-            if not filename and not _has_weights(names):
+            if not filename and not any(map(_is_weights, names)):
                 raise FileNotFoundError("it has no PyTorch weights")
             with progress.task(f"Downloading {key} (first use only)"):
                 paths = [hf_hub_download(repo, name, revision=revision, force_download=name in again) for name in names]
@@ -182,12 +192,12 @@ def _files_in(folder: Path) -> list[str]:
     return needed_files([path.relative_to(folder).as_posix() for path in paths if path.is_file()])
 
 
-def _has_weights(names: Sequence[str]) -> bool:
-    return any(name.endswith((".safetensors", ".bin")) for name in names)
+def _is_weights(name: str) -> bool:
+    return name.endswith((".safetensors", ".bin"))
 
 
 def _is_main_weights(name: str) -> bool:
-    return "/" not in name and _has_weights([name])
+    return "/" not in name and _is_weights(name)
 
 
 def _folder_digest(folder: Path, names: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 
@@ -10,7 +10,7 @@ from viqar_eval.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Model = TypeVar("Model", bound=torch.nn.Module)
+Model = TypeVar("Model", bound=torch.nn.Module | torch.Tensor)
 
 _DEVICE_NAME = re.compile(r"cpu|mps|cuda(:(0|[1-9]\d?))?")
 # Only CUDA has an exception of its own; these are the words of the CPU's, oneDNN's and MPS's allocators.
@@ -37,7 +37,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 def move(model: Model, device: torch.device | None) -> Model:
     try:
-        return model.to(device)
+        return cast("Model", model.to(device))
     except RuntimeError as error:
         if is_out_of_memory(error):
             raise InputError(f"the model does not fit in the free memory of {device}; try another device") from error

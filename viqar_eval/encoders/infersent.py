@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 from pathlib import Path
-from pickle import UnpicklingError
-from warnings import catch_warnings
 
 import numpy as np
 import torch
@@ -14,6 +12,7 @@ from viqar_eval.assets.digests import digest_of
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.loading import reading
 from viqar_eval.encoders.recurrent import MaxPooledLstm
+from viqar_eval.encoders.weights import read_state
 from viqar_eval.encoders.word_table import Vectors
 from viqar_eval.text.ragged import Ragged
 
@@ -51,15 +50,11 @@ def _load(path: Path, digest: str, device: torch.device) -> InferSentEncoder:
 
 
 def _read(path: Path) -> Arrays:
-    try:
-        with catch_warnings(action="ignore"):
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except UnpicklingError as error:  # PyTorch's own message advises turning the protection off.
-        raise ValueError("it holds something other than tensors") from error
+    stored = read_state(path)
     names = [f"{part}_{direction}" for direction in _DIRECTIONS for part in _PARTS]
     if absent := [name for name in names if f"enc_lstm.{name}" not in stored]:
         raise ValueError(f"it has no enc_lstm.{absent[0]}")
-    weights = {name: stored[f"enc_lstm.{name}"].detach().float().numpy() for name in names}
+    weights = {name: stored[f"enc_lstm.{name}"].float().numpy() for name in names}
     word_width, width = weights["weight_ih_l0"].shape[-1], weights["weight_hh_l0"].shape[-1]
     shapes = [(_GATES * width, word_width), (_GATES * width, width), (_GATES * width,), (_GATES * width,)]
     if [weight.shape for weight in weights.values()] != shapes * len(_DIRECTIONS):

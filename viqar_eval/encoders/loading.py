@@ -1,10 +1,33 @@
-"""What goes wrong while a model's files are read is reported as that model being unavailable."""
+"""Loading a model: once in a process, and with any failure to read it reported as that model being unavailable."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, wraps
+from threading import RLock
+from typing import ParamSpec, TypeVar
 
 from viqar_eval.assets.causes import cause_of
+from viqar_eval.assets.hub import HubModel
 from viqar_eval.errors import InputError, MissingError
+
+Arguments = ParamSpec("Arguments")
+Loaded = TypeVar("Loaded")
+
+_MODELS_KEPT = 4
+_ONE_LOAD_AT_A_TIME = RLock()
+"""transformers patches torch while it loads, and a cluster's worker has several threads."""
+
+
+def loaded_once(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
+    """Keep the last few models that a function has loaded."""
+    remembering: Callable[..., Loaded] = lru_cache(_MODELS_KEPT)(load)
+
+    @wraps(load)
+    def load_once(*arguments: Arguments.args, **options: Arguments.kwargs) -> Loaded:
+        with _ONE_LOAD_AT_A_TIME:
+            return remembering(*arguments, **options)
+
+    return load_once
 
 
 @contextmanager
@@ -14,4 +37,11 @@ def reading(what: object, remedy: str) -> Iterator[None]:
     except (InputError, MissingError):
         raise
     except Exception as error:  # A damaged or foreign file can raise anything.
-        raise MissingError(f"cannot read {what} ({cause_of(error)}): {remedy}") from error
+        raise MissingError(f"cannot load {what} ({cause_of(error)}): {remedy}") from error
+
+
+@contextmanager
+def reading_model(source: HubModel) -> Iterator[None]:
+    repair = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.name}`"
+    with _ONE_LOAD_AT_A_TIME, reading(source.name, f"pick another model, or if this one is damaged, {repair}"):
+        yield

@@ -1,40 +1,24 @@
 """The one way to load from transformers: quietly, from disk, without remote code and without random weights."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, wraps
-from threading import RLock
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 import transformers
 from transformers.utils import logging as transformers_logging
 
-from viqar_eval.assets.causes import cause_of
 from viqar_eval.assets.hub import HubModel, quiet_hub, silenced
 from viqar_eval.encoders.device import move
-from viqar_eval.errors import MissingError, first_few
-
-Arguments = ParamSpec("Arguments")
-Loaded = TypeVar("Loaded")
+from viqar_eval.encoders.loading import reading_model
+from viqar_eval.errors import first_few
 
 _FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
-_MODELS_KEPT = 4
-_ONE_LOAD_AT_A_TIME = RLock()
-"""transformers patches torch while it loads, and a cluster's worker has several threads."""
-
-
-def loaded_once(load: Callable[Arguments, Loaded]) -> Callable[Arguments, Loaded]:
-    """Keep the last few models that a function has loaded."""
-    remembering: Callable[..., Loaded] = lru_cache(_MODELS_KEPT)(load)
-
-    @wraps(load)
-    def load_once(*arguments: Arguments.args, **options: Arguments.kwargs) -> Loaded:
-        with _ONE_LOAD_AT_A_TIME:
-            return remembering(*arguments, **options)
-
-    return load_once
+_USUAL_LIMIT = 512
+_UNSTATED = 10**9
+"""Where a tokeniser's files give no limit, transformers reports one far above this."""
+_POSITIONS_START_AT_TWO = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text", "ibert"}
 
 
 @contextmanager
@@ -53,13 +37,8 @@ def quietly() -> Iterator[None]:
 @contextmanager
 def loading(source: HubModel) -> Iterator[None]:
     """Be quiet, and turn a failure to read the model into a `MissingError`."""
-    try:
-        with _ONE_LOAD_AT_A_TIME, quietly():
-            yield
-    except MissingError:
-        raise
-    except Exception as error:  # A damaged or foreign file can raise anything.
-        raise _unusable(source, cause_of(error)) from error
+    with reading_model(source), quietly():
+        yield
 
 
 def load_config(source: HubModel, **options: Any) -> Any:
@@ -70,10 +49,18 @@ def load_config(source: HubModel, **options: Any) -> Any:
 def load_tokeniser(source: HubModel, **options: Any) -> Any:
     with loading(source):
         tokeniser = transformers.AutoTokenizer.from_pretrained(source.folder, **_FROM_DISK, **options)
-    # Given no vocabulary, transformers 5 makes a tokeniser to which every word is unknown.
-    if len(tokeniser) <= len(tokeniser.all_special_tokens) + 1:
-        raise _unusable(source, "it has no tokeniser files")
+        # Given no vocabulary, transformers makes a tokeniser to which every word is unknown.
+        if len(tokeniser) <= len(tokeniser.all_special_tokens) + 1:
+            raise ValueError("it has no tokeniser files")
     return tokeniser
+
+
+def length_limit(tokeniser: Any, config: Any) -> int:
+    """The most tokens that both a tokeniser's own files and the model's positions allow."""
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    positions -= 2 * (config.model_type in _POSITIONS_START_AT_TWO)
+    stated = [limit for limit in (tokeniser.model_max_length, positions) if 0 < limit < _UNSTATED]
+    return int(min(stated, default=_USUAL_LIMIT))
 
 
 def load_processor(source: HubModel, kind: Any = None, **options: Any) -> Any:
@@ -102,11 +89,6 @@ def load_model(
         model, report = (kind or transformers.AutoModel).from_pretrained(
             source.folder, **{"dtype": torch.float32, **options}, **_FROM_DISK, output_loading_info=True
         )
-    if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
-        raise _unusable(source, f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
+        if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
+            raise ValueError(f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
     return move(model, device).eval().requires_grad_(False)
-
-
-def _unusable(source: HubModel, cause: str) -> MissingError:
-    remedy = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.name}`"
-    return MissingError(f"cannot load {source.name} ({cause}): pick another model, or if this one is damaged, {remedy}")

@@ -1,90 +1,91 @@
-"""Any sentence-transformers model: that library's own prompts and pooling, around our faster transformer."""
+"""A sentence-transformers model. Most are a BERT, a pooling and perhaps a dense layer, and those we run ourselves."""
 
-from collections.abc import Sequence
-from threading import Lock
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sentence_transformers import SentenceTransformer
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from torch import Tensor
 
-from viqar_eval.assets.hub import HubModel, silenced
-from viqar_eval.encoders.device import batch_tokens, in_batches, move, pick_device, pick_dtype
-from viqar_eval.encoders.packed import speed_up
-from viqar_eval.encoders.pretrained import load_model, load_tokeniser, loaded_once, loading, quietly
-from viqar_eval.encoders.subwords import Tokeniser, Tokens
+from viqar_eval.assets.hub import HubModel
+from viqar_eval.encoders.bert import Bert, Parts, Shape, shape_of
+from viqar_eval.encoders.device import pick_device, pick_dtype
+from viqar_eval.encoders.loading import loaded_once, reading_model
+from viqar_eval.encoders.network import Network
+from viqar_eval.encoders.plans import kept_plan
+from viqar_eval.encoders.subwords import SavedTokeniser, Tokens
+from viqar_eval.encoders.weights import read_weights
+from viqar_eval.encoders.word_table import Vectors
 
-_NO_LIMIT = 10**8
+SentenceEncoder = Callable[[Sequence[str]], tuple[Vectors, NDArray[np.bool_]]]
+"""Gives a vector for each text, and which texts were truncated. Texts with the same tokens tie exactly."""
+
+_POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
+    "mean": partial(torch.mean, dim=1),
+    "max": partial(torch.amax, dim=1),
+    "cls": partial(torch.select, dim=1, index=0),
+}
+_TRIAL_TEXTS = [" Why is person1 RUNNING?\n", "Naïve café, 42 犬", "It rains, so she runs. " * 100]
+_TRIAL_TOLERANCE = 1e-5
 
 
-class _Module(msgspec.Struct):
-    type: str
-
-
-class SentenceEncoder:
-    def __init__(self, model: Any, device: torch.device, precision: str) -> None:
-        self._model, self._device = model, device
-        self._prompt = model.prompts.get(model.default_prompt_name) or ""
-        self._lock = Lock()  # Its tokeniser is not safe to share between threads.
-        tokeniser = getattr(model, "tokenizer", None)
-        has_limit = isinstance(tokeniser, PreTrainedTokenizerBase)
-        self._tokeniser = Tokeniser(tokeniser, min(model.max_seq_length or _NO_LIMIT, _NO_LIMIT)) if has_limit else None
-        for transformer in _transformers_in(model):
-            speed_up(transformer, pick_dtype(precision, device))
-
-    def encode(self, texts: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """A vector for each text, and which texts were truncated. Texts with the same tokens tie exactly."""
-        with self._lock, quietly(), silenced("sentence_transformers"):
-            tokens = self._tokenise(texts)
-            text_of = dict(zip(tokens, texts, strict=True))
-            distinct = sorted(text_of, key=lambda each: len(each.ids), reverse=True)
-            batches = in_batches(
-                lambda batch: self._run([text_of[each] for each in batch]),
-                distinct,
-                batch_tokens(self._device),
-                cost=lambda each: len(each.ids),
-            )
-            vector_of = dict(zip(distinct, np.concatenate(list(batches)), strict=True))
-        return np.array([vector_of[each] for each in tokens]), np.array([each.truncated for each in tokens])
-
-    def _tokenise(self, texts: Sequence[str]) -> list[Tokens]:
-        if self._tokeniser is None:  # A table of word vectors, which reads texts of any length.
-            return [Tokens(tuple(text.encode()), (), False) for text in texts]
-        return self._tokeniser([self._prompt + text for text in texts])
-
-    def _run(self, texts: list[str]) -> NDArray[np.float32]:
-        return np.asarray(self._model.encode(texts, batch_size=len(texts), show_progress_bar=False), np.float32)
+class SentencePlan(msgspec.Struct):
+    shape: Shape
+    tokeniser: SavedTokeniser
+    pooling: str
+    dense_folders: list[str]
+    """Each holds a linear layer, which tanh follows."""
 
 
 @loaded_once
 def load_sentence_encoder(source: HubModel, device: str = "auto", precision: str = "fp32") -> SentenceEncoder:
     chosen = pick_device(device)
-    with loading(source), silenced("sentence_transformers"):
-        _check_modules(source)
-        model = SentenceTransformer(
-            str(source.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
-        )
-    if (source.folder / "config.json").is_file() and _transformers_in(model):
-        # sentence-transformers would carry on with random weights or an empty vocabulary; these refuse to.
-        load_model(source, unused=("pooler.", "decoder."))
-        load_tokeniser(source)
-    return SentenceEncoder(move(model.eval(), chosen), chosen, precision)
+    dtype = pick_dtype(precision, chosen)
+    if plan := kept_plan(source, SentencePlan, lambda: _plan(source), "transformers", "sentence-transformers"):
+        with reading_model(source):
+            return _follow(plan, source, chosen, dtype)
+
+    from viqar_eval.encoders.sbert_library import LibraryEncoder
+
+    return LibraryEncoder(source, chosen, dtype)
 
 
-def _check_modules(source: HubModel) -> None:
-    """sentence-transformers would import whatever the list of modules names, and without one would guess a pooling."""
-    if (listing := source.folder / "modules.json").is_file():
-        for module in msgspec.json.decode(listing.read_bytes(), type=list[_Module]):
-            if not module.type.startswith("sentence_transformers.") or "--" in module.type:
-                raise ValueError(f"it needs code of its own, {module.type}, and that is never run")
-    elif source.is_borrowed:
-        raise ValueError("the copy in the hub's cache has no modules.json")
+def _follow(plan: SentencePlan, source: HubModel, device: torch.device, dtype: torch.dtype) -> SentenceEncoder:
+    bert, pool = Bert(plan.shape, Parts(read_weights(source.folder), device, dtype)), _POOLINGS[plan.pooling]
+    dense = [Parts(read_weights(source.folder / name), device, dtype).linear("linear") for name in plan.dense_folders]
+
+    def run(batch: Sequence[Tokens]) -> list[Tensor]:
+        vectors = torch.cat([pool(texts) for texts in bert(batch)])
+        for layer in dense:
+            vectors = layer(vectors).tanh()
+        return [vectors]
+
+    tokenise, network = plan.tokeniser.open(), Network(run, device, mixes_lengths=True)
+
+    def encode(texts: Sequence[str]) -> tuple[Vectors, NDArray[np.bool_]]:
+        tokens = tokenise(texts)
+        return np.array(network.encode(tokens)), np.array([each.truncated for each in tokens])
+
+    return encode
 
 
-def _transformers_in(module: Any) -> list[Any]:
-    if isinstance(module, PreTrainedModel):
-        return [module]
-    return [found for child in module.children() for found in _transformers_in(child)]
+def _plan(source: HubModel) -> SentencePlan | None:
+    """A model has many more settings than these, so a plan stands only if it gives the library's own vectors."""
+    from viqar_eval.encoders import sbert_library
+
+    model, modules = sbert_library.load_sentence_transformer(source), sbert_library.listed_modules(source)
+    shape = shape_of(model.transformers_model.config) if model.transformers_model else None
+    pooling = getattr(model[1], "pooling_mode", None) if len(model) > 1 else None
+    if shape is None or pooling not in _POOLINGS or not model.tokenizer.is_fast:
+        return None
+    dense_folders = [module.path for module in modules if module.type.endswith(".Dense")]
+    plan = SentencePlan(shape, SavedTokeniser.of(model.tokenizer, model.max_seq_length), pooling, dense_folders)
+    try:
+        ours, _ = _follow(plan, source, torch.device("cpu"), torch.float32)(_TRIAL_TEXTS)
+    except (ValueError, IndexError):  # Its weights lie elsewhere, or its limit is past its last position.
+        return None
+    ours /= np.linalg.norm(ours, axis=1, keepdims=True)
+    theirs = sbert_library.encode(model, _TRIAL_TEXTS)
+    return plan if ours.shape == theirs.shape and np.allclose(ours, theirs, atol=_TRIAL_TOLERANCE) else None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -68,9 +67,13 @@ def load_token_table(source: HubModel) -> TokenTable:
 
 def _extract(source: HubModel) -> Arrays:
     from viqar_eval.encoders.pretrained import load_tokeniser
+    from viqar_eval.encoders.weights import read_weights
 
     tokeniser = load_tokeniser(source)
-    vectors = _read_table(source.folder).float().numpy()
+    tables = [tensor for name, tensor in read_weights(source.folder).items() if name.endswith(_TABLE_NAMES)]
+    if not tables:
+        raise ValueError("it has no table of token embeddings")
+    vectors = tables[0].float().numpy()
     if len(vectors) < len(tokeniser):
         raise ValueError(f"its tokeniser has {len(tokeniser):,} tokens, and its table {len(vectors):,} rows")
     vectors = vectors[: len(tokeniser)]  # Tables are often padded to a round size.
@@ -81,23 +84,3 @@ def _extract(source: HubModel) -> Arrays:
         "tokeniser": np.frombuffer(tokeniser.backend_tokenizer.to_str().encode(), np.uint8),
         "unknown_piece": np.array([-1 if tokeniser.unk_token_id is None else tokeniser.unk_token_id]),
     }
-
-
-def _read_table(folder: Path) -> Any:
-    """The one tensor, without building the model."""
-    import torch
-    from safetensors import safe_open
-
-    for path in sorted(folder.glob("model*.safetensors")):
-        with safe_open(path, "pt") as weights:
-            if name := _table_among(weights.keys()):
-                return weights.get_tensor(name)
-    for path in sorted(folder.glob("pytorch_model*.bin")):
-        tensors = torch.load(path, map_location="cpu", weights_only=True)
-        if name := _table_among(list(tensors)):
-            return tensors[name].detach()
-    raise ValueError("it has no table of token embeddings")
-
-
-def _table_among(names: Sequence[str]) -> str | None:
-    return next((name for name in names if name.endswith(_TABLE_NAMES)), None)

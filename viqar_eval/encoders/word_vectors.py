@@ -1,11 +1,11 @@
 """What `vectors=` can name: published vectors, a file, or `hf:MODEL`."""
 
 from functools import cache
-from pathlib import Path
 from urllib.parse import quote
 
 from viqar_eval.assets import hub, sources
 from viqar_eval.assets.digests import digest_of
+from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.loading import reading
 from viqar_eval.encoders.token_table import load_token_table
 from viqar_eval.encoders.vector_files import VectorFile, read_vectors
@@ -42,7 +42,7 @@ def _locate(name: str) -> VectorFile:
             raise MissingError(f"{error}, as vectors=FOLDER/{archive.filename}/{name}.txt") from error
     if name == sources.CRAWL.name:
         return VectorFile(sources.CRAWL.require("vectors=FILE") / sources.CRAWL.files[0].name)
-    path = Path(name).expanduser()
+    path = local_path(name)
     if path.is_file():
         return VectorFile(path)
     for parent in path.parents:

@@ -9,6 +9,7 @@ import numpy as np
 
 from viqar_eval.assets import sources
 from viqar_eval.assets.digests import digest_of
+from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.word_table import Vectors, WordTable
 from viqar_eval.encoders.word_vectors import load_word_table
 from viqar_eval.errors import MissingError, require_extra
@@ -73,7 +74,7 @@ class InferSent(RecurrentMetric):
             official = sources.INFERSENT[self.version]
             with_vectors = None if self.vectors else f"infersent:version={self.version}"
             return official.require("infersent:model=FILE", with_vectors) / official.files[0].name
-        path = Path(self.model).expanduser()
+        path = local_path(self.model)
         if not path.is_file():
             raise MissingError(f"there is no file {self.model}: model= takes infersent{self.version}.pkl")
         # The two files have the same shapes, so the wrong version would give plausible, wrong scores.

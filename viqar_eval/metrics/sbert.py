@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from viqar_eval.assets.hub import HubModel
+from viqar_eval.assets.paths import local_path
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes
@@ -37,7 +37,7 @@ class Sbert(SentenceMetric):
 
         from viqar_eval.encoders.sbert import load_sentence_encoder
 
-        return Encoded(*load_sentence_encoder(source, self.settings.device, self.settings.precision).encode(texts))
+        return Encoded(*load_sentence_encoder(source, self.settings.device, self.settings.precision)(texts))
 
     def measure(self, batch: Batch, context: None) -> Floats:
         return np.column_stack([super().measure(batch, context), np.full(len(batch), lacks_precision(self.settings))])
@@ -46,7 +46,7 @@ class Sbert(SentenceMetric):
         return super().notes(totals) + precision_notes(totals[-1])
 
     def _source(self) -> HubModel:
-        is_bare = _BARE_NAME.fullmatch(self.model) and not Path(self.model).exists()
+        is_bare = _BARE_NAME.fullmatch(self.model) and not local_path(self.model).exists()
         return model_files(f"{_OWNER}/{self.model}" if is_bare else self.model, "sentence_transformers")
 
 

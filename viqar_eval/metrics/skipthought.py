@@ -9,6 +9,7 @@ import numpy as np
 
 from viqar_eval.assets import sources
 from viqar_eval.assets.digests import digest_of
+from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.word_table import Vectors, WordTable
 from viqar_eval.errors import MissingError, first_few, require_extra
 from viqar_eval.metrics.recurrent import RecurrentMetric
@@ -48,7 +49,7 @@ class SkipThought(RecurrentMetric):
         require_extra("neural", "torch")
         if self.model is None:
             return sources.SKIPTHOUGHT.require("skipthought:model=FOLDER")
-        folder = Path(self.model).expanduser()
+        folder = local_path(self.model)
         if absent := [name for name in _FILES if not (folder / name).is_file()]:
             raise MissingError(
                 f"{self.model} lacks {first_few(absent)}: model= takes a folder of the official files, "

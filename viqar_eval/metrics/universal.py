@@ -6,6 +6,7 @@ from pathlib import Path
 
 from viqar_eval.assets import sources
 from viqar_eval.assets.digests import digest_of
+from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.universal import load_saved_model
 from viqar_eval.errors import MissingError, require_extra
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
@@ -33,9 +34,10 @@ class Use(SentenceMetric):
 
     def _folder(self) -> Path:
         require_extra("use", "tensorflow_hub", "tensorflow")
-        folder = Path(self.model).expanduser()
         if sources.is_handle(self.model):
             folder = sources.tensorflow_hub_model(self.model).require("use:model=FOLDER") / sources.SAVED_MODEL
+        else:
+            folder = local_path(self.model)
         if not (folder / _GRAPH).is_file():
             raise MissingError(f"there is no {folder / _GRAPH}: model= takes a SavedModel's folder, or its handle")
         return folder

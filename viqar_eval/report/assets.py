@@ -7,6 +7,8 @@ from viqar_eval.report.grid import Cell, Grid
 
 
 def asset_grids(assets: Assets) -> list[Grid]:
+    if not assets.assets:
+        return []
     header = ["asset", "state", "for", "licence", "source", "size"]
     footnotes = [
         "Files from huggingface.co download on first use; the others with `viqar-eval assets fetch ASSET`.",

@@ -62,3 +62,5 @@ def _show(assets: "Assets", format_name: str) -> None:
     from viqar_eval.report.assets import asset_grids
 
     output.show(assets, format_name, lambda: asset_grids(assets))
+    if not assets.assets:
+        output.say("note", "no model file is needed for that")

@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from viqar_eval.assets import bertscore_files
 from viqar_eval.assets.hub import HubModel
+from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.device import in_batches
 from viqar_eval.encoders.memo import RECENT
-from viqar_eval.encoders.packed import can_pack
-from viqar_eval.encoders.pretrained import load_config
-from viqar_eval.encoders.subwords import Tokens, load_subwords
-from viqar_eval.encoders.transformer import load_encoder
+from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Settings
 from viqar_eval.metrics.bertscore.matching import Text
@@ -51,19 +49,19 @@ class Model:
 
     @property
     def boundary_ids(self) -> set[int]:
-        return load_subwords(self.source).boundary_ids
+        return load_text_model(self.source).tokeniser.boundary_ids
 
     def baseline(self, language_or_file: str | None) -> tuple[float, float, float]:
         language = language_or_file or "en"
         is_language = language in bertscore_files.languages()
-        path = bertscore_files.baseline_file(self.source, language) if is_language else Path(language).expanduser()
+        path = bertscore_files.baseline_file(self.source, language) if is_language else local_path(language)
         return bertscore_files.read_baseline(path, self.layer)
 
     def tokenise(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        tokeniser = load_subwords(self.source)
+        tokeniser = load_text_model(self.source).tokeniser
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             block = [self.opening + text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]]
-            yield from tokeniser(block, return_token_type_ids=False)
+            yield from tokeniser(block)
 
     def encode_pairs(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> Iterator[tuple[Text, Text]]:
         """The vectors of each pair, a block at a time."""
@@ -75,7 +73,7 @@ class Model:
         return RECENT.encode(self, [tokens for pair in pairs for tokens in pair], self._encode)
 
     def _encode(self, texts: list[Tokens]) -> Iterator[Text]:
-        encoder = load_encoder(self.source, self.settings.device, self.settings.precision, self.layer)
+        encoder = load_token_encoder(self.source, self.layer, self.settings.device, self.settings.precision)
         for tokens, vectors in zip(texts, encoder.encode(texts), strict=True):
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             yield Text(tokens.ids, vectors)
@@ -83,14 +81,11 @@ class Model:
 
 @cache
 def choose_model(source: HubModel, layer: int | None, settings: Settings) -> Model:
-    config = load_config(source)
-    depth = getattr(config, "num_hidden_layers", None)
-    if depth is None or not hasattr(config, "vocab_size"):
-        raise InputError(f"BERTScore needs a model of text like BERT, and {source.name} is a {config.model_type}")
+    model_type, depth, _, bert = load_text_model(source)
     if layer is None:
-        name = bertscore_files.known_name(source) or _STANDARD_MODELS.get((config.model_type, depth))
+        name = bertscore_files.known_name(source) or _STANDARD_MODELS.get((model_type, depth))
         layer = bertscore_files.tuned_layers()[name] if name else depth
-    lowest = 0 if can_pack(config) else 1  # Not all of transformers' own models run without layers.
+    lowest = 0 if bert else 1  # Not all of transformers' own models run without layers.
     if not lowest <= layer <= depth:
         raise InputError(f"{source.name} has no layer {layer}: give layer= a number from {lowest} to {depth}")
-    return Model(source, layer, " " if config.model_type in _TAKE_A_LEADING_SPACE else "", settings)
+    return Model(source, layer, " " if model_type in _TAKE_A_LEADING_SPACE else "", settings)
