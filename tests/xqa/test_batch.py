@@ -2,6 +2,7 @@ import json
 import re
 from functools import partial
 
+import pandas as pd
 import pytest
 
 import viqar_eval
@@ -91,9 +92,17 @@ def test_predictions_can_be_explained_again_as_the_baseline(explain_batch, visua
 
 
 def test_a_spreadsheet_may_name_images_by_id(explain_batch, visual_genome, write):
-    path = write("questions.csv", "image,question,answer\n1,Where?,Home\n2,Where?,Home\n")
+    path = write("questions.csv", "image,question,answer\n1.0,Where?,Home\n2,Where?,Home\n")
     explanations = explain_batch(path, scene_graph=visual_genome, attention="none")
     assert [each.query.path for each in explanations] == [visual_genome / "VG_100K/1.png", None]
+
+
+def test_a_frame_with_a_gap_among_its_image_ids(explain_batch, visual_genome):
+    frame = pd.DataFrame({"image": [1, None], "question": "Where?", "answer": "Home"})
+    explanations = explain_batch(frame, scene_graph=visual_genome, attention="none")
+    assert explanations[0].query.path == visual_genome / "VG_100K/1.png"
+    assert repr(explanations) == "Explanations(1 explained, 1 left out: see .failures)"
+    assert all(text in explanations._repr_html_() for text in ("1 left out", "a sofa"))
 
 
 def test_the_baseline_passes_over_heat_maps_and_an_unused_graph_is_noted(explain_batch, room, room_graph):

@@ -168,6 +168,7 @@ def test_annotations_alone_are_ranked_by_language(explain, room_graph, write):
         ({"attention": "smolvlm"}, "hf:NAME"),
         ({"method": "story"}, "one of auto, regions, graph"),
         ({"top": 0}, "at least 1"),
+        ({"top": 2.5}, "whole number"),
         ({"methd": "graph"}, "did you mean method"),
     ],
 )
@@ -181,6 +182,11 @@ def test_the_picture_has_the_box_and_the_heat_in_place(explain, tmp_path):
     picture = Image.open(tmp_path / "why.png")
     assert picture.getpixel((361, 200)) == (0, 224, 255)
     assert sum(picture.getpixel((20, 200))) < 10 < 200 < sum(picture.getpixel((700, 200)))
+
+
+def test_a_word_longer_than_a_line_stays_inside_the_picture(explain):
+    picture = explain(question="w" * 200, heatmap=LEFT).to_image()
+    assert np.asarray(picture)[:, -20:].min() == 255
 
 
 def test_the_image_is_never_written_over(explain, room):

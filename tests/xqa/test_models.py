@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import viqar_eval
+from viqar_eval import InputError
 from viqar_eval.model.asking import ask
 from viqar_eval.model.responses import Response, Sentence
 from viqar_eval.model.vlm import PROMPTS
@@ -48,6 +49,8 @@ def test_the_hub_models_map_moves_with_the_question():
     viewing, _ = model.view(picture)
     turns = [PROMPTS[0].format(question="Où est <image>?"), "Là."]
     assert viewing._tokens("Où est <image>?", "Là.").equal(viewing.vlm.prompt(picture, turns)["input_ids"])
+    with pytest.raises(InputError, match="the limit is 1,024"):
+        model.look(Asked(picture, "Why" + "🙂" * 900))
 
 
 def test_the_detector_finds_a_real_person():
@@ -60,6 +63,8 @@ def test_the_detector_finds_a_real_person():
     (person,) = (each for each in graph.objects if each.text == "person")
     assert person.box.area > 0.5 * portrait.width * portrait.height
     assert any(each.text in ("tie on person", "tie in front of person") for each in graph.relations)
+    with pytest.raises(InputError, match="too thin"):
+        detector.graph(Image.new("RGB", (6000, 2)))
 
 
 @pytest.mark.parametrize("looks_at_evidence", [True, False])

@@ -9,6 +9,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from viqar_eval.assets.hub import HubModel, fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
+from viqar_eval.data.values import BadValueError
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.pretrained import load_config, load_model, load_processor, quietly
 from viqar_eval.xqa.geometry import relate
@@ -16,6 +17,9 @@ from viqar_eval.xqa.graph import Box, SceneGraph, Thing
 from viqar_eval.xqa.graph_formats import tidy
 
 CONFIDENCE = 0.7
+
+_THINNEST = 500
+"""An aspect ratio. Much beyond it, the processor reduces the shorter side to nothing."""
 
 _SAME_OBJECT = 0.7
 """The intersection over union from which two detections are taken for one object."""
@@ -34,6 +38,8 @@ class Detector:
         self._last: tuple[Image.Image, SceneGraph] | None = None
 
     def graph(self, picture: Image.Image) -> SceneGraph:
+        if max(picture.size) > _THINNEST * min(picture.size):
+            raise BadValueError("a picture of {}×{} is too thin for the detector".format(*picture.size))
         if self._last is None or self._last[0] != picture:
             things = self._detect(picture)
             self._last = picture, SceneGraph((), tuple(things), tuple(relate(things)), picture.size)

@@ -100,8 +100,8 @@ class Explainer:
         for name, choices in {"method": ("auto", *_TOP), "language_score": get_args(LanguageScore)}.items():
             if (value := getattr(explainer, name)) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        if explainer.top is not None and explainer.top < 1:
-            raise InputError("top must be at least 1")
+        if explainer.top is not None and not (isinstance(explainer.top, int | np.integer) and explainer.top >= 1):
+            raise InputError("top must be a whole number, and at least 1")
         check_source(explainer.attention)
         require_extra("neural", "torch", "transformers")
         return explainer

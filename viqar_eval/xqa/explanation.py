@@ -22,10 +22,11 @@ LEAD_IN = "The picture shows"
 
 Method = Literal["regions", "graph"]
 
-_PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG"}
+_PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _JPEG_QUALITY = 85
 _OTHER_SUFFIXES = (".html", ".jsonl")
 _DIGITS = 6
+_PREVIEWED = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -144,6 +145,13 @@ class Explanations(Tabular):
         else:
             with atomic_write(path) as stream:
                 stream.writelines(msgspec.json.encode(each.to_dict()) + b"\n" for each in self)
+
+    def __repr__(self) -> str:
+        left_out = sum(len(each.ids) for each in self.failures)
+        return f"Explanations({len(self):,} explained{f', {left_out:,} left out: see .failures' * bool(left_out)})"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self!r}</p>{Tabular._repr_html_(Explanations(self.items[:_PREVIEWED], []))}"
 
 
 def suffix_of(path: StrPath, many: bool) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from viqar_eval.data.values import BadValueError
 from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.pretrained import quietly
 from viqar_eval.errors import InputError
@@ -24,6 +25,8 @@ from viqar_eval.xqa.attention import Asked, Look
 _BRIEFLY = PROMPTS[0]
 _LONGEST_ANSWER = 24
 _LONGEST_SIDE = 2048
+_MOST_TOKENS = 1024
+"""Every layer's attention weights are held at once, and grow with the square of this."""
 _EMPTY_QUESTIONS = (
     ("Describe the image.", "A picture."),
     ("What is this?", "Something."),
@@ -115,6 +118,8 @@ class Viewing:
     def _tokens(self, question: str, *answer: str) -> torch.Tensor:
         """What the processor would give, without its preparing the pixels again, which costs more than the model."""
         bare = _bare_tokens(self.vlm, [_BRIEFLY.format(question=question), *answer])
+        if len(bare) > _MOST_TOKENS:
+            raise BadValueError(f"the question and the answer make {len(bare):,} tokens; the limit is {_MOST_TOKENS:,}")
         return torch.tensor([self.opening + bare[self.bare_length :]], device=self.vlm.device)
 
     def _rewound(self) -> Any:

@@ -1,9 +1,9 @@
 """An explanation as a picture: the heat map and the chosen boxes over the image, beside the sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -36,7 +36,7 @@ def draw(explanation: "Explanation") -> Image.Image:
     for number, (x, y) in enumerate(badge_corners(boxes, image.size), 1):
         _draw_badge(pen, x, y, number)
 
-    panel = _Panel.of(explanation)
+    panel = _panel(_paragraphs(explanation))
     whole = Image.new("RGB", (image.width + panel.width, max(image.height, panel.height)), "white")
     whole.paste(image)
     whole.paste(panel, (image.width, 0))
@@ -83,44 +83,58 @@ def caption(explanation: "Explanation") -> str:
     return f"Attention: {explanation.attention}" if explanation.attention else "Ranked by the language model alone"
 
 
-class _Panel:
-    """The sentences, from the top down, on a sheet that grows."""
+class _Paragraph(NamedTuple):
+    text: str
+    size: int
+    gap: int
+    """Below it."""
+    indent: int = 0
+    bold: bool = False
+    colour: str = _INK
+    badge: int | None = None
 
-    def __init__(self) -> None:
-        self._sheet = Image.new("RGB", (_PANEL, _MARGIN), "white")
 
-    @classmethod
-    def of(cls, explanation: "Explanation") -> Image.Image:
-        panel = cls()
-        panel._write(explanation.query.question, 18, gap=4)
-        panel._write(explanation.answer, 22, gap=14, bold=True)
-        panel._write(explanation.rationale or "There is no evidence.", 16, gap=18)
-        for number, each in enumerate(explanation.evidence, 1):
-            top = panel._sheet.height
-            panel._write(each.text, 15, gap=0, indent=BADGE + 10)
-            factors = f"score {each.score:.3g}, attention {each.attention:.2g}, language {each.language:.3g}"
-            panel._write(factors, 12, gap=10, indent=BADGE + 10, colour=_FAINT)
-            _draw_badge(ImageDraw.Draw(panel._sheet), _MARGIN, top + 4, number)
-        panel._write(caption(explanation), 12, gap=_MARGIN, colour=_FAINT)
-        return panel._sheet
+def _paragraphs(explanation: "Explanation") -> Iterator[_Paragraph]:
+    yield _Paragraph(explanation.query.question, 18, gap=4)
+    yield _Paragraph(explanation.answer, 22, gap=14, bold=True)
+    yield _Paragraph(explanation.rationale or "There is no evidence.", 16, gap=18)
+    for number, each in enumerate(explanation.evidence, 1):
+        factors = f"score {each.score:.3g}, attention {each.attention:.2g}, language {each.language:.3g}"
+        yield _Paragraph(each.text, 15, gap=0, indent=BADGE + 10, badge=number)
+        yield _Paragraph(factors, 12, gap=10, indent=BADGE + 10, colour=_FAINT)
+    yield _Paragraph(caption(explanation), 12, gap=_MARGIN, colour=_FAINT)
 
-    def _write(self, text: str, size: int, gap: int, indent: int = 0, bold: bool = False, colour: str = _INK) -> None:
-        font, step, top = _font(size, bold), round(1.35 * size), self._sheet.height
-        lines = list(_wrapped(printable(text), font, _PANEL - 2 * _MARGIN - indent))
-        longer = Image.new("RGB", (_PANEL, top + step * len(lines) + gap), "white")
-        longer.paste(self._sheet)
-        for row, line in enumerate(lines):
-            ImageDraw.Draw(longer).text((_MARGIN + indent, top + row * step), line, colour, font)
-        self._sheet = longer
+
+def _panel(paragraphs: Iterable[_Paragraph]) -> Image.Image:
+    """Laid out first, as its height depends on the texts."""
+    lines, badges, top = [], [], _MARGIN
+    for text, size, gap, indent, bold, colour, badge in paragraphs:
+        if badge:
+            badges.append((top + 4, badge))
+        font = _font(size, bold)
+        for line in _wrapped(printable(text), font, _PANEL - 2 * _MARGIN - indent):
+            lines.append(((_MARGIN + indent, top), line, colour, font))
+            top += round(1.35 * size)
+        top += gap
+
+    sheet = Image.new("RGB", (_PANEL, top), "white")
+    pen = ImageDraw.Draw(sheet)
+    for each in lines:
+        pen.text(*each)
+    for y, number in badges:
+        _draw_badge(pen, _MARGIN, y, number)
+    return sheet
 
 
 def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: int) -> Iterator[str]:
+    """Broken at spaces, and inside a word that is longer than a line."""
     line = ""
     for word in text.split():
-        if line and font.getlength(f"{line} {word}") > width:
-            yield line
-            line = ""
-        line = f"{line} {word}".lstrip()
+        for piece in [f" {word}"] if font.getlength(word) <= width else f" {word}":
+            if font.getlength(line + piece) > width:
+                yield line
+                line = ""
+            line = (line + piece).lstrip()
     yield line
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +59,7 @@ class Query:
         caption: object = None,
     ) -> "Query":
         """`image` is a picture, its path, or an id: a name with no folder and no suffix that is not a file's."""
-        image = str(image) if isinstance(image, int) else image
+        image = as_id(image) if isinstance(image, Number) else image  # pandas makes floats of a column with a gap.
         name = image.filename if isinstance(image, Image.Image) and hasattr(image, "filename") else image
         stem = Path(name).stem if isinstance(name, str | os.PathLike) else ""
         image_id = stem if image_id is None else as_id(_checked(image_id, "image id"))

@@ -86,9 +86,9 @@ class Questions:
             if isinstance(value, str) and not value.strip():
                 continue
             if isinstance(value, str) and meaning in _PATHS:
-                path = self._folder / value
-                is_id = meaning == "image" and value == path.stem and not os.path.isfile(path)
-                value = value if is_id else path
+                path, name = self._folder / value, value.removesuffix(".0")
+                is_id = meaning == "image" and name == path.stem and not os.path.isfile(path)
+                value = name if is_id else path
             values[meaning] = value
         return values
 
