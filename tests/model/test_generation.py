@@ -1,10 +1,12 @@
+import importlib
 import json
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from viqar_eval import InputError
+from viqar_eval import InputError, MissingError
 from viqar_eval.model.asking import ask
 from viqar_eval.model.features import extract_features
 from viqar_eval.model.generation import generate
@@ -53,6 +55,7 @@ def test_one_image_from_the_command_line(command, demo, demo_model, write):
     result = command(*arguments, "--caption", "A person.")
     assert [line.partition(":")[0] for line in result.stdout.splitlines()] == ["answer", "rationale"]
     assert "it got a grid" in result.stderr
+    assert "give a QUESTION" in command("model", "generate", image, "--model", demo_model, exit_code=2).stderr
     assert "goes with a file" in command(*arguments, "--protocol=nlg-eval", exit_code=2).stderr
     assert ask(demo_model, image, "Caf\udce9?", "Caf\udce9.").answer  # From a terminal that is not UTF-8.
 
@@ -115,3 +118,9 @@ def test_a_hub_models_texts_follow_the_protocol(demo, monkeypatch, tmp_path):
 def test_an_output_that_cannot_be_written_is_refused_before_the_model_is_read(tmp_path, demo, write):
     with pytest.raises(InputError, match="cannot write"):
         generate(demo.val, tmp_path / "absent", tmp_path / "absent", write("file", "") / "preds.jsonl")
+
+
+def test_without_the_extra_the_install_command_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(MissingError, match=r"needs torch: .*\[neural\]"):
+        importlib.reload(sys.modules["viqar_eval.model"])

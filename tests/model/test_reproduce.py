@@ -104,6 +104,7 @@ def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing
         (["-o", f"{__file__}/out"], "cannot write"),
         (["-m", "cidr"], "did you mean cider"),
         (["--set=epochs=0"], "epochs"),
+        (["--set=val_metric=cidr"], "did you mean cider"),
         (["--set=caption=false"], "caption cannot be set here"),
         (["--predictions=a=b", "--refs=c"], "there is no file c"),
         (["--dataset=VQA-E=absent.json"], "absent.json"),

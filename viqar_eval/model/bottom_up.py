@@ -46,8 +46,8 @@ class BottomUp:
                 name = path.relative_to(source).as_posix() if source.is_dir() else path.name
                 self._places[name.removesuffix(".npz")].append(_Place(path))
             elif ".tsv" in path.suffixes or path == source:  # The original comes in parts: .tsv.0, .tsv.1
-                for name, *place in checksums.recall(path, _index_tsv):
-                    self._places[name].append(_Place(path, *place))
+                for name, line, offset, stamp in checksums.recall(path, _index_tsv):
+                    self._places[name].append(_Place(path, line, offset, stamp))
         if not self._places:
             raise InputError(f"{source} holds no .tsv or .npz features")
         self.names = self._places.keys()

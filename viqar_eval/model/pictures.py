@@ -59,10 +59,12 @@ def match_pictures(pictures: list[Picture], known: Collection[str], source: StrP
     whole = {each.name: each.name for each in pictures if each.name in known}
     if len(whole) == len(pictures):
         return whole
-    by_form = [{each.name: alias for each in pictures if (alias := form(each)) in known} for form in _SHORT_FORMS]
-    matches = max([whole, *by_form], key=len)
+    by_form = [whole]
+    for form in _SHORT_FORMS:
+        by_form.append({each.name: alias for each in pictures if (alias := form(each)) and alias in known})
+    matches = max(by_form, key=len)
     if absent := [each.name for each in pictures if each.name not in matches]:
-        mixed = "; it must call all of them in one way" * any(absent[0] in other for other in (whole, *by_form))
+        mixed = "; it must call all of them in one way" * any(absent[0] in other for other in by_form)
         raise InputError(
             f"{source} lacks {len(absent):,} of the {len(pictures):,} images: {first_few(absent)}; "
             f"it has {first_few(list(known), 3)}{mixed}"
@@ -71,7 +73,7 @@ def match_pictures(pictures: list[Picture], known: Collection[str], source: StrP
     for name, match in matches.items():
         if owners.setdefault(match, name) != name:
             raise InputError(f"{source}: {match} could be {owners[match]} or {name}; call each by its whole name")
-        if rivals := [other[name] for other in (whole, *by_form) if other.get(name, match) != match]:
+        if rivals := [other[name] for other in by_form if other.get(name, match) != match]:
             raise InputError(f"{source}: {name} could be its {match} or its {rivals[0]}; call each by its whole name")
     return matches
 
@@ -88,18 +90,18 @@ def _stem(picture: Picture) -> str:
     return posixpath.basename(_without_suffix(picture))
 
 
-def _coco_id(picture: Picture) -> str | None:
+def _coco_id(picture: Picture) -> str:
     """
     >>> _coco_id(Picture("val/COCO_val2014_000000000042.jpg", Path(), Path()))
     '42'
     """
-    return str(int(found[1])) if (found := _COCO_NAME.fullmatch(_stem(picture))) else None
+    return str(int(found[1])) if (found := _COCO_NAME.fullmatch(_stem(picture))) else ""
 
 
-_SHORT_FORMS: tuple[Callable[[Picture], str | None], ...] = (
+_SHORT_FORMS: tuple[Callable[[Picture], str], ...] = (
     _without_suffix,
     _file_name,
     _stem,
-    lambda picture: picture.id or None,
+    lambda picture: picture.id,
     _coco_id,
 )

@@ -69,7 +69,7 @@ def reproduce_tables(
     elif refs:
         raise InputError("--refs goes with --predictions")
     else:
-        require_extra("neural", "torch", "transformers", "safetensors", "joblib")
+        require_extra("neural", "joblib")
         from viqar_eval.reproduce.request import Request
 
         systems = Request(

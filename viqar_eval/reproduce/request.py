@@ -11,7 +11,9 @@ from viqar_eval import progress
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import InputError
+from viqar_eval.evaluation.options import Plan
 from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.model.checkpoint import best_path
 from viqar_eval.model.config import configure
 from viqar_eval.model.features import extract_features
@@ -90,7 +92,7 @@ class Request:
         if fixed := [name for name in _SET_BY_VARIANT if name in self.settings]:
             raise InputError(f"{' and '.join(fixed)} cannot be set here: the tables' columns differ in that")
         for variant in PRESETS[self.preset].variants:
-            configure(variant, **settings)
+            resolve_metrics(configure(variant, **settings).val_metric, Plan.of({}).settings)
         if self.hub_model:
             fetch_model(self.hub_model.removeprefix(HUB_PREFIX))
 

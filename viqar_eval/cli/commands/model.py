@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from viqar_eval.cli import options, output
-from viqar_eval.errors import InputError, require_extra
+from viqar_eval.errors import InputError
 
 _VARIANTS = ["q+i+c", "q+i", "q+c", "refine-0", "refine-2", "baseline", "vqa-baseline", "xqa-vqa"]
 
@@ -22,7 +22,6 @@ def command() -> None:
       viqar-eval model train train.jsonl --val val.jsonl --features features -o run
       viqar-eval model generate val.jsonl --model run --features features -o preds.jsonl
     """
-    require_extra("neural", "torch", "transformers", "safetensors")
 
 
 @command.command()
@@ -108,12 +107,15 @@ def generate(source: str, question: str | None, caption: str | None, output_path
       viqar-eval model generate val.jsonl --model hf:HuggingFaceTB/SmolVLM-256M-Instruct -o preds.jsonl
     """
     import json
+    import mimetypes
 
     from viqar_eval.model import generation
     from viqar_eval.report.grid import printable
 
     extras = rest["drafts"], rest["attention"]
     if question is None:
+        if (mimetypes.guess_type(source)[0] or "").startswith("image/"):
+            raise InputError(f"{source} is an image: give a QUESTION after it, in quotes")
         if caption:
             raise InputError("--caption goes with one IMAGE and QUESTION; a file's captions go to `model features`")
         generated = generation.generate(source, output=output_path, **rest)
