@@ -150,6 +150,12 @@ def test_constant_scores_have_no_coefficient_and_say_why():
     assert "all the same" in result.notes[0]
 
 
+def test_answers_that_are_labels_point_to_their_own_metrics():
+    rated = [{"answer": text, "reference": "yes", "rating": rating} for rating, text in enumerate(["no", "yes"])]
+    assert "-m exact-match" in correlate(rated).notes[-1]
+    assert correlate(rated, "exact-match").notes == []
+
+
 def test_a_rationale_keeps_its_question_and_right_answer():
     record = {"id": 7, "question": "Why?", "answer": "rain", "reference": ["wet", ""], "prediction": "damp"}
     [text] = read_rated([{**record, "ratings": [1, None, 0], "system": "mine"}])
@@ -167,6 +173,11 @@ def test_a_spreadsheet_in_kpqas_shape_holds_answers(write):
     path = write("kpqa.csv", "\ufeffMy ratings\r\nQuestion;Answer;reference1;reference2;Scores\r\nwho?;NA;a;b;2,5\r\n")
     [text] = read_rated(path)
     assert (text.field, text.prediction, text.item.answer, text.rating) == ("answer", "NA", ("a", "b"), 2.5)
+
+
+def test_a_list_of_ratings_in_one_cell_may_have_gaps(write):
+    [text] = read_rated(write("rated.csv", 'prediction,reference,ratings\na,b,"[4.0, nan, None, 3.5]"\n'))
+    assert text.ratings == (4, 3.5)
 
 
 def test_thumbs_references_are_found_beside_it(write):

@@ -296,6 +296,13 @@ def test_systems_must_explain_the_same_answer(xqa):
         xqa(answer="a beach")
 
 
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_a_box_that_the_key_could_not_hold_is_refused(tmp_path, number):
+    line = {"id": 1, "question": "Where?", "answer": "Home", "evidence": [{"text": "a sofa", "box": [0, 0, 9, number]}]}
+    with pytest.raises(InputError, match="box of four numbers"):
+        make_study([line], design="xqa", output=tmp_path)
+
+
 def test_systems_that_differ_in_method_are_noted(tmp_path):
     line = {"id": 1, "question": "Where?", "answer": "Home", "evidence": [{"text": "a sofa"}]}
     systems = ([line | {"method": method}] for method in ("regions", "graph"))

@@ -8,7 +8,7 @@ from typing import Unpack, cast
 
 import numpy as np
 
-from viqar_eval.data.records import FIELDS
+from viqar_eval.data.records import FIELDS, are_labels
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import open_executor
@@ -80,12 +80,12 @@ def correlate(
     scores, measurements, notes = _score(texts, chosen, plan.scheduler)
     found = correlate_scores(texts, scores, groups, statistic, plan.resampling)
     notes += [f"{each.metric}: {each.reason}" for each in measurements if each.reason and not each.is_missing]
-    notes += [
-        f"{name}: {metric} has no coefficient, since its scores or the ratings are all the same"
-        for name, indices in groups.items()
-        for metric, estimates in found[name].metrics.items()
-        if estimates[statistic].value is None and not np.isnan(scores[metric][indices]).any()
-    ]
+    for name, indices in groups.items():
+        scored = (metric for metric, values in scores.items() if not np.isnan(values[indices]).any())
+        if constant := [metric for metric in scored if found[name].metrics[metric][statistic].value is None]:
+            notes.append(f"{name}: no coefficient for {', '.join(constant)}: the scores or ratings are all the same")
+    if metrics is None and are_labels([text.item.answer for text in texts if text.field == "answer"]):
+        notes.append("the reference answers are a word or two, which -m exact-match or -m vqa-accuracy suits better")
     signatures = {each.metric: each.signature for each in measurements}
     missing = {each.metric: str(each.reason) for each in measurements if each.is_missing}
     correlation = Correlation(found, statistic, signatures, missing, list(dict.fromkeys(notes)))

@@ -24,6 +24,7 @@ _RIVAL_KEYS = ("rationale", "explanation", "reason", "output", "response", "gene
 _ID_KEYS = ("id", "segid")
 _RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
 _REFERENCE_KEY = re.compile(r"(?:references?|refs?)\d*")
+_GAPS = ("nan", "None", "null")
 _THUMB_REFERENCES = "mscoco_references.json"
 
 ALWAYS_APART = ("dataset", "criterion")
@@ -147,7 +148,7 @@ def _read_items(columns: _Columns, fields: Sequence[Field], usual_dataset: str) 
         *(read(find(key)) for key in ALWAYS_APART),
         strict=True,
     )
-    to_split_on = columns.unread | {"field", "image"}
+    to_split_on = columns.unread | {"field", "image"}  # By now, every key with a meaning has been read.
     items = []
     for record, item_id, field, target, answer, question, image, dataset, criterion in rows:
         extra: dict[str, Scalar] = {"dataset": dataset or usual_dataset, "criterion": criterion}
@@ -191,7 +192,7 @@ def _as_ratings(value: Any, may_be_several: bool) -> tuple[float, ...]:
     """A number or a list of them, less the gaps. A spreadsheet may write a decimal comma."""
     written = as_references(value)
     if not is_list(value) and written and written[0].startswith("["):  # A list in one cell, as pandas saves it.
-        written = as_references(written[0].strip("[]").split(","))
+        written = tuple(text for text in as_references(written[0].strip("[]").split(",")) if text not in _GAPS)
     if may_be_several and isinstance(value, str) and "," in "".join(written):
         raise BadValueError(f"is {value[:40]!r}: write several ratings as [4, 5], and a fraction as 4.5")
     try:

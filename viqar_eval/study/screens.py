@@ -1,10 +1,12 @@
 """What a rater sees at one time. Nothing else reaches the page, so nothing here may name a system."""
 
 import re
+from typing import Annotated
 
 import msgspec
 
-Box = tuple[float, float, float, float]
+_Pixels = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]  # JSON has no NaN, so a key with one could not be read back.
+Box = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 """x, y, width and height, in pixels of the upright image."""
 
 _LOOSE_SPACE = re.compile(r" (?=[.,;:!?%)]|n't\b|'(?:s|re|ve|ll|d|m)\b)|(?<=\() ")
