@@ -16,6 +16,7 @@ viqar() { PATH="$scratch/env/bin" VIQAR_EVAL_CACHE="$scratch/cache" viqar-eval "
 viqar score preds.jsonl refs.jsonl -o preds.run >/dev/null
 viqar report preds.run -o report.html
 viqar metrics >/dev/null
+env/bin/python -c "from viqar_eval import *"
 
 # Each of these must exit with 3 and name the command that installs its extra.
 needs() {

@@ -6,12 +6,14 @@
 0.833
 """
 
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from viqar_eval.errors import InputError as InputError
+from viqar_eval.errors import MissingError as MissingError
 
 if TYPE_CHECKING:
-    from viqar_eval.errors import InputError as InputError
-    from viqar_eval.errors import MissingError as MissingError
     from viqar_eval.evaluation.assets import fetch_assets as fetch_assets
     from viqar_eval.evaluation.assets import list_assets as list_assets
     from viqar_eval.evaluation.assets import verify_assets as verify_assets
@@ -43,8 +45,6 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
 _HOMES = {
-    "InputError": "errors",
-    "MissingError": "errors",
     "Run": "evaluation.run",
     "Scorer": "evaluation.scorer",
     "accept": "evaluation.gate",
@@ -73,13 +73,20 @@ _HOMES = {
     "write_report": "report.html.page",
 }
 
-__all__ = sorted(_HOMES)
+__all__ = ["InputError", "MissingError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    try:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    except MissingError as error:  # `help()` and `import *` touch every name, so only a call may fail.
+        return partial(_fail, str(error))
+
+
+def _fail(message: str, /, *_arguments: object, **_options: object) -> NoReturn:
+    raise MissingError(message)
 
 
 def __dir__() -> list[str]:
