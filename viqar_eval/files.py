@@ -1,6 +1,7 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,7 +69,10 @@ def require_writable_folder(folder: StrPath, purpose: StrPath | None = None) -> 
 
 def _is_stream(path: Path) -> bool:
     """A pipe or a device cannot be replaced, nor can the file that /dev/stdout stands for."""
-    return path.exists() and (not path.is_file() or path.parent in _STREAM_FOLDERS)
+    try:
+        return not stat.S_ISREG(path.stat().st_mode) or path.parent in _STREAM_FOLDERS
+    except FileNotFoundError:
+        return False
 
 
 @contextmanager

@@ -59,11 +59,11 @@ def test_damaged_kernels_are_compiled_again(examples, tmp_path):
 
     expected, compiled = run()
     assert compiled
-    (code,) = tmp_path.rglob("*.nbc")
+    (code,) = tmp_path.rglob("rouge.*.nbc")
     data = code.read_bytes()
     code.write_bytes(data[:2000] + bytes(200) + data[2200:])
     assert run() == (expected, True)
-    (index,) = tmp_path.rglob("*.nbi")
+    (index,) = tmp_path.rglob("rouge.*.nbi")
     index.write_bytes(index.read_bytes()[:50])
     assert run() == (expected, True)
     assert run() == (expected, False)

@@ -119,7 +119,7 @@ def _read_texts(
     if not texts and not choices:
         raise InputError(
             f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
-            "pick one with --ref-key rationale=KEY"
+            "rename one, or pick one with --ref-key rationale=KEY"
         )
     if keys.TEXT in texts:
         return dict.fromkeys(FIELDS, texts[keys.TEXT])
