@@ -60,6 +60,15 @@ def test_an_attention_of_ones_own_answers_too(explain):
     assert "its own answer" in explain(attention=Redness()).notes[0]
 
 
+def test_running_out_of_memory_is_a_message(explain):
+    class Greedy(Redness):
+        def look(self, asked):
+            return torch.empty(1 << 50)
+
+    with pytest.raises(InputError, match="out of memory"):
+        explain(attention=Greedy())
+
+
 def test_an_accent_may_be_typed_either_way(explain):
     class Decomposing:
         name = "decomposing"
