@@ -4,13 +4,16 @@ import json
 import random
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
 
 from viqar_eval.assets.meteor_files import paraphrase_blocks
+from viqar_eval.data.records import FIELDS
 
 VCR_VALIDATION_SIZE = 26_534
+SIZES = (1, 2000, VCR_VALIDATION_SIZE, 10 * VCR_VALIDATION_SIZE)
 _OBJECTS = ["person"] * 6 + ["tie", "chair", "chair", "dining table", "cup", "bottle", "book", "car"]
 
 Pairs = tuple[list[str], list[list[str]]]
@@ -52,8 +55,21 @@ def rationale_pairs(data: Path | None, count: int = VCR_VALIDATION_SIZE) -> Pair
     """The first rationales of `data/large`, or as many synthetic ones."""
     if data is None:
         return synthetic_pairs(count)
-    predictions, references = (read_lines(data / "large" / f"{side}.jsonl")[:count] for side in ("preds", "refs"))
-    return [each["rationale"] for each in predictions], [[each["rationale"]] for each in references]
+    predictions, references = (
+        [each["rationale"] for each in islice(copies(read_lines(data / "large" / f"{side}.jsonl")), count)]
+        for side in ("preds", "refs")
+    )
+    return predictions, [[text] for text in references]
+
+
+def copies(records: list[dict]) -> Iterator[dict]:
+    """The records, then nine copies. Each has a word of its own, so that nothing is saved by texts being equal."""
+    yield from records
+    for mark in (letter * 3 for letter in "bcdefghij"):
+        for record in records:
+            ids = {key: f"{record[key]}-{mark}" for key in ("id", "image_id") if key in record}
+            texts = {key: record[key] if isinstance(record[key], str) else record[key][0] for key in FIELDS}
+            yield record | ids | {key: f"{text} {mark}" for key, text in texts.items()}
 
 
 def vcr_files(folder: Path, pairs: Pairs) -> tuple[Path, Path]:
@@ -67,7 +83,7 @@ def vcr_files(folder: Path, pairs: Pairs) -> tuple[Path, Path]:
     items = [
         {"annot_id": n, "img_id": n // 3, "objects": generator.sample(_OBJECTS, len(_OBJECTS))}
         | {"question": tagged(sentence[:6]), "answer_label": 0, "rationale_label": 0}
-        | {f"{field}_choices": list(map(tagged, generator.sample(sentences, 4))) for field in ("answer", "rationale")}
+        | {f"{field}_choices": list(map(tagged, generator.choices(sentences, k=4))) for field in FIELDS}
         for n, sentence in enumerate(sentences)
     ]
     guesses = [{"id": n, "answer": text, "rationale": text} for n, text in enumerate(pairs[0])]
