@@ -22,6 +22,12 @@ class Recorder:
         return Look(asked.answer or "my own", [[1, 0]])
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    """A batch with failures leaves its finished explanations there."""
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def explain_batch(tiny_language_model):
     return partial(viqar_eval.explain_batch, language_model=tiny_language_model)
@@ -119,7 +125,6 @@ def test_a_records_scene_graph_is_not_overwritten(explain_batch, room, room_grap
 
 
 def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, room_graph, write, tmp_path, monkeypatch):
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
     heatmaps = [write(f"{number}.json", f"[[{number + 2}, 1]]") for number in range(4)]
     records = [{"image": room, "question": "Where?", "answer": "Home", "heatmap": each} for each in heatmaps]
     explained, explain = [], Explainer.explain
@@ -171,10 +176,7 @@ def test_a_bad_record_is_named_and_the_rest_are_explained(explain_batch, room, r
     assert explanations.notes[0] == "2 of 4 questions could not be explained"
 
 
-def test_only_the_mended_picture_is_explained_again(
-    command, room, room_graph, write, tiny_language_model, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+def test_only_the_mended_picture_is_explained_again(command, room, room_graph, write, tiny_language_model, tmp_path):
     damaged, predictions, page = tmp_path / "cut.png", tmp_path / "preds.jsonl", tmp_path / "all.html"
     damaged.write_bytes(room.read_bytes()[:70])
     records = [{"id": each.stem, "image": each.name, "question": "Where?", "answer": "In"} for each in (damaged, room)]
@@ -192,8 +194,7 @@ def test_only_the_mended_picture_is_explained_again(
     assert not list((tmp_path / "cache/explanations").iterdir())
 
 
-def test_deleting_a_bad_line_loses_nothing_finished(explain_batch, room, room_graph, tmp_path, monkeypatch):
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
+def test_deleting_a_bad_line_loses_nothing_finished(explain_batch, room, room_graph):
     records = [{"image": room, "question": text, "answer": "Home"} for text in ("", "Where?", "Why?")]
     explain_batch(records, scene_graph=room_graph, attention="none")
     assert "2 explanations were kept" in explain_batch(records[1:], scene_graph=room_graph, attention="none").notes[-1]
