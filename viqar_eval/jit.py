@@ -4,21 +4,27 @@ A kernel allocates nothing; its caller passes results and scratch space in. That
 reference counting, which would dominate small functions that take tuples of arrays.
 """
 
+import hashlib
 import os
 import pickle
+import sys
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from viqar_eval import progress
+from viqar_eval import __version__, progress
 from viqar_eval.assets.cache import cache_folder
+from viqar_eval.errors import InputError
+from viqar_eval.files import atomic_write
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,27 +33,35 @@ _SMALLEST_BLOCK = 256
 _BLOCKS_PER_CORE = 4
 
 
-class _SealedFiles:
-    """Machine code is loaded only if it is intact, and no file of its subroutines has changed since.
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """Machine code in our cache folder, named by all that it depends on.
 
-    numba checks neither: it would run damaged code, and it watches the kernel's own file alone.
+    numba's own cache would run damaged code, watches only the kernel's own file, and refuses a read-only folder.
     """
 
-    def __init__(self, files: Any, function: Callable[..., Any]) -> None:
-        self._files, self._function = files, function
-        self.flush = files.flush
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
 
-    def save(self, key: Any, code: Any) -> None:
-        self._files.save(key, zlib.compress(dumps((self._seal(key), code)), level=1))
-
-    def load(self, key: Any) -> Any:
-        if (sealed := self._files.load(key)) is None:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            code = zlib.decompress(self._path(signature, context).read_bytes())  # This checks its checksum.
+        except (OSError, zlib.error):
+            with progress.task("Compiling kernels (first run only)"):
+                context.refresh()  # Imports numba's compiler, which finished code does not need.
             return None
-        seal, code = pickle.loads(zlib.decompress(sealed))
-        return code if seal == self._seal(key) else None
+        return CompileResult._rebuild(context, *pickle.loads(code))
 
-    def _seal(self, key: Any) -> Any:
-        return key, {path: Path(path).stat().st_mtime_ns for path in _source_files(self._function)}
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        assert not compiled.library.has_dynamic_globals, "its code holds addresses, which do not outlive the process"
+        path = self._path(signature, compiled.target_context)
+        with suppress(InputError), atomic_write(path) as stream:  # A full or read-only cache only costs time.
+            stream.write(zlib.compress(dumps(compiled._reduce()), level=1))
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        versions = sys.version, numba.__version__, __version__, context.codegen().magic_tuple()
+        sources = sorted(Path(path).read_bytes() for path in {__file__, *_source_files(self._function)})
+        digest = hashlib.sha256(b"".join([repr((versions, [*map(str, signature)])).encode(), *sources])).hexdigest()
+        return cache_folder("kernels") / f"{self._function.__module__}.{self._function.__name__}-{digest[:24]}"
 
 
 @cache
@@ -55,30 +69,6 @@ def _source_files(function: Any) -> frozenset[str]:
     named = map(function.__globals__.get, function.__code__.co_names)
     callees = [each.py_func for each in named if isinstance(each, numba.core.dispatcher.Dispatcher)]
     return frozenset([function.__code__.co_filename]).union(*map(_source_files, callees))
-
-
-class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """numba's disk cache, kept in our cache folder and rebuilt when damaged."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("kernels"))
-        try:
-            super().__init__(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
-        self._cache_file: Any = _SealedFiles(self._cache_file, function)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # The public method first imports numba's whole compiler, which finished code does not need.
-            loaded = self._load_overload(signature, context)
-        except Exception:  # A damaged pickle can raise anything.
-            self.flush()
-            loaded = None
-        if loaded is None:
-            with progress.task("Compiling kernels (first run only)"):
-                context.refresh()
-        return loaded
 
 
 def kernel(function: Function) -> Function:

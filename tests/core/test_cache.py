@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -50,20 +51,19 @@ def test_two_first_runs_at_once_build_once(builds):
     assert len(builds) == 1
 
 
-def test_damaged_kernels_are_compiled_again(examples, tmp_path):
-    def run():
-        arguments = ["score", examples / "preds.jsonl", examples / "refs.jsonl", "-m", "rouge-l", "--format", "json"]
-        environment = os.environ | {"VIQAR_EVAL_CACHE": str(tmp_path)}
-        done = subprocess.run([sys.executable, "-m", "viqar_eval", *arguments], capture_output=True, env=environment)
+def test_kernels_are_compiled_again_if_damaged_and_run_even_if_they_cannot_be_saved(examples, tmp_path):
+    def run(**options):
+        files = examples / "preds.jsonl", examples / "refs.jsonl"
+        command = [sys.executable, "-m", "viqar_eval", "score", *files, "-m", "exact-match", "--format", "json"]
+        done = subprocess.run(
+            command, capture_output=True, env=os.environ | {"VIQAR_EVAL_CACHE": str(tmp_path)}, **options
+        )
         return json.loads(done.stdout), b"Compiling" in done.stderr
 
-    expected, compiled = run()
+    expected, compiled = run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert compiled
-    (code,) = tmp_path.rglob("rouge.*.nbc")
-    data = code.read_bytes()
-    code.write_bytes(data[:2000] + bytes(200) + data[2200:])
     assert run() == (expected, True)
-    (index,) = tmp_path.rglob("rouge.*.nbi")
-    index.write_bytes(index.read_bytes()[:50])
+    (code,) = tmp_path.glob("kernels/*")
+    code.write_bytes(DAMAGE["one byte changed"](code.read_bytes()))
     assert run() == (expected, True)
     assert run() == (expected, False)

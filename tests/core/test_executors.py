@@ -61,6 +61,13 @@ def test_finished_shards_are_not_measured_again(tmp_path, monkeypatch):
     assert finish() == "0246"
 
 
+def test_a_cache_that_cannot_hold_shards_does_not_stop_the_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path))
+    (tmp_path / "shards").touch()
+    texts = ["a", "bb", "ccc"]
+    assert score(texts, texts, Slow(tmp_path))["answer"]["slow"].value == 2
+
+
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"

@@ -12,6 +12,7 @@ import numpy as np
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
+from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.batch import Batch
@@ -41,13 +42,14 @@ class Executor:
                 done[start] = rows
                 advance(len(rows))
                 if paths:
-                    with atomic_write(paths[start]) as stream:
+                    with suppress(InputError), atomic_write(paths[start]) as stream:  # A full cache stops nothing.
                         np.savez(stream, rows=rows)
         return np.concatenate([done[start] for start in starts])
 
     def forget_shards(self) -> None:
         for path in self._saved:
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
 
     def _shard_size(self, metric: Metric, batch: Batch) -> int:
         return metric.shard_size or len(batch)
@@ -74,7 +76,7 @@ def _shard_paths(metric: Metric, batch: Batch, context: Any, starts: range) -> d
     """Named by everything that the rows depend on."""
     digest = hashlib.sha256(pickle.dumps((context, batch.predictions, batch.references, starts)))
     digest.update(msgspec.json.encode([metric.signature(), batch.field, batch.texts.strings, list(batch.items)]))
-    folder = cache_folder("shards")
+    folder = cache_folder() / "shards"
     return {start: folder / f"{digest.hexdigest()[:32]}-{start}.npz" for start in starts}
 
 
