@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Result, command, seconds
-from page_workloads import ITEMS_AN_IMAGE, items_of, pictures, tenfold
+from page_workloads import ITEMS_AN_IMAGE, items_of, pictures
 from playwright.sync_api import sync_playwright
 from workloads import VCR_VALIDATION_SIZE, Pairs, rationale_pairs, synthetic_pairs
 
@@ -40,7 +40,7 @@ def run(data: Path | None, size: int = VCR_VALIDATION_SIZE, small: int = 2000) -
         yield from in_chromium(folder / "report.html")
 
         for job, larger in {
-            f"{10 * size:,} rationales": tenfold(pairs),
+            f"{10 * size:,} rationales": rationale_pairs(data, 10 * size),
             f"{small // 2:,} synthetic answers of 150 words": synthetic_pairs(small // 2, words=150),
         }.items():
             yield report(job, saved_runs(folder, larger), repeats=1)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Result, command, seconds
-from page_workloads import ITEMS_AN_IMAGE, items_of, pictures, tenfold
+from page_workloads import ITEMS_AN_IMAGE, items_of, pictures
 from scipy import stats
 from workloads import VCR_VALIDATION_SIZE, Pairs, rationale_pairs, write_lines
 
@@ -28,7 +28,7 @@ def run(data: Path | None, size: int = VCR_VALIDATION_SIZE, rated: int = THUMB_S
         files = turing_files(folder, pairs)
         images = pictures(folder / "images", size // ITEMS_AN_IMAGE + 1, data)
         yield from study(f"30 raters of 50, from {size:,} items with pictures", folder, *files, "--images", images)
-        files = turing_files(folder, tenfold(pairs))
+        files = turing_files(folder, rationale_pairs(data, 10 * size))
         yield from study(f"300 raters of 50, from {10 * size:,} items", folder, *files, "--raters", "300")
 
         for raters in (4, 40):

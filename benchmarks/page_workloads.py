@@ -4,20 +4,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from workloads import Pairs
 
 ITEMS_AN_IMAGE = 5
-
-_WORDS = "here", "there", "today", "again", "now", "too", "also", "still", "then", "indeed"
-
-
-def tenfold(pairs: Pairs) -> Pairs:
-    """Ten copies, each with a word of its own, so that nothing is saved by texts being equal."""
-    predictions, references = pairs
-    return (
-        [f"{text} {word}" for word in _WORDS for text in predictions],
-        [[f"{text} {word}" for text in texts] for word in _WORDS for texts in references],
-    )
 
 
 def items_of(references: list[list[str]]) -> list[dict]:
