@@ -96,7 +96,7 @@ def refuse_to_replace_other_files(path: StrPath) -> None:
 
 
 def is_saved_run(source: object) -> bool:
-    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
         return False
     with Path(source).open("rb") as stream:
         return stream.read(4) == b"PK\x03\x04"
