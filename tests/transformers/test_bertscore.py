@@ -144,7 +144,7 @@ def test_the_default_layer(small_bert, tiny_transformer, tmp_path):
 
 
 def test_a_baseline_of_ones_own(small_bert, write):
-    baseline = write("baseline.csv", "\ufeffLAYER,P,R,F\r\n0,0,0,0\r\n2,0.5,0.6,0.75\r\n")
+    baseline = write("baseline.csv", "\ufeffLayer;P;R;F\r\n0;0;0;0\r\n2;0.5;0.6;0.75\r\n")
     options, predictions = f"model={small_bert}:layer=2", ["", *PREDICTIONS[1:]]
     raw, _ = item_scores(options, predictions)
     rescaled, notes = item_scores(f"{options}:rescale=true:baseline={baseline}", predictions)
@@ -160,7 +160,7 @@ def test_a_baseline_of_ones_own(small_bert, write):
         ("layer=-1", "from 0 to 3"),
         ("rescale=true", "no en baseline"),
         ("baseline=de", "only used with rescale=true"),
-        ("rescale=true:baseline=absent.tsv", "cannot read the baseline"),
+        ("rescale=true:baseline=absent.tsv", "absent.tsv"),
         (f"rescale=true:baseline={__file__}", "needs the header LAYER,P,R,F"),
     ],
     ids=range(6),

@@ -1,7 +1,9 @@
 """The fast encoders against transformers' own models, run one text at a time. All weights are random."""
 
+import errno
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -182,6 +184,17 @@ def test_a_spoilt_model_gives_no_score(metric, spoil, tiny_transformer, tmp_path
     assert (spoilt["value"], other["value"]) == (None, 1)
     assert spoilt["reason"].startswith(f"cannot load {folder}")
     assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [(MemoryError(), "free some memory"), (OSError(errno.ENOSPC, "No space"), "free some space")],
+    ids=["memory", "disk"],
+)
+def test_a_shortage_is_not_blamed_on_the_model(error, remedy, small_bert, monkeypatch):
+    monkeypatch.setattr("viqar_eval.encoders.weights.load_file", Mock(side_effect=error))
+    with pytest.raises(MissingError, match=remedy):
+        our_vectors(small_bert)
 
 
 def test_a_model_without_a_head_is_no_classifier(tiny_transformer):

@@ -252,3 +252,8 @@ def test_meteors_index_is_built_by_fetch(monkeypatch):
 def test_a_metric_without_files_is_said_to_need_none(action, command):
     result = command("assets", action, "rouge-l")
     assert (result.stdout.strip(), result.stderr) == ("", "note: no model file is needed for that\n")
+
+
+@pytest.mark.parametrize("name", ["hf:", "hf:./folder", "hf:" + "x" * 300, "https://[x", "sbert:model=x"], ids=range(5))
+def test_a_name_that_can_be_no_asset_is_refused(name, command):
+    assert "hub model is hf:" in command("assets", "list", name, exit_code=2).stderr

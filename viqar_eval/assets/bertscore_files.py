@@ -1,13 +1,12 @@
 """The tuned layers and the rescaling baselines that come with the bert-score package. Its code is never run."""
 
 import ast
-import csv
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.errors import InputError, first_few, require_extra
+from viqar_eval.errors import InputError, require_extra
 
 _BASELINES = "rescale_baseline"
 _MOVED_TO = ("FacebookAI", "google-bert", "distilbert", "albert", "xlnet", "google-t5")
@@ -45,21 +44,6 @@ def baseline_file(model: HubModel, language: str) -> Path:
         choices = " or ".join([*(each for each, path in paths.items() if path.is_file()), "a file of your own"])
         raise InputError(f"bert-score has no {language} baseline to rescale {model.name} by: give baseline= {choices}")
     return paths[language]
-
-
-def read_baseline(path: Path, layer: int) -> tuple[float, float, float]:
-    """The mean precision, recall and F1 of unrelated texts, from a file with the columns LAYER, P, R and F."""
-    try:
-        rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
-        row = next(row for row in rows if float(row["LAYER"]) == layer)
-        baseline = float(row["P"]), float(row["R"]), float(row["F"])
-    except OSError as error:
-        raise InputError(f"cannot read the baseline {path}: {error.strerror}") from error
-    except (KeyError, TypeError, ValueError, StopIteration, csv.Error) as error:
-        raise InputError(f"{path} needs the header LAYER,P,R,F and a row of numbers for layer {layer}") from error
-    if not all(-1 <= value < 1 for value in baseline):
-        raise InputError(f"{path}: a baseline is a score below 1, not {first_few(baseline)}")
-    return baseline
 
 
 def _package() -> Path:

@@ -20,7 +20,7 @@ from viqar_eval.assets.paths import local_path
 from viqar_eval.errors import MissingError
 from viqar_eval.files import StrPath
 
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _MODULE_FOLDER = re.compile(r"(\w+_)?\d+_\w+")  # Such as sentence-transformers' 1_Pooling, and unlike onnx.
 _SETTINGS_SUFFIXES = {".json", ".txt", ".model", ".codes", ".spm", ".jinja"}
 _SAFE_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
@@ -57,7 +57,7 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
         return model
     if local_path(name).exists():
         raise MissingError(f"{name} holds no model: give a folder with model.safetensors or pytorch_model.bin")
-    if not _HUB_NAME.fullmatch(name):
+    if not HUB_NAME.fullmatch(name):
         raise MissingError(f"there is no folder {name}: give a model's folder, or its name on the Hugging Face hub")
     try:
         return _model(name, download(name))
@@ -73,7 +73,7 @@ def cached_model(name: StrPath) -> HubModel | None:
     if (folder := local_path(name)).is_dir():
         files = _files_in(folder)
         return HubModel(name, folder, _folder_digest(folder, files)) if any(map(_is_weights, files)) else None
-    receipt = _intact(name) if _HUB_NAME.fullmatch(name) else None
+    receipt = _intact(name) if HUB_NAME.fullmatch(name) else None
     return _model(name, receipt) if receipt else None
 
 

@@ -1,6 +1,7 @@
 """Where the original models of the ViQAR paper's metrics are published."""
 
 import hashlib
+import re
 
 from viqar_eval.assets.digests import short
 from viqar_eval.assets.downloads import Download, RemoteFile
@@ -42,10 +43,11 @@ SKIPTHOUGHT = Download(
 USE_HANDLE = "https://tfhub.dev/google/universal-sentence-encoder/4"
 SAVED_MODEL = "model"
 """The folder that a TensorFlow Hub model is unpacked into."""
+_HANDLE = re.compile(r"https?://[\w.:-]+([/?]\S*)?", re.ASCII)
 
 
 def is_handle(name: str) -> bool:
-    return name.startswith(("https://", "http://"))
+    return _HANDLE.fullmatch(name) is not None
 
 
 def tensorflow_hub_model(handle: str) -> Download:

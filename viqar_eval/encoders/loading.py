@@ -1,5 +1,6 @@
 """Loading a model: once in a process, and with any failure to read it reported as that model being unavailable."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, wraps
@@ -37,7 +38,7 @@ def reading(what: object, remedy: str) -> Iterator[None]:
     except (InputError, MissingError):
         raise
     except Exception as error:  # A damaged or foreign file can raise anything.
-        raise MissingError(f"cannot load {what} ({cause_of(error)}): {remedy}") from error
+        raise MissingError(f"cannot load {what} ({cause_of(error)}): {_shortage(error) or remedy}") from error
 
 
 @contextmanager
@@ -45,3 +46,12 @@ def reading_model(source: HubModel) -> Iterator[None]:
     repair = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.name}`"
     with _ONE_LOAD_AT_A_TIME, reading(source.name, f"pick another model, or if this one is damaged, {repair}"):
         yield
+
+
+def _shortage(error: Exception) -> str | None:
+    """The remedy, where it is the machine that fell short rather than the file."""
+    if isinstance(error, MemoryError) or "allocate memory" in str(error):
+        return "free some memory, or pick a smaller model"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "free some space in the cache, or move it with VIQAR_EVAL_CACHE"
+    return None

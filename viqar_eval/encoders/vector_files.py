@@ -79,7 +79,7 @@ def _is_text(line: bytes, width: int) -> bool:
 def _read_binary(path: Path, is_fasttext: bool) -> Iterable[Block]:
     if path.suffix.lower() == ".zip":
         raise ValueError("a binary file cannot be read inside a zip archive; unzip it")
-    require_extra("neural", "gensim")
+    require_extra("gensim", "gensim")
     from gensim.models import KeyedVectors, fasttext
 
     with silenced("gensim"):

@@ -76,7 +76,7 @@ class InferSent(RecurrentMetric):
             return official.require("infersent:model=FILE", with_vectors) / official.files[0].name
         path = local_path(self.model)
         if not path.is_file():
-            raise MissingError(f"there is no file {self.model}: model= takes infersent{self.version}.pkl")
+            raise MissingError(f"there is no file {self.model}: model= takes a copy of infersent{self.version}.pkl")
         # The two files have the same shapes, so the wrong version would give plausible, wrong scores.
         for number, official in sources.INFERSENT.items():
             if path.name == official.files[0].name and number != self.version:

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from viqar_eval.assets import meteor_files, sources
 from viqar_eval.assets.cache import stored_state
 from viqar_eval.assets.downloads import State
+from viqar_eval.assets.hub import HUB_NAME
 from viqar_eval.assets.hub_checks import HubRepository
-from viqar_eval.errors import InputError, did_you_mean
+from viqar_eval.errors import InputError, did_you_mean, first_few
 from viqar_eval.metrics.registry import SETS, metric_names
 
 
@@ -94,19 +95,27 @@ def find_assets(names: Sequence[str]) -> list[Asset]:
     if not names:
         return ASSETS
     listed = (name.strip() for each in names for name in each.split(","))
-    spelt = (member for name in filter(None, listed) for member in SETS.get(name, [name]))
+    spelt = (member for name in filter(None, listed) for member in SETS.get(name.lower(), [name]))
     return list({asset.name: asset for name in spelt for asset in _assets_behind(name)}.values())
 
 
 def _assets_behind(name: str) -> list[Asset]:
-    repo = name.removeprefix(sources.HUB_PREFIX)
-    if repo != name or sources.is_handle(name):
-        store: Store = HubRepository(repo) if repo != name else sources.tensorflow_hub_model(name)
+    if store := _store_at(name):
         return [asset for asset in ASSETS if asset.store == store] or [Asset(name, store)]
-    found = [asset for asset in ASSETS if name in (asset.name, *asset.users.names)]
-    if not found and name not in metric_names():
-        hint = did_you_mean(name, [*(asset.name for asset in ASSETS), *SETS, *metric_names()])
-        raise InputError(
-            f"there is no asset {name!r}{hint}; `viqar-eval assets list` names them, and any hub model is hf:MODEL"
-        )
-    return found
+    found = [asset for asset in ASSETS if name == asset.name or name.lower() in asset.users.names]
+    if found or name.lower() in metric_names():
+        return found
+    if (metric := name.partition(":")[0]) in metric_names():
+        raise InputError(f"name {metric} without options, for its default files; any other hub model is hf:MODEL")
+    hint = did_you_mean(name, [*(asset.name for asset in ASSETS), *SETS, *metric_names()])
+    raise InputError(
+        f"there is no asset {first_few([repr(name)])}{hint}; "
+        "`viqar-eval assets list` names them, and any hub model is hf:OWNER/MODEL"
+    )
+
+
+def _store_at(address: str) -> Store | None:
+    repo = address.removeprefix(sources.HUB_PREFIX)
+    if repo != address and HUB_NAME.fullmatch(repo):
+        return HubRepository(repo)
+    return sources.tensorflow_hub_model(address) if sources.is_handle(address) else None

@@ -8,13 +8,13 @@ import numpy as np
 
 from viqar_eval.assets import bertscore_files
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.device import in_batches
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.subwords import Tokens
 from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Settings
+from viqar_eval.metrics.bertscore.baselines import Baseline, read_baseline
 from viqar_eval.metrics.bertscore.matching import Text
 
 _TAKE_A_LEADING_SPACE = {"roberta", "gpt2", "data2vec-text", "ibert", "roberta-prelayernorm", "gpt_neo", "gptj", "opt"}
@@ -51,11 +51,8 @@ class Model:
     def boundary_ids(self) -> set[int]:
         return load_text_model(self.source).tokeniser.boundary_ids
 
-    def baseline(self, language_or_file: str | None) -> tuple[float, float, float]:
-        language = language_or_file or "en"
-        is_language = language in bertscore_files.languages()
-        path = bertscore_files.baseline_file(self.source, language) if is_language else local_path(language)
-        return bertscore_files.read_baseline(path, self.layer)
+    def baseline(self, language_or_file: str | None) -> Baseline:
+        return read_baseline(language_or_file or "en", self.source, self.layer)
 
     def tokenise(self, texts: Sequence[str]) -> Iterator[Tokens]:
         tokeniser = load_text_model(self.source).tokeniser
