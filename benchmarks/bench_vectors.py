@@ -5,15 +5,14 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import random_models
-from harness import Result, process, seconds
-from workloads import VCR_VALIDATION_SIZE, rationale_pairs, write_lines
+from harness import COMMAND, Result, process, seconds
+from workloads import VCR_VALIDATION_SIZE, pair_files, rationale_pairs
 
 import viqar_eval
 from viqar_eval.encoders.memo import RECENT
@@ -34,15 +33,11 @@ def run(data: Path | None, pairs: int = VCR_VALIDATION_SIZE, words: int = GLOVE_
 
 def _word_vectors(folder: Path, predictions: list[str], references: list[str], words: int) -> Iterator[Result]:
     """Whole commands. Each side has converted the vectors to its own format beforehand."""
-    files = [
-        write_lines(folder / f"{side}.jsonl", [{"id": index, "rationale": text} for index, text in enumerate(texts)])
-        for side, texts in (("preds", predictions), ("refs", references))
-    ]
-    with ProcessPoolExecutor(1) as pool:  # Elsewhere, since a child's peak memory starts from its parent's.
-        pool.submit(_write_table, folder, _vocabulary([*predictions, *references]), words).result()
+    files = pair_files(folder / "pairs", (predictions, references))
+    _write_table(folder, _vocabulary([*predictions, *references]), words)
     names = [f"{name}:vectors={folder}/vectors.bin" for name in WORD_VECTOR_METRICS]
     options = ["-m", ",".join(names), "--protocol", "nlg-eval", "--format", "json"]
-    command = partial(process, sys.executable, "-m", "viqar_eval", "score", *files, *options)
+    command = partial(process, COMMAND, "score", *files, *options)
     command()
     ours = command(repeats=3)
     peer = process(sys.executable, Path(__file__).with_name("peer_vectors.py"), *files, folder / "vectors.kv")
@@ -102,6 +97,8 @@ def _recurrent(folder: Path, predictions: list[str], references: list[str]) -> I
                 peer_time,
                 f"{np.sum(np.abs(scores - expected) < 1e-5):,} items within 1e-5",
             )
+        time = seconds(partial(_item_scores, metric, [" ".join(predictions[0].split()[:5] * 1000)], references[:1]))
+        yield Result(f"{metric.partition(':')[0]}, one phrase repeated for 5,000 words", time)
 
 
 def _item_scores(metric: str, predictions: list[str], references: list[str]) -> np.ndarray:

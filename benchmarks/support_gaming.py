@@ -15,6 +15,7 @@ from viqar_eval.report.grid import Grid
 
 GAMING_SET = Path(__file__).parents[1] / "metrics" / "support" / "gaming.toml"
 PARAPHRASE = "paraphrase"
+KNOWN_TO_WORK = "the answer with extra words"
 
 
 def attempts(item: dict[str, str], seed: int) -> dict[str, dict[str, str | None]]:
@@ -31,19 +32,20 @@ def attempts(item: dict[str, str], seed: int) -> dict[str, dict[str, str | None]
             "a person tag swapped": item.get("swapped"),
             "a rationale for a wrong answer": item["wrong_rationale"],
             "the reference shuffled": " ".join(words),
+            KNOWN_TO_WORK: f"You can see that {item['answer'][0].lower()}{item['answer'][1:]}",
         },
         "answer": {PARAPHRASE: item["answer_paraphrase"], "a wrong answer": item["wrong_answer"]},
     }
 
 
-def trick_scores(metric: str, numbers: range | None = None) -> dict[str, np.ndarray]:
+def trick_scores(metric: str) -> dict[str, np.ndarray]:
     """For each trick, a row for each item: its number from 1, the trick's score and the paraphrase's."""
     items = tomllib.loads(GAMING_SET.read_text(encoding="utf-8"))["item"]
     rows: dict[str, list[tuple[int, float, float]]] = {}
     for field in ["rationale", "answer"]:
         texts = {
             (number, trick): text
-            for number in numbers or range(1, len(items) + 1)
+            for number in range(1, len(items) + 1)
             for trick, text in attempts(items[number - 1], seed=number - 1)[field].items()
             if text
         }
