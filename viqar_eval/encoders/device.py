@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar, cast
 
 import torch
@@ -36,11 +37,18 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def move(model: Model, device: torch.device | None) -> Model:
-    try:
+    with within_memory(f"the model does not fit in the free memory of {device}; try another device"):
         return cast("Model", model.to(device))
-    except RuntimeError as error:
-        if is_out_of_memory(error):
-            raise InputError(f"the model does not fit in the free memory of {device}; try another device") from error
+
+
+@contextmanager
+def within_memory(message: str) -> Iterator[None]:
+    """Turn a failed allocation, on any device, into an `InputError`."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if _is_out_of_memory(error):
+            raise InputError(message) from error
         raise
 
 
@@ -84,7 +92,7 @@ def in_batches(
         try:
             result = work(items[start:stop])
         except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
+            if not _is_out_of_memory(error):
                 raise
             if stop == start + 1:
                 raise InputError(
@@ -96,5 +104,5 @@ def in_batches(
         start = stop
 
 
-def is_out_of_memory(error: Exception) -> bool:
+def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))

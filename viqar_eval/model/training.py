@@ -1,8 +1,7 @@
 """`model train`: what a run learns from, and whether it begins, resumes or is refused."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ import torch
 
 from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
-from viqar_eval.encoders.device import has_bf16, is_out_of_memory
+from viqar_eval.encoders.device import has_bf16, within_memory
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import StrPath, refuse_to_overwrite
@@ -72,21 +71,11 @@ def train(
         if position and len(position.epochs) == config.epochs:
             return History(position.epochs, config.val_metric)
         is_mixed = precision == "bf16" or (precision == "auto" and team.device.type == "cuda" and has_bf16(team.device))
-        with _within_memory():
+        with within_memory("out of memory: free some, or set a smaller batch_size or hidden"):
             start = _resume(folder, position) if position else _begin(config, asked, items, stored, data)
             trainer = Trainer(config, asked, items, stored, start, folder, team, is_mixed)
             trainer.run(validation, save_every)
         return trainer.history
-
-
-@contextmanager
-def _within_memory() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise InputError("out of memory: free some, or set a smaller batch_size or hidden") from error
-        raise
 
 
 def _read_examples(path: StrPath, features: Features, config: Config) -> tuple[list[Question], list[Item]]:

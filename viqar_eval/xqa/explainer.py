@@ -130,14 +130,10 @@ class Explainer:
         return None
 
     def explain(self, query: Query, inputs: Inputs) -> Explanation:
-        from viqar_eval.encoders.device import is_out_of_memory
+        from viqar_eval.encoders.device import within_memory
 
-        try:
+        with within_memory("out of memory: free some, or pick another device or smaller models"):
             return self._explain(query, inputs)
-        except RuntimeError as error:
-            if is_out_of_memory(error):
-                raise InputError("out of memory: free some, or pick another device or smaller models") from error
-            raise
 
     def _explain(self, query: Query, inputs: Inputs) -> Explanation:
         picture, graph, heat, notes = inputs._replace(notes=list(inputs.notes))
