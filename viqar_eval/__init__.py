@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from viqar_eval.errors import InputError as InputError
 from viqar_eval.errors import MissingError as MissingError
+from viqar_eval.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from viqar_eval.evaluation.assets import fetch_assets as fetch_assets
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
     from viqar_eval.study.making import make_study as make_study
     from viqar_eval.xqa.batch import explain_batch as explain_batch
     from viqar_eval.xqa.explainer import explain as explain
-
-__version__ = "0.1.0"
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
 _HOMES = {

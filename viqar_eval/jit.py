@@ -21,10 +21,11 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from viqar_eval import __version__, progress
+from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
 from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
+from viqar_eval.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
