@@ -42,7 +42,7 @@ def write_text(path: StrPath, text: str) -> None:
         stream.write(text.encode())
 
 
-def refuse_to_overwrite(outputs: list[StrPath | None], inputs: list[object]) -> None:
+def check_outputs(outputs: list[StrPath | None], inputs: list[object]) -> None:
     """Stop before the work starts if an output cannot be written, or would replace an input or another output."""
     taken = {os.path.realpath(source) for source in inputs if isinstance(source, str | os.PathLike)}
     for output in filter(None, outputs):

@@ -71,17 +71,17 @@ def say_notes(notes: Iterable[str]) -> None:
         say("note", note)
 
 
-def check_outputs(
+def check_run_outputs(
     run_path: str | None, others: list[str | None], inputs: list[str], metrics: Iterable[str] | None
 ) -> None:
     """Refuse now, rather than after the work. A metric's options may name input files too."""
     from viqar_eval.evaluation.storage import refuse_to_replace_other_files
-    from viqar_eval.files import refuse_to_overwrite
+    from viqar_eval.files import check_outputs
 
     named = [
         part for spelling in metrics or () for part in re.split(r",|::|:[\w-]+=", spelling) if os.path.isfile(part)
     ]
-    refuse_to_overwrite([run_path, *others], [*inputs, *named])
+    check_outputs([run_path, *others], [*inputs, *named])
     if run_path:
         refuse_to_replace_other_files(run_path)
 

@@ -11,7 +11,7 @@ import msgspec
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite
+from viqar_eval.files import StrPath, atomic_write, check_outputs
 from viqar_eval.report.grid import Grid
 from viqar_eval.study import evidence, turing
 from viqar_eval.study.estimates import Estimate
@@ -61,7 +61,7 @@ def analyse_study(
     key = load_key(study)
     folder = Path(study) if Path(study).is_dir() else Path(study).parent
     files = _list_files(ratings or [folder / RATINGS_FOLDER])
-    refuse_to_overwrite([rated], [study, folder / KEY_FILE, *files])
+    check_outputs([rated], [study, folder / KEY_FILE, *files])
 
     notes: list[str] = []
     judgements = [each for path, export in _latest(files, key, notes) for each in _unblind(path, export, key, notes)]

@@ -19,7 +19,7 @@ from viqar_eval.evaluation.resampling import Indices, Resampling
 from viqar_eval.evaluation.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
 from viqar_eval.evaluation.tally import Measurement, Tally
-from viqar_eval.files import StrPath, refuse_to_overwrite
+from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
 from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients
@@ -69,7 +69,7 @@ def correlate(
     is_several = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
     sources = cast(Sequence[Source], rated if is_several else [rated])
     names = name_systems(sources) if is_several else [""]
-    refuse_to_overwrite([plot], [*sources, refs])
+    check_outputs([plot], [*sources, refs])
     texts = [text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name)]
     groups = _group(texts, plan.by)
     if plot:

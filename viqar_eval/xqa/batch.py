@@ -10,7 +10,7 @@ from viqar_eval import progress
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import BadValueError
 from viqar_eval.errors import InputError, counted
-from viqar_eval.files import StrPath, refuse_to_overwrite
+from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.xqa.attention import NO_ATTENTION
 from viqar_eval.xqa.explainer import Explainer, Options
 from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, suffix_of
@@ -52,7 +52,7 @@ def explain_batch(
     if limit is not None and limit < 1:
         raise InputError("limit must be at least 1")
     questions = Questions(source, scene_graph, limit)
-    refuse_to_overwrite([*outputs], [*questions.files])
+    check_outputs([*outputs], [*questions.files])
 
     batch, resumable = _Batch(questions, explainer), Resumable(explainer)
     batch.read(ignored=["answer"] * own_answers + ["heatmap"] * (explainer.attention == NO_ATTENTION))

@@ -10,7 +10,7 @@ from PIL import Image
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.files import StrPath, atomic_write, refuse_to_overwrite, write_text
+from viqar_eval.files import StrPath, atomic_write, check_outputs, write_text
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.grid import Grid
 from viqar_eval.xqa.graph import Box, Size
@@ -88,7 +88,7 @@ class Explanation(Tabular):
 
     def save(self, path: StrPath) -> None:
         """Write a picture (.png, .jpg), a page (.html) or a predictions file (.jsonl)."""
-        refuse_to_overwrite([path], [*self.query.files])
+        check_outputs([path], [*self.query.files])
         if kind := _PICTURE_FORMATS.get(suffix_of(path, many=False)):
             with atomic_write(path) as stream:
                 self.to_image().save(stream, kind, quality=_JPEG_QUALITY)

@@ -5,7 +5,7 @@ import click
 import viqar_eval
 from viqar_eval.cli import options, output
 from viqar_eval.errors import counted
-from viqar_eval.files import refuse_to_overwrite
+from viqar_eval.files import check_outputs
 
 _SINGLE_ONLY = ("answer", "heatmap", "image_id", "caption")
 _BATCH_ONLY = ("own_answers", "limit")
@@ -90,7 +90,7 @@ def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_nam
     from viqar_eval.report.grid import printable
     from viqar_eval.xqa.explanation import suffix_of
 
-    refuse_to_overwrite([*outputs], [image, chosen.get("scene_graph"), chosen.get("heatmap")])
+    check_outputs([*outputs], [image, chosen.get("scene_graph"), chosen.get("heatmap")])
     for path in outputs:
         suffix_of(path, many=False)
     explanation = viqar_eval.explain(image, question, **chosen)
