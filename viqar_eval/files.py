@@ -1,7 +1,8 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Reading files, and writing them so that a kill or a full disk never leaves half of one."""
 
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,16 @@ from viqar_eval.errors import InputError
 StrPath = str | os.PathLike[str]
 
 _STREAM_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
+
+def read_bytes(path: StrPath) -> bytes:
+    """A dash is standard input."""
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except IsADirectoryError as error:
+        raise InputError(f"{path}: it is a folder, not a file") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
 
 
 @contextmanager

@@ -74,3 +74,15 @@ def test_accept_replaces_a_baseline_and_nothing_else(save, command, write):
     precious = write("refs.jsonl", "precious")
     command("check", bad, precious, "--accept", exit_code=2)
     assert precious.read_text() == "precious"
+
+
+def test_another_spelling_of_a_metric_is_the_same_metric(save):
+    assert check(save("preds", "CIDEr"), save("preds", "cider"))
+    assert check(save("baseline", "CIDEr"), save("preds", "cider")).failures[0].status == "dropped"
+
+
+def test_a_baseline_can_come_through_a_pipe(save, command):
+    good, bad = save("preds"), save("baseline")
+    command("check", good, "-", stdin=bad.read_bytes())
+    command("check", bad, "-", stdin=good.read_bytes(), exit_code=1)
+    command("compare", bad, "-", stdin=good.read_bytes())

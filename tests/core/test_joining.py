@@ -108,7 +108,16 @@ def test_a_pandas_index_is_not_thrown_away(write):
     assert values(ours.rename_axis(None)[::-1], theirs.rename_axis(None), field="rationale") == expected
     ours, theirs = ours.reset_index(drop=True)[::-1], theirs.reset_index(drop=True)
     assert "out of order" in refusal(ours, theirs)
+    assert "out of order" in refusal(ours[::-1], theirs[::-1])
     assert "'Unnamed: 0' differs" in refusal(write("p.csv", ours.to_csv()), write("r.csv", theirs.to_csv()))
+
+
+def test_the_index_of_a_sorted_frame_is_not_taken_for_its_ids():
+    frame = pd.DataFrame({"id": [2, 0, 1], "rationale": ["a red bus", "two small dogs", "it is raining"]})
+    frame = frame.sort_values("id")
+    assert "shuffled index" in refusal(frame.rationale, frame)
+    assert values(frame.rationale[::-1], frame.rationale, "rouge-l") == {("rationale", "rouge-l"): 1}
+    assert values(frame.set_index("id").rationale[::-1], frame, "rouge-l") == {("rationale", "rouge-l"): 1}
 
 
 def test_numbered_options_beside_an_answer_are_not_references():
@@ -119,3 +128,12 @@ def test_a_rationale_asked_for_by_name_is_not_split():
     references = [each | {"rationale": "he is sad because it rains"} for each in REFERENCES]
     predictions = [{"id": each["id"], "rationale": each["rationale"]} for each in references]
     assert values(predictions, references, "rouge-l", field="rationale") == {("rationale", "rouge-l"): 1}
+
+
+def test_a_whole_output_saved_as_the_answer_is_split_where_answers_are_labels():
+    predictions = [{"id": each["id"], "answer": f"{each['answer']} because it is so"} for each in REFERENCES]
+    assert values(predictions, metrics="exact-match", field="answer") == {("answer", "exact-match"): 1}
+    sentences = [each | {"rationale": "so it is"} for each in predictions]
+    run = score(predictions, sentences, "exact-match", field="answer")
+    assert run["answer"]["exact-match"].value == 1
+    assert "scored whole" in run.notes[0]

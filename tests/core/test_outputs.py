@@ -10,6 +10,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import viqar_eval
@@ -143,6 +144,20 @@ def test_an_output_never_replaces_an_input(command, write):
     command("score", other, other, "-o", path, exit_code=2)
     command("score", other, other, "-m", f"cider:idf={path}", "--items", path, exit_code=2)
     assert path.read_bytes() == before
+
+
+def test_a_run_replaces_no_other_kind_of_zip(command, files, tmp_path):
+    np.savez(path := tmp_path / "features.npz", rows=np.ones(3))
+    for spelling in (path, tmp_path / "absent/../features.npz"):
+        assert "not a saved run" in command("score", *files, "-o", spelling, exit_code=2).stderr
+    assert np.load(path)["rows"].sum() == 3
+
+
+def test_a_run_with_a_numpy_seed_can_be_saved_to_an_open_file(files, tmp_path):
+    run = score(*files, "exact-match", seed=np.int64(1), resamples=1e2)
+    with (tmp_path / "a.run").open("wb") as stream:
+        run.save(f"/dev/fd/{stream.fileno()}")
+    assert load_run(tmp_path / "a.run").scores == run.scores
 
 
 @pytest.mark.parametrize("output", ["file/below", "file/far/below", "n" * 300])

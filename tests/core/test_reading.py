@@ -137,3 +137,22 @@ def test_several_line_aligned_reference_files(write, command):
     result = command("score", *files, "-m", "exact-match", "--format", "json", "--no-split-because")
     assert json.loads(result.stdout)["scores"]["answer"]["exact-match"]["value"] == 1
     assert "equally many lines" in refusal(files[0], [files[1], write("short.txt", "y\n")])
+
+
+@pytest.mark.parametrize("column", [np.array, pd.Series, tuple])
+def test_a_dict_of_columns_of_any_kind(column):
+    columns = {key: column([each[key] for each in PREDICTIONS]) for key in PREDICTIONS[0]}
+    assert values(columns) == values(PREDICTIONS)
+
+
+def test_what_pipelines_and_pandas_leave_in_a_list():
+    texts, references = ["a dog runs", ""], ["a dog sits", "two cats sleep"]
+    expected = values(texts, references, "rouge-l")
+    assert values([[{"generated_text": text}] for text in texts], references, "rouge-l") == expected
+    assert values([texts[0], pd.NA], references, "rouge-l") == expected
+
+
+def test_objects_that_are_not_texts_are_refused():
+    assert "decode the token ids" in refusal(np.array([[101, 7, 102]] * 3), ["a", "b", "c"])
+    assert "is a DataFrame" in refusal([pd.DataFrame([each]) for each in PREDICTIONS], ["a", "b", "c"])
+    assert "no key 'split' for --where" in refusal(PREDICTIONS, where={"split": "val"})

@@ -48,9 +48,22 @@ def test_a_scorer_refuses_what_it_cannot_place(examples):
         "field='answer' or field='rationale'": (["a"], ["q1"]),
         "lack these ids: q99": (["a"], ["q99"], "answer"),
         "one id for each text": (["a", "b"], ["q1"], "answer"),
+        "list of texts, not a dict": ({"q1": "a"}, ["q1"], "answer"),
+        "list of ids, not a str": (["a", "b"], "q1", "answer"),
+        "of type list; give a flat list": ([["a", "b"]], ["q1"], "answer"),
+        "of type ndarray": (np.array([[101, 7, 102]]), ["q1"], "answer"),
     }.items():
         with pytest.raises(InputError, match=message):
             scorer(*arguments)
+
+
+def test_a_part_scored_with_the_idf_of_the_whole_does_not_pass_for_the_part_alone():
+    predictions, references = {1: "a red bus", 2: "two dogs"}, {1: "a red car", 2: "two small dogs"}
+    scorer = Scorer(references | {3: "a red hat"}, "cider,rouge-l")
+    runs = scorer.score(predictions), score(predictions, references, "cider,rouge-l")
+    assert compare(*runs, metrics="rouge-l").differences[0].difference == 0
+    with pytest.raises(InputError, match="cider was computed differently"):
+        compare(*runs)
 
 
 @pytest.mark.parametrize("peer", [Bleu, Rouge, Cider, Meteor])

@@ -8,7 +8,7 @@ from typing import Literal
 from viqar_eval.data import keys
 from viqar_eval.data.matching import Rows, match
 from viqar_eval.data.predictions import Predictions, read_predictions, split_at_because
-from viqar_eval.data.records import FIELDS, Field, System
+from viqar_eval.data.records import FIELDS, Field, System, are_labels
 from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import as_text, convert, unpacked
@@ -87,11 +87,11 @@ class Reader:
             if row is not None:
                 objects[row] = references.items[index].objects
         return {
-            meaning: convert(table, predictions.ids, key, self.text, table.column(key), objects)
+            meaning: convert(table, predictions.ids, key, self._text, table.column(key), objects)
             for meaning, key in predictions.text_keys.items()
         }
 
-    def text(self, value: object, objects: tuple[str, ...]) -> str:
+    def _text(self, value: object, objects: tuple[str, ...]) -> str:
         """One prediction, in any form that a record may hold it."""
         if type(value := unpacked(value)) is str:
             return as_text(value)
@@ -113,11 +113,11 @@ class Reader:
             raise InputError(f"{theirs} has no reference text to score against")
         has_both = len(available) == 2 and not references.is_unnamed
         lone = next(iter(texts.values())) if len(texts) == 1 else None
-        is_settled = self.only_field is not None and list(predictions.text_keys.values()) == [self.only_field]
-        parts = split_at_because(lone) if lone and self.split_because and not is_settled else None
-        if parts and not has_both:
-            notes.append(f"predictions are shaped ANSWER because EXPLANATION but scored whole: {theirs} has one field")
-        if parts and has_both:
+        parts = split_at_because(lone) if lone and self.split_because else None
+        if parts and (reason := self._reason_not_to_split(predictions, references, has_both)):
+            notes.append(f"predictions are shaped ANSWER because EXPLANATION but scored whole: {reason}")
+            parts = None
+        if parts:
             notes.append("predictions were split at the first 'because'; --no-split-because keeps them whole")
             texts = dict(zip(FIELDS, parts, strict=True))
         elif keys.TEXT in texts:
@@ -139,6 +139,15 @@ class Reader:
             elif name not in texts and has_both:
                 notes.append(f"{ours} has no {name}s, so only the other field is scored")
         return by_field
+
+    def _reason_not_to_split(self, predictions: Predictions, references: References, has_both: bool) -> str | None:
+        if not has_both:
+            return f"{references.name} has one field"
+        is_named = list(predictions.text_keys.values()) == [self.only_field]
+        # Some tools save a model's whole output as `answer`, and no label holds a reason.
+        if is_named and not (self.only_field == "answer" and are_labels([item.answer for item in references.items])):
+            return f"both their key and --field call them {self.only_field}s"
+        return None
 
     def _field_of_lone_text(self, file: str, references: References, available: Sequence[Field]) -> Field:
         if self.only_field:

@@ -27,6 +27,12 @@ def match(predictions: Predictions, references: References, notes: list[str]) ->
             f"{predictions.table.name} has {counted(len(unmatched), 'id')} that {references.name} lacks: "
             f"{first_few(list(unmatched))}{hint}"
         )
+    by_index = [table.name for table in (predictions.table, references.places) if table.has_row_numbers_for_ids]
+    if len(by_index) == 1 and any(index != row for index, row in rows.items()):
+        raise InputError(
+            f"the {by_index[0]} have a shuffled index, which may not hold their ids; if it does, call "
+            ".rename_axis('id'), and otherwise add an id column"
+        )
     for key in predictions.table.keys:
         if keys.names_an_item(key) and (wrong := _disagreements(key, predictions, references, rows)):
             predictions.table.fail(wrong[0], f"its {key!r} is not that of the reference with its id; {_PICK_THE_ID}")
@@ -65,8 +71,9 @@ def _by_position(predictions: Predictions, references: References, notes: list[s
             f"{references.name} has ids, but no key of {table.name} ({first_few(table.keys, 12)}) names one; "
             "pick it with --pred-key id=KEY"
         )
-    if predictions.ids and _are_shuffled_positions(predictions.ids):
-        raise InputError(f"{references.name} has no ids, and those of {table.name} are out of order; sort or add them")
+    if _are_shuffled_positions(predictions.ids or [item.id for item in items]):
+        without, shuffled = (references, table) if predictions.ids else (table, references)
+        raise InputError(f"{without.name} has no ids, and those of {shuffled.name} are out of order; sort or add them")
     if references.id_key or predictions.ids:
         notes.append("only one of the two files has ids, so items were paired by position")
     return rows

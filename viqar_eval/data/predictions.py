@@ -45,8 +45,12 @@ def read_predictions(
             "pick one with --pred-key rationale=KEY"
         )
     for key in text_keys.values():
-        if _holds_several_texts([unpacked(record.get(key)) for record in table.records[:_SAMPLE]]):
+        sample = (unpacked(record.get(key)) for record in table.records[:_SAMPLE])
+        lists = [list(value) for value in sample if is_list(value) and len(value) > 1]
+        if 2 * sum(map(_are_references, lists)) > len(lists):
             raise _swapped(table, f"has several texts for an item under {key!r}, as references do")
+        if lists and not any(isinstance(entry, str) or is_list(entry) for entries in lists for entry in entries):
+            raise InputError(f"{table.name}: {key!r} holds lists of numbers; decode the token ids into text first")
     id_key = chosen.one("id")
     ids = read_ids(table, id_key, "; if it holds several systems, pick one with --where") if id_key else None
     return Predictions(table, id_key, ids, text_keys, chosen.rival, chosen.notes)
@@ -68,15 +72,11 @@ def split_at_because(texts: list[str]) -> tuple[list[str], list[str]] | None:
     return answers, [part[1].lstrip(" ,:") if len(part) == 2 else "" for part in parts]
 
 
-def _holds_several_texts(values: list[Any]) -> bool:
-    """Tell lists of references from lists of tokens: they hold sentences, records, or one answer many times."""
-    lists = [list(value) for value in values if is_list(value) and len(value) > 1]
-
-    def is_references(entries: list[Any]) -> bool:
-        wordy = sum(isinstance(entry, dict) or (isinstance(entry, str) and " " in entry.strip()) for entry in entries)
-        return 2 * wordy >= len(entries) or (len(entries) == 10 and entries.count(entries[0]) >= 4)
-
-    return 2 * sum(map(is_references, lists)) > len(lists)
+def _are_references(entries: list[Any]) -> bool:
+    """Tell references from tokens: they are sentences, records, or one answer many times."""
+    texts = [entry for entry in entries if isinstance(entry, str)]
+    wordy = sum(isinstance(entry, dict) for entry in entries) + sum(" " in text.strip() for text in texts)
+    return 2 * wordy >= len(entries) or (len(texts) == len(entries) == 10 and texts.count(texts[0]) >= 4)
 
 
 def _swapped(table: Table, evidence: str) -> InputError:

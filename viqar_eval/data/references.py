@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
 
+import msgspec
+
 from viqar_eval.data import keys
 from viqar_eval.data.choices import read_choices, right_option
 from viqar_eval.data.records import FIELDS, Choices, Field, Item, Scalar, are_labels
@@ -39,6 +41,11 @@ class References:
     def guess_field(self) -> Field:
         """What to call unnamed texts: labels are answers, and sentences rationales."""
         return "answer" if are_labels([item.answer for item in self.items]) else "rationale"
+
+    def digest(self) -> str:
+        """Of the texts alone, in any order."""
+        texts = sorted((item.answer, item.rationale) for item in self.items)
+        return hashlib.sha256(msgspec.json.encode(texts)).hexdigest()[:12]
 
     def require(self, field: Field, indices: list[int] | range) -> None:
         for index in indices:

@@ -4,9 +4,8 @@ import gzip
 import json
 import os
 import re
-import sys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -15,7 +14,7 @@ from typing import Any, NoReturn
 
 from viqar_eval.data import delimited, json_text, keys
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath
+from viqar_eval.files import StrPath, read_bytes
 
 Source = StrPath | Iterable[Any]
 """A path ("-" is standard input), a list of texts or of dicts, a dict by id, or a DataFrame."""
@@ -25,6 +24,7 @@ Record = dict[str, Any]
 BARE_TEXT = "text"
 """The key under which a value that is not a record is filed."""
 
+_BINARY_KINDS = {b"PK\x03\x04": "a saved run, a workbook or another zip", b"PAR1": "a Parquet file"}
 _STARTS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{"])')
 _WRAPPERS = ("annotations", "data", "items", "predictions", "references", "results")
 
@@ -38,6 +38,8 @@ class Table:
     unit: str = "entry"
     header: Record | None = None
     """The other keys of a JSON object that wrapped the records."""
+    has_row_numbers_for_ids: bool = False
+    """Its ids are a pandas index that may only remember where the rows once stood."""
 
     @cached_property
     def keys(self) -> list[str]:
@@ -53,8 +55,7 @@ class Table:
         raise InputError(f"{self.name}, {self.place(index)}: {problem}")
 
     def only(self, indices: list[int]) -> "Table":
-        records, places = [self.records[i] for i in indices], [self.places[i] for i in indices]
-        return Table(self.name, records, places, self.unit, self.header)
+        return replace(self, records=[self.records[i] for i in indices], places=[self.places[i] for i in indices])
 
 
 def read_table(source: Source, role: str, known_keys: Iterable[str] = ()) -> Table:
@@ -63,6 +64,8 @@ def read_table(source: Source, role: str, known_keys: Iterable[str] = ()) -> Tab
         table = _from_file(os.fspath(source), known_keys)
     elif hasattr(source, "iloc"):
         table = _from_pandas(source, role)
+    elif hasattr(source, "to_dicts"):  # polars
+        table = _from_values(source.to_dicts(), role, unit="row")
     elif isinstance(source, Mapping):
         table = _from_mapping(source, role)
     elif isinstance(source, Iterable) and not isinstance(source, Set | bytes):
@@ -76,20 +79,18 @@ def read_table(source: Source, role: str, known_keys: Iterable[str] = ()) -> Tab
 
 def read_text(path: StrPath) -> str:
     """A file's text, unzipped if need be, with LF or CRLF line ends."""
+    data = read_bytes(path)
+    if kind := _BINARY_KINDS.get(data[:4]):
+        raise InputError(f"{path}: it is {kind}; give JSON, CSV or text")
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        if data.startswith(b"PK\x03\x04"):
-            raise InputError(f"{path}: it is a saved run, a workbook or another zip; give JSON, CSV or text")
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error
-    except IsADirectoryError as error:
-        raise InputError(f"{path}: it is a folder, not a file") from error
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise InputError(f"{path}: {error}") from error
     return text if "\n" in text else text.replace("\r", "\n")
 
 
@@ -128,9 +129,9 @@ def _from_mapping(mapping: Mapping[Any, Any], name: str, line: int = 1) -> Table
     if not keys.name_a_record(mapping.keys()):
         records = _as_records(list(mapping.values()))
         return _from_values([{**record, "id": key} for key, record in zip(mapping, records, strict=True)], name)
-    if not all(isinstance(value, list | tuple | dict) for value in mapping.values()):
+    if any(isinstance(value, str) or not isinstance(value, Sized) for value in mapping.values()):
         return Table(name, [dict(mapping)], [line], "line")
-    # Lists, as in a batch of a dataset, or dicts by row, as pandas writes JSON.
+    # Lists or arrays, as in a batch of a dataset, or dicts by row, as pandas writes JSON.
     columns = {key: each if isinstance(each, dict) else dict(enumerate(each)) for key, each in mapping.items()}
     rows = next(iter(columns.values())).keys()
     if any(column.keys() != rows for column in columns.values()):
@@ -159,13 +160,13 @@ def _wrapper_key(mapping: Mapping[Any, Any]) -> Any:
 def _from_pandas(data: Any, name: str) -> Table:
     """A DataFrame or a Series. Its index is the id if no column is, unless it only counts the rows."""
     frame = data.to_frame(BARE_TEXT) if data.ndim == 1 else data.rename(columns=str)
-    if any(level is not None and level not in frame.columns for level in frame.index.names):
+    index, rows, is_shuffled = frame.index, list(range(len(frame))), False
+    if any(level is not None and level not in frame.columns for level in index.names):
         frame = frame.reset_index().rename(columns=str)
-    elif (
-        frame.index.is_unique and list(frame.index) != list(range(len(frame))) and not any(map(keys.names_an_id, frame))
-    ):
-        frame = frame.assign(id=frame.index)
-    return _from_values(frame.astype(object).where(frame.notna(), None).to_dict("records"), name, unit="row")
+    elif index.is_unique and list(index) != rows and not any(map(keys.names_an_id, frame)):
+        frame, is_shuffled = frame.assign(id=index), set(index) == set(rows)
+    table = _from_values(frame.astype(object).where(frame.notna(), None).to_dict("records"), name, unit="row")
+    return replace(table, has_row_numbers_for_ids=is_shuffled)
 
 
 def _from_values(values: list[Any], name: str, unit: str = "entry") -> Table:

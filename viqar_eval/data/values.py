@@ -1,13 +1,13 @@
 """From the values in a record to clean ids and texts."""
 
 import ast
+import math
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from viqar_eval.data.keys import fold
 from viqar_eval.data.tables import Table
 from viqar_eval.errors import InputError, first_few
 
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 _SPACES = re.compile(r"\s+")
 _WRITTEN_LIST = re.compile(r"""\[\{?['"]""")
 _WRITTEN_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
-_INNER_KEYS = ("answer", "caption", "text", "explanation", "rationale", "raw", "generatedtext")
+_INNER_KEYS = ("answer", "caption", "text", "explanation", "rationale", "raw", "generated_text")
 
 
 class BadValueError(InputError):
@@ -91,12 +91,14 @@ def unpacked(value: Any) -> Any:
 
 
 def is_list(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1
 
 
 def filtered(table: Table, where: Mapping[str, str]) -> Table:
     """The records that have all these values."""
     for key, wanted in where.items():
+        if key not in table.keys:
+            raise InputError(f"{table.name} has no key {key!r} for --where; it has {first_few(table.keys, 12)}")
         values = convert(table, None, key, as_text, table.column(key))
         if not (kept := [index for index, value in enumerate(values) if value == as_text(wanted)]):
             found = first_few(list(dict.fromkeys(values)))
@@ -123,12 +125,13 @@ def _spell(value: Any) -> str:
         for key in _INNER_KEYS:
             if isinstance(inner := value.get(key), str | int | float):
                 return _spell(inner)
-        raise BadValueError(f"is an object with no text in it (its keys: {', '.join(map(fold, value))[:80]})")
+        raise BadValueError(f"is an object with no text in it (its keys: {', '.join(map(str, value))[:80]})")
     if is_list(value):
         raise BadValueError("is nested too deeply: it must be a text, or a list of texts")
-    if hasattr(value, "item"):  # A numpy scalar
+    if getattr(value, "ndim", None) == 0:  # A scalar of numpy or torch
         value = value.item()
-    if value is None or value != value:  # NaN is how pandas writes a missing text.
+    # pandas writes a missing text as NaN or NA.
+    if value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType":
         return ""
     if isinstance(value, bool):
         return str(value).lower()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -191,7 +192,7 @@ def _as_runs(
     runs = {
         index: load_run(cast(Run | StrPath, source))
         for index, source in enumerate(sources)
-        if isinstance(source, Run) or is_saved_run(source)
+        if isinstance(source, Run) or is_saved_run(source) or (refs is None and _is_pipe(source))
     }
     unscored = {index: cast(Source, source) for index, source in enumerate(sources) if index not in runs}
     if unscored:
@@ -205,6 +206,11 @@ def _as_runs(
         scored = [run for group in together for run in score_systems(group, metrics, plan, correct)]
         runs |= zip(unscored, scored, strict=True)
     return [runs[index] for index in range(len(sources))]
+
+
+def _is_pipe(source: object) -> bool:
+    """It can be read only once, so there is no looking at what it holds."""
+    return isinstance(source, str | Path) and (source == "-" or Path(source).is_fifo())
 
 
 def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:

@@ -13,7 +13,7 @@ from viqar_eval.evaluation.run import Key, Run
 
 def align_runs(runs: Sequence[Run]) -> list[Run]:
     """The runs with their items in the first one's order. They must have the same ids and references."""
-    return [runs[0], *(_aligned(run, runs[0]) for run in runs[1:])]
+    return [runs[0], *(_aligned(_respelt(run, runs[0]), runs[0]) for run in runs[1:])]
 
 
 def require_same_signature(key: Key, runs: Sequence[Run]) -> None:
@@ -44,6 +44,17 @@ def name_systems(sources: Sequence[object]) -> list[str]:
         else:
             candidates.append([f"system {number}"] * 4)
     return next(list(names) for names in zip(*candidates, strict=True) if len(set(names)) == len(names))
+
+
+def _respelt(run: Run, first: Run) -> Run:
+    """With the first run's names for the same metrics: `CIDEr` for `cider`, or another path to the same plug-in."""
+    ours, theirs = ({each.metric for each in side.measurements} for side in (run, first))
+    names = {each.signature: each.metric for each in first.measurements if each.metric not in ours}
+    measurements = [
+        each if each.metric in theirs else replace(each, metric=names.get(each.signature, each.metric))
+        for each in run.measurements
+    ]
+    return replace(run, measurements=measurements) if names else run
 
 
 def _aligned(run: Run, first: Run) -> Run:

@@ -32,6 +32,10 @@ class Resampling:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, int | float | np.integer) or value % 1 != 0:
+                raise InputError(f"{name} must be a whole number, not {value!r}")
+            object.__setattr__(self, name, int(value))  # JSON takes no numpy integer.
         if not 0 <= self.resamples <= MAX_RESAMPLES or self.seed < 0:
             raise InputError(f"resamples must be from 0 to {MAX_RESAMPLES:,}, and the seed not negative")
 

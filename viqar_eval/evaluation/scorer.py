@@ -1,12 +1,13 @@
 """A scorer for training loops: prepared once on the references, then called on batches."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 from viqar_eval.data.records import Field
 from viqar_eval.data.tables import Source
-from viqar_eval.data.values import BadValueError, as_text
+from viqar_eval.data.values import BadValueError, as_id, as_text
 from viqar_eval.errors import InputError, UndefinedScoreError, first_few
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.options import Options, Plan
@@ -49,7 +50,7 @@ class Scorer:
                     raise InputError(f"{name}: {error}") from error
 
     def __call__(
-        self, predictions: Sequence[str], ids: Sequence[str | int], field: Field | None = None
+        self, predictions: Iterable[str], ids: Iterable[str | int], field: Field | None = None
     ) -> dict[str, Floats]:
         """Each metric's score for each text, such as self-critical rewards. An id may come many times.
 
@@ -59,7 +60,7 @@ class Scorer:
             (field,) = self._metrics
         if field not in self._metrics:
             raise InputError(f"say which texts these are with field={' or field='.join(map(repr, self._metrics))}")
-        batch = self._batch(predictions, list(map(as_text, ids)), field)
+        batch = self._batch(_read_list(predictions, "texts", _as_sample), _read_list(ids, "ids", as_id), field)
         rows: dict[Hashable, Floats] = {}
         for metric in self._metrics[field].values():
             if metric.rows_key not in rows:
@@ -71,19 +72,44 @@ class Scorer:
         system = self._plan.reader.system(predictions, self._references)
         if unprepared := system.predictions.keys() - self._metrics.keys():
             raise InputError(f"this scorer was prepared on {' and '.join(self._metrics)}s, not {unprepared.pop()}s")
-        return measure_runs([system], self._metrics, self._plan, self._executor)[0]
+        (run,) = measure_runs([system], self._metrics, self._plan, self._executor)
+        if len(run.items) == len(self._items):
+            return run
+        # `score` would take IDF from these items alone, so its numbers must not pass for the same.
+        by_corpus = {name for each in self._metrics.values() for name, metric in each.items() if metric.reads_corpus}
+        signed = [
+            replace(each, signature=f"{each.signature}|corpus={self._digest}") if each.metric in by_corpus else each
+            for each in run.measurements
+        ]
+        return replace(run, measurements=signed)
 
-    def _batch(self, predictions: Sequence[object], ids: list[str], field: Field) -> Batch:
-        if isinstance(predictions, str) or not 0 < len(predictions) == len(ids):
+    @cached_property
+    def _digest(self) -> str:
+        return self._references.digest()
+
+    def _batch(self, texts: list[str], ids: list[str], field: Field) -> Batch:
+        if not 0 < len(texts) == len(ids):
             raise InputError(f"give a list of texts and one id for each text; there are {len(ids)} ids")
         if unknown := [each for each in ids if each not in self._items]:
             raise InputError(f"the references lack these ids: {first_few(unknown)}")
         items = [self._items[each] for each in ids]
-        try:
-            texts = [self._plan.reader.text(each, item.objects) for each, item in zip(predictions, items, strict=True)]
-        except BadValueError as error:
-            raise InputError(f"a prediction {error}") from error
         return Batch.of(texts, [item.references(field) for item in items], items, field, known=self._known.get(field))
+
+
+def _read_list(values: object, what: str, read: Callable[[Any], str]) -> list[str]:
+    if isinstance(values, str | Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(f"give a list of {what}, not a {type(values).__name__}")
+    try:
+        return list(map(read, values))
+    except BadValueError as error:
+        raise InputError(f"one of the {what} {error}") from error
+
+
+def _as_sample(value: object) -> str:
+    """Token ids, or a list of samples for each item, would give rewards that look real."""
+    if not isinstance(value, str):
+        raise BadValueError(f"is of type {type(value).__name__}; give a flat list of decoded strings")
+    return as_text(value)
 
 
 class _PreparedExecutor(Executor):

@@ -1,6 +1,8 @@
 """The file of a saved run: a zip of `run.json` and the rows as little-endian float64. Nothing is pickled."""
 
+import io
 import os
+import re
 import zipfile
 import zlib
 from dataclasses import replace
@@ -15,7 +17,7 @@ from viqar_eval.errors import InputError
 from viqar_eval.evaluation.resampling import Resampling
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.tally import MEAN, Measurement
-from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.files import StrPath, atomic_write, read_bytes
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.plugins import installed_plugins
 from viqar_eval.metrics.registry import find_metric, metric_names
@@ -23,6 +25,8 @@ from viqar_eval.metrics.registry import find_metric, metric_names
 FORMAT = 1
 
 _INDEX = "run.json"
+_RUN_HEADER = re.compile(rb"PK\x03\x04.{26}run\.json", re.DOTALL)
+"""Workbooks and PyTorch's checkpoints are zips too, but with another first member."""
 _ROW_TYPE = "<f8"
 
 
@@ -83,15 +87,18 @@ def save_run(run: Run, path: StrPath) -> None:
     )
     contents = {_INDEX: msgspec.json.encode(index)}
     contents |= {members[key]: rows.astype(_ROW_TYPE).tobytes() for key, rows in distinct.items()}
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:  # It seeks, which a pipe cannot.
         for member, data in contents.items():
             # ZipInfo's fixed date makes equal runs equal files, so a committed baseline changes only when it must.
             archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+    with atomic_write(path) as stream:
+        stream.write(packed.getbuffer())
 
 
 def refuse_to_replace_other_files(path: StrPath) -> None:
     """A slip such as `-o train.jsonl` must not cost the user a file."""
-    if Path(path).is_file() and Path(path).stat().st_size and not is_saved_run(path):
+    target = os.path.realpath(path)
+    if os.path.isfile(target) and Path(target).stat().st_size and not is_saved_run(target):
         raise InputError(f"will not replace {path}: it is not a saved run")
 
 
@@ -99,22 +106,21 @@ def is_saved_run(source: object) -> bool:
     if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
         return False
     with Path(source).open("rb") as stream:
-        return stream.read(4) == b"PK\x03\x04"
+        return _RUN_HEADER.match(stream.read(64)) is not None
 
 
 def load_run(source: Run | StrPath) -> Run:
     """Open a file written by `score -o` or `Run.save`."""
     if isinstance(source, Run):
         return source
+    data = read_bytes(source)
     try:
-        with zipfile.ZipFile(source) as archive:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
             return _read(archive, source)
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from error
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, msgspec.DecodeError) as error:
-        problem = "the saved run is damaged" if is_saved_run(source) else "this is not a saved run"
+        problem = "the saved run is damaged" if _RUN_HEADER.match(data) else "this is not a saved run"
         raise InputError(f"{source}: {problem}; `viqar-eval score PREDS REFS -o RUN` writes one") from error
 
 

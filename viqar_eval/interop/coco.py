@@ -126,7 +126,7 @@ def _batch(gts: Captions, res: Captions) -> Batch:
             f"gts and res must have the same keys, and some; they differ in: {first_few([*{*gts} ^ {*res}])}"
         )
     for key, references in gts.items():
-        if isinstance(references, str) or isinstance(res[key], str) or len(res[key]) != 1 or not references:
+        if isinstance(references, str) or isinstance(res[key], str) or len(res[key]) != 1 or len(references) == 0:
             raise InputError(f"{key!r} needs a list of one text in res, and a list of at least one in gts")
     return Batch.of([res[key][0] for key in gts], list(gts.values()), keep_blanks=True)
 

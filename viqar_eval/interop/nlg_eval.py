@@ -43,7 +43,7 @@ class NLGEval:
 
     def compute_metrics(self, ref_list: Sequence[Sequence[str]], hyp_list: Sequence[str]) -> dict[str, float]:
         """`ref_list[k][i]` is the k-th reference of the i-th hypothesis."""
-        if not ref_list or any(len(column) != len(hyp_list) for column in ref_list):
+        if len(ref_list) == 0 or any(len(column) != len(hyp_list) for column in ref_list):
             lengths = [len(column) for column in ref_list]
             raise InputError(f"there are {len(hyp_list)} hypotheses, but the lists of references have {lengths}")
         hypotheses = [text.strip() for text in hyp_list]

@@ -8,7 +8,6 @@ the number of the N items whose references hold it. Against one reference, at on
 with σ = 6 and d the difference in bigram counts. CIDEr is ten times the mean over orders and references.
 """
 
-import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from viqar_eval.data.references import References, read_references
@@ -58,10 +56,11 @@ class Cider(Metric):
     """A reference file to take the IDF from, in place of the references being scored."""
 
     def fingerprint(self) -> Mapping[str, str]:
-        if self.idf is None:
-            return {}
-        texts = [(item.answer, item.rationale) for item in self._read(self.idf).items]
-        return {"idf": hashlib.sha256(msgspec.json.encode(sorted(texts))).hexdigest()[:12]}
+        return {} if self.idf is None else {"idf": self._read(self.idf).digest()}
+
+    @property
+    def reads_corpus(self) -> bool:
+        return self.idf is None
 
     def prepare(self, corpus: Batch) -> Rarity:
         if self.idf is not None:
