@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from distributed import LocalCluster
-from harness import COMMAND, Result, command, process
+from harness import COMMAND, Result, command, process, two_workers
 from workloads import VCR_VALIDATION_SIZE, Pairs, pair_files, rationale_pairs, synthetic_pairs
 
 from viqar_eval.assets.hub import fetch_model, weight_files
@@ -58,8 +57,8 @@ def run(data: Path | None, scale: float = 1) -> Iterator[Result]:
             for shape, pairs in shapes.items():
                 files = pair_files(folder / f"{subject.name} {shape}", pairs)
                 yield beside_peer(subject, f"{len(pairs[0]):,} {shape}", files)
-            with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster:
-                arguments = *files, *subject.arguments, "--scheduler", cluster.scheduler_address
+            with two_workers() as address:
+                arguments = *files, *subject.arguments, "--scheduler", address
                 yield command("the same on two new Dask workers on this machine", "score", *arguments)
 
         pairs = real(VCR_VALIDATION_SIZE)

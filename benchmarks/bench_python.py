@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from distributed import LocalCluster
-from harness import Result, seconds
+from harness import Result, seconds, two_workers
 from peer_coco import Bleu, Cider, Meteor, PTBTokenizer, Rouge, score_with_peer
 from pycocotools.coco import COCO
 from workloads import SIZES, Pairs, rationale_pairs, synthetic_pairs
@@ -23,10 +22,10 @@ def run(data: Path | None) -> Iterator[Result]:
     with contextlib.redirect_stdout(io.StringIO()):  # pycocoevalcap and pycocotools print.
         results = list(beside_pycocoevalcap(captions(data)))
     yield from results
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster:
+    with two_workers() as address:
         for size in SIZES:
             pairs = rationale_pairs(data, size)
-            for where, scheduler in {"": None, " on two Dask workers": cluster.scheduler_address}.items():
+            for where, scheduler in {"": None, " on two Dask workers": address}.items():
                 elapsed = seconds(partial(with_intervals, pairs, scheduler), 1 if size == SIZES[-1] else 5)
                 yield Result(f"`score()`{where}, {counted(size, 'rationale')}", elapsed)
 

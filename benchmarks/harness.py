@@ -5,9 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 COMMAND = Path(sys.executable).with_name("viqar-eval")
 
@@ -61,3 +63,16 @@ def command(job: str, *arguments: str | Path, repeats: int = 1, env: dict[str, s
     """One `viqar-eval` command, as a whole process."""
     done = process(COMMAND, *arguments, repeats=repeats, env=env)
     return Result(job, done.seconds, remark=f"{done.megabytes:.0f} MB")
+
+
+@contextmanager
+def two_workers() -> Iterator[str]:
+    """The address of a Dask cluster on this machine."""
+    from distributed import LocalCluster
+
+    # Dask sets OMP_NUM_THREADS=1 in this process too, which would slow every later command.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
+    ):
+        yield cluster.scheduler_address
