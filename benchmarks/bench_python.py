@@ -54,6 +54,7 @@ def beside_pycocoevalcap(pairs: Pairs) -> Iterator[Result]:
     yield beside("`Scorer`: CIDEr rewards for 320 texts", rewards, "`Cider`", theirs)
 
     meteor = Meteor()
+    meteor.compute_score(gts, res)  # Its JVM takes ten seconds to start, on both cores.
     for peer in (Bleu(), Rouge(), Cider(), meteor):
         name = type(peer).__name__
         ours, theirs = (partial(each.compute_score, gts, res) for each in (getattr(interop, name)(), peer))

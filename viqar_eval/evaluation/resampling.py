@@ -92,13 +92,13 @@ class Clusters:
 
         return self._weighted(coin_flips, resampling)
 
-    def _weighted(self, draw: Callable[[np.random.BitGenerator, Floats], None], resampling: Resampling) -> Totals:
+    def _weighted(self, draw: Callable[..., NDArray[np.uint8]], resampling: Resampling) -> Totals:
         resamples = resampling.resamples if self.count > 1 else 0  # One cluster shows no spread.
         size = _RESAMPLES_AT_ONCE * max(1, _WEIGHTS_AT_ONCE // (_RESAMPLES_AT_ONCE * self.count))
         bits, weights = np.random.PCG64(resampling.seed), np.empty((min(size, resamples), self.count))
         totals = np.empty((resamples, self._sums.shape[1]))
         for block in (totals[start : start + size] for start in range(0, resamples, size)):
-            draw(bits, weights[: len(block)])
+            weights[: len(block)] = draw(bits, len(block), self.count)
             np.matmul(weights[: len(block)], self._sums, out=block)
         return Totals(totals, self._columns)
 
