@@ -15,7 +15,10 @@ NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).paren
 
 
 def duration(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds * 1000:.3g} ms" if seconds < 0.1 else f"{seconds:.3g} s"
+    if seconds is None:
+        return ""
+    scale, unit = (1000, "ms") if seconds < 0.1 else (1, "s") if seconds < 120 else (1 / 60, "min")
+    return f"{seconds * scale:.3g} {unit}"
 
 
 def row(result: Result) -> str:
