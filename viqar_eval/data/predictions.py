@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from viqar_eval.data import keys
-from viqar_eval.data.references import is_coco_annotation
+from viqar_eval.data.references import is_coco_annotation, is_vcr
 from viqar_eval.data.tables import Source, Table, read_table
 from viqar_eval.data.values import filtered, is_list, read_ids, unpacked
 from viqar_eval.errors import InputError, first_few
@@ -37,7 +37,7 @@ def read_predictions(
         picked = {"id": their_id_key, **picked}
     chosen = keys.choose(table.keys, "predictions", picked, table.name)
     text_keys = {meaning: key for meaning, (key, *_) in chosen.texts.items()}
-    if ("answer_choices" in table.keys and not text_keys) or is_coco_annotation(table):
+    if (is_vcr(table) and not text_keys) or is_coco_annotation(table):
         raise _swapped(table, "is a dataset's annotation file")
     if not text_keys:
         raise InputError(

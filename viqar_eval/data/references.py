@@ -83,7 +83,7 @@ def read_references(
 
     fields = tuple(field for field in FIELDS if any(item.references(field) for item in items))
     notes = list(chosen.notes)
-    if _is_vcr(table) and all(item.answer and item.answer == item.rationale for item in items):
+    if is_vcr(table) and all(item.answer and item.answer == item.rationale for item in items):
         notes.append(f"the rationales of {table.name} only repeat its answers, so their scores mean nothing")
     places, is_unnamed = replace(table, records=[], header=None), keys.TEXT in chosen.texts
     return References(table.name, items, fields, places, notes, chosen.one("id"), "id" in picked, is_unnamed, is_coco)
@@ -96,7 +96,7 @@ def _read_items(table: Table, chosen: keys.Keys, rendering: Rendering) -> list[I
     def read(key: str | None, function: Any, *others: Any, absent: Any) -> Any:
         return convert(table, ids, key, function, table.column(key), *others) if key else [absent] * len(ids)
 
-    objects = read("objects" if _is_vcr(table) else None, as_references, absent=())
+    objects = read("objects" if is_vcr(table) else None, as_references, absent=())
     choices = read_choices(table, ids, objects, rendering)
     texts = _read_texts(table, ids, chosen, choices)
     used = {id_key, "question", "image_id", *(key for each in chosen.texts.values() for key in each)}
@@ -134,7 +134,7 @@ def _read_texts(
     return texts | {field: [right_option(each.get(field)) for each in choices] for field in unnamed}
 
 
-def _is_vcr(table: Table) -> bool:
+def is_vcr(table: Table) -> bool:
     return "answer_choices" in table.keys
 
 
