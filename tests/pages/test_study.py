@@ -8,76 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 from scipy import stats
 
+from tests.pages.studies import QUALITY, as_spelt, by_quality, hand_in
 from viqar_eval import InputError, analyse_study, correlate, make_study
 from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.key import load_key
 
 STORED = Path(__file__).parent / "stored"
-QUALITY = {"secret-good": 4, "secret-poor": 2, "ground truth": 5}
-
-
-@pytest.fixture
-def turing(tmp_path, examples):
-    def make(name="study", **options):
-        options = {"refs": examples / "refs.jsonl", "raters": 6, "items": 10, "truth": 0.2} | options
-        systems = examples / "preds.jsonl", examples / "baseline.jsonl"
-        return make_study(*systems, output=tmp_path / name, names=list(QUALITY)[:2], **options)
-
-    return make
-
-
-@pytest.fixture
-def xqa(tmp_path):
-    """Two systems on two questions. A piece of evidence spells the relevance that it is to be given."""
-    Image.new("RGB", (1440, 720), "grey").save(tmp_path / "room.png")
-
-    def explained(*rankings, answer="A room"):
-        return [
-            {
-                "id": number,
-                "question": f"Where is {number}?",
-                "answer": answer,
-                "image": str(tmp_path / "room.png"),
-                "evidence": [
-                    {"text": text, "box": [360, 180, 720, 180], "score": 0.123456} for text in ranking.split()
-                ],
-            }
-            for number, ranking in enumerate(rankings)
-        ]
-
-    def make(ours=("5 -1 2", "-3 1"), theirs=("-1 4", "-3 1"), answer="a room.", **options):
-        systems = explained(*ours), explained(*theirs, answer=answer)
-        return make_study(*systems, design="xqa", output=tmp_path / "xqa", names=["secret-a", "secret-b"], **options)
-
-    return make
-
-
-def hand_in(study, rate):
-    """Writes each rater's file, with `rate(rater, sample)` on every screen."""
-    key = load_key(study.key)
-    for rater, sheet in key.sheets.items():
-        ratings = [rate(rater, key.samples[number]) for number in sheet]
-        export = {"format": 1, "study": key.study, "rater": rater, "ratings": ratings}
-        (study.key.parent / "ratings" / f"{rater}.json").write_text(json.dumps(export))
-    return study.key.parent
-
-
-def by_quality(rater, sample):
-    return [QUALITY[sample.system]] * 5
-
-
-def as_spelt(rater, sample):
-    return [5, *(int(each.text) for each in sample.evidence)]
-
-
-def save(page, folder):
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save ratings").first.click()
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
 
 
 def test_the_default_is_the_papers_design(tmp_path):
@@ -332,77 +270,3 @@ def test_the_commands(command, examples, tmp_path):
     assert (
         "will not write" in command("study", "analyse", tmp_path, "--rated", tmp_path / "key.json", exit_code=2).stderr
     )
-
-
-def test_a_rater_stops_returns_finishes_and_is_unblinded(turing, open_page):
-    study = turing(raters=1, items=5)
-    key = load_key(study.key)
-    samples = [key.samples[number] for number in key.sheets["rater-1"]]
-    page = open_page(study.pages["rater-1"])
-    page.get_by_role("button", name="Start").click()
-    for sample in samples:
-        expect(page.locator("#texts dd")).to_contain_text([sample.item.question, sample.texts["answer"].lower()[:-1]])
-        page.keyboard.type(str(QUALITY[sample.system]) * 4 + "9\n")
-        expect(page.locator("#next")).to_be_disabled()
-        page.reload()
-        expect(page.locator("input:checked")).to_have_count(4)
-        page.get_by_role("radio", name=str(QUALITY[sample.system])).last.check()
-        page.keyboard.press("Enter")
-    expect(page.locator("#farewell")).to_be_visible()
-
-    save(page, study.key.parent / "ratings")
-    analysis = analyse_study(study.key.parent)
-    assert {system: analysis["explains-alone", system, "mean"].value for system in QUALITY} == QUALITY
-
-
-def test_evidence_is_boxed_and_rated_by_keyboard(xqa, open_page):
-    study = xqa(raters=1)
-    page = open_page(study.pages["rater-1"])
-    page.click("#start")
-    page.locator("fieldset").last.hover()
-    image, box = page.locator("#picture img").bounding_box(), page.locator(".box").bounding_box()
-    shares = [(box["x"] - image["x"]) / image["width"], (box["y"] - image["y"]) / image["height"]]
-    shares += [box[side] / image[side] for side in ("width", "height")]
-    assert shares == pytest.approx([0.25, 0.25, 0.5, 0.25], abs=0.01)
-    for _ in range(2):
-        page.keyboard.type("5" + "".join(page.locator("legend").all_text_contents()[1:]) + "\n")
-    saved = json.loads(save(page, study.key.parent).read_text())
-    assert saved == json.loads((hand_in(study, as_spelt) / "ratings" / "rater-1.json").read_text())
-
-
-def test_without_storage_a_saved_file_carries_the_progress(turing, open_page, tmp_path):
-    study = turing()
-    no_storage = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }})"
-    page = open_page(study.pages["rater-1"], before=no_storage)
-    expect(page.get_by_role("alert")).to_contain_text("cannot keep your progress")
-    page.click("#start")
-    page.keyboard.type("12345\n")
-    saved = save(page, tmp_path)
-
-    for rater, status, problem in [
-        ("rater-2", "0 of 10 done", "not saved from this page"),
-        ("rater-1", "1 of 10 done", ""),
-    ]:
-        page = open_page(study.pages[rater])
-        page.set_input_files("#file", saved)
-        expect(page.locator("#problem")).to_contain_text(problem)
-        expect(page.locator("#status")).to_have_text(status)
-
-
-def test_a_second_tab_keeps_the_firsts_ratings(turing, open_page):
-    path = turing().pages["rater-1"]
-    first, second = open_page(path), open_page(path)
-    first.click("#start")
-    first.keyboard.type("12345")
-    expect(second.locator("#status")).to_have_text("1 of 10 done")
-
-
-def test_hostile_text_stays_text(tmp_path, open_page, hostile):
-    line = {"id": hostile, "question": hostile, "answer": hostile, "evidence": [{"text": hostile}]}
-    study = make_study([line], design="xqa", output=tmp_path, raters=1, verbatim=True)
-    page = open_page(study.pages["rater-1"])
-    page.click("#start")
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert [*page.locator("dd").all_text_contents(), page.locator("legend").last.text_content()] == [hostile] * 3
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
