@@ -12,7 +12,7 @@ import viqar_eval
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import metric_names, parse_metric
 
-CATALOGUE = Path(__file__).parents[1] / "metrics"
+CATALOGUE = Path(__file__).parents[2] / "metrics"
 CASES = [
     {"folder": path.parent, "tolerance": 1e-9, "protocol": "coco", **case}
     for path in sorted(CATALOGUE.glob("*/cases.toml"))

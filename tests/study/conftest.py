@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from tests.pages.studies import QUALITY
+from tests.study.studies import QUALITY
 from viqar_eval import make_study
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.core.samples import PREDICTIONS, REFERENCES, VCR, as_lines, refusal
+from tests.data.samples import PREDICTIONS, REFERENCES, VCR, as_lines, refusal
 from viqar_eval import InputError, score
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.core.samples import COCO, VCR, refusal
+from tests.data.samples import COCO, VCR, refusal
 from viqar_eval import score
 
 

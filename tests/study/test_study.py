@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from tests.pages.studies import QUALITY, as_spelt, by_quality, hand_in
+from tests.study.studies import QUALITY, as_spelt, by_quality, hand_in
 from viqar_eval import InputError, analyse_study, correlate, make_study
 from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.key import load_key

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.core.samples import PREDICTIONS, REFERENCES, as_csv, as_lines, refusal, renamed, values
+from tests.data.samples import PREDICTIONS, REFERENCES, as_csv, as_lines, refusal, renamed, values
 from viqar_eval import score
 
 FORMS = {

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from tests.core.samples import COCO, PREDICTIONS, REFERENCES, VCR, refusal, renamed, values
+from tests.data.samples import COCO, PREDICTIONS, REFERENCES, VCR, refusal, renamed, values
 from viqar_eval import score
 
 

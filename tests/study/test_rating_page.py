@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.studies import QUALITY, as_spelt, hand_in
+from tests.study.studies import QUALITY, as_spelt, hand_in
 from viqar_eval import analyse_study, make_study
 from viqar_eval.study.key import load_key
 
