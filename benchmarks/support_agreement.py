@@ -14,8 +14,8 @@ from scipy.optimize import nnls
 
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
-from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.evaluation.tally import Tally
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import SETS, resolve_metrics

@@ -12,7 +12,7 @@ from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
-from viqar_eval.evaluation.tally import Measurement, Tally
+from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.metrics.base import Metric, Settings, mean_rows
 from viqar_eval.metrics.registry import parse_metric
 

@@ -8,7 +8,7 @@ import numpy as np
 from viqar_eval.data.records import Field, Item
 from viqar_eval.errors import MissingError, UndefinedScoreError
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.evaluation.tally import Measurement
+from viqar_eval.stats.tally import Measurement
 from viqar_eval.metrics.base import COUNT, Floats, Metric
 from viqar_eval.metrics.batch import Batch
 

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from viqar_eval.evaluation.resampling import Totals, interval
-from viqar_eval.evaluation.tally import Tally
+from viqar_eval.stats.resampling import Totals, interval
+from viqar_eval.stats.tally import Tally
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from viqar_eval.data.records import Field, Item
-from viqar_eval.evaluation.resampling import Clusters, Indices, Resampling
+from viqar_eval.stats.resampling import Clusters, Indices, Resampling
 from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
 from viqar_eval.evaluation.slices import slice_items
-from viqar_eval.evaluation.tally import Measurement, Tally
+from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import COUNT, Floats
 

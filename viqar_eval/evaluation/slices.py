@@ -8,7 +8,7 @@ import numpy as np
 
 from viqar_eval.data.records import Item, Scalar, commonest
 from viqar_eval.errors import InputError, did_you_mean, first_few
-from viqar_eval.evaluation.resampling import Indices
+from viqar_eval.stats.resampling import Indices
 
 NO_VALUE = "(none)"
 

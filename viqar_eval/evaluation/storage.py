@@ -14,9 +14,9 @@ import numpy as np
 
 from viqar_eval.data.records import Field, Item
 from viqar_eval.errors import InputError
-from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.evaluation.run import Run
-from viqar_eval.evaluation.tally import MEAN, Measurement
+from viqar_eval.stats.tally import MEAN, Measurement
 from viqar_eval.files import StrPath, atomic_write, read_bytes
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.plugins import installed_plugins

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
-from viqar_eval.evaluation.significance import ALPHA, PairedTest
+from viqar_eval.stats.significance import ALPHA, PairedTest
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 

@@ -9,9 +9,9 @@ from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.data.tables import read_table
 from viqar_eval.errors import counted
-from viqar_eval.evaluation.resampling import Resampling
-from viqar_eval.evaluation.significance import ALPHA, RESAMPLES, PairedTests, holm
-from viqar_eval.evaluation.tally import Tally
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.significance import ALPHA, RESAMPLES, PairedTests, holm
+from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Floats
 from viqar_eval.model.questions import read_questions
 from viqar_eval.model.responses import Response

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from viqar_eval.evaluation.comparison import contrast_systems
-from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.evaluation.run import Run
-from viqar_eval.evaluation.significance import ALPHA, RESAMPLES, note_if_powerless
+from viqar_eval.stats.significance import ALPHA, RESAMPLES, note_if_powerless
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 from viqar_eval.reproduce.presets import FULL_MODEL, MOST_FREQUENT, SHUFFLED

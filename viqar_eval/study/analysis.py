@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from viqar_eval.errors import InputError, counted, first_few
-from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.files import StrPath, atomic_write, check_outputs
 from viqar_eval.report.grid import Grid

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from viqar_eval.evaluation.resampling import Indices
+from viqar_eval.stats.resampling import Indices
 from viqar_eval.jit import kernel, subroutine
 from viqar_eval.metrics.base import Floats
 

@@ -15,10 +15,10 @@ from viqar_eval.evaluation.executors import open_executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import name_systems
-from viqar_eval.evaluation.resampling import Indices, Resampling
-from viqar_eval.evaluation.significance import holm
+from viqar_eval.stats.resampling import Indices, Resampling
+from viqar_eval.stats.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
-from viqar_eval.evaluation.tally import Measurement, Tally
+from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics

@@ -5,7 +5,7 @@ from typing import Any
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.evaluation.significance import ALPHA
+from viqar_eval.stats.significance import ALPHA
 from viqar_eval.files import StrPath
 from viqar_eval.report.comparisons import spell_p
 from viqar_eval.report.grid import Cell, Grid

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from viqar_eval import progress
-from viqar_eval.evaluation.resampling import Resampling, interval
+from viqar_eval.stats.resampling import Resampling, interval
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.grid import Cell
 from viqar_eval.report.scores import UNAVAILABLE

@@ -12,7 +12,7 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source, read_table
 from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
-from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from viqar_eval.data.records import Item
-from viqar_eval.evaluation.resampling import Resampling
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study.estimates import Estimate, weightings
 from viqar_eval.study.jackknife import Jackknife
 from viqar_eval.study.rated import cluster_of

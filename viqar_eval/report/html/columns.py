@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viqar_eval.data.records import FIELDS, Field, Item
-from viqar_eval.evaluation.resampling import Indices
+from viqar_eval.stats.resampling import Indices
 from viqar_eval.evaluation.run import ACCURACY, IS_RIGHT, TASK, Key, Run
 from viqar_eval.evaluation.slices import slice_items, slice_keys
 from viqar_eval.metrics.base import Floats

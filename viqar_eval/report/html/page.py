@@ -11,7 +11,7 @@ from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
-from viqar_eval.evaluation.resampling import Indices
+from viqar_eval.stats.resampling import Indices
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.storage import load_run

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError
-from viqar_eval.evaluation.tally import Tally
+from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Floats
 from viqar_eval.text.tokens import numbering
 
@@ -82,13 +82,13 @@ class Clusters:
 
     def bootstrap(self, resampling: Resampling) -> Totals:
         """The totals of each draw, with replacement, of as many clusters as there are."""
-        from viqar_eval.evaluation.draws import times_drawn
+        from viqar_eval.stats.draws import times_drawn
 
         return self._weighted(times_drawn, resampling)
 
     def random_halves(self, resampling: Resampling) -> Totals:
         """The totals of random sets, each holding each cluster with chance one half."""
-        from viqar_eval.evaluation.draws import coin_flips
+        from viqar_eval.stats.draws import coin_flips
 
         return self._weighted(coin_flips, resampling)
 
