@@ -37,5 +37,5 @@ $(VENV)/.base: setup.cfg
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.base
-	$(BIN)/pip install --quiet --editable '.[neural,gensim,use,cluster,dev]'
+	$(BIN)/pip install --quiet --editable '.[neural,gensim,use,cluster,spice,serve,dev]'
 	touch $@

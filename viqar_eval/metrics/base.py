@@ -19,6 +19,8 @@ from viqar_eval.metrics.batch import Batch
 Floats = NDArray[np.float64]
 Protocol = Literal["coco", "nlg-eval"]
 Precision = Literal["fp32", "bf16"]
+Language = Literal["english", "other", "unspaced"]
+"""`unspaced` is written without spaces between words, as Chinese, Japanese and Thai are."""
 
 COUNT = 0
 """In the rows of a metric that is a mean of items, the column of ones."""
@@ -34,6 +36,10 @@ class Settings:
     rendering: Rendering = dataclasses.field(default_factory=Rendering)
     ref_keys: tuple[tuple[str, str], ...] = ()
     """How the references were read, for a metric that reads more of them."""
+    images: str | None = None
+    """The folder of the items' images, for a metric that looks at them."""
+    language: Language = "english"
+    """That of the references."""
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,16 @@ _CLASSES = {
     "use-distilled": "sbert:UseDistilled",
     "sbert": "sbert:Sbert",
     "support": "support:Support",
+    "judge": "judge:Judge",
+    "spice": "spice:Spice",
+    "e-vil-auto": "e_vil:EVilAuto",
+    "clipscore": "clipscore:ClipScore",
+    "refclipscore": "clipscore:RefClipScore",
     "exact-match": "accuracy:ExactMatch",
+    "contains": "accuracy:Contains",
     "vqa-accuracy": "accuracy:VqaAccuracy",
+    "aokvqa-accuracy": "accuracy:AokvqaAccuracy",
+    "choice-accuracy": "choice:ChoiceAccuracy",
 }
 
 _LEXICAL = ["bleu-1", "bleu-2", "bleu-3", "bleu-4", "meteor", "rouge-l", "cider"]
