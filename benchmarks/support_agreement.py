@@ -14,14 +14,14 @@ from scipy.optimize import nnls
 
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import SETS, resolve_metrics
 from viqar_eval.metrics.support import Support
 from viqar_eval.metrics.support.verdicts import WEIGHTS, Parts, Verdict
 from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.tally import Tally
 from viqar_eval.study.correlating import correlate_scores
 from viqar_eval.study.rated import RatedText, read_rated
 

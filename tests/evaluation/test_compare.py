@@ -10,8 +10,8 @@ from scipy import stats
 
 from viqar_eval import InputError, Run, compare, score
 from viqar_eval.data.records import Item
-from viqar_eval.stats.tally import Measurement
 from viqar_eval.metrics.base import mean_rows
+from viqar_eval.stats.tally import Measurement
 
 
 def run_of(values, per_image=1):

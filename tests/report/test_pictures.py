@@ -4,8 +4,9 @@ from base64 import b64decode
 import pytest
 from PIL import ExifTags, Image
 
+from viqar_eval.data.image_folder import ImageFolder
 from viqar_eval.data.records import Item
-from viqar_eval.report.html.pictures import ImageFolder, embed
+from viqar_eval.report.html.pictures import embed
 
 
 def decoded(picture):
@@ -23,7 +24,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize(
     ("item", "expected"),
     [
-        (Item("q", image_id="val-0", extra={"img_fn": "film/a.jpg"}), "film/a.jpg"),
+        (Item("q", image_id="val-0", image="film/a.jpg"), "film/a.jpg"),
         (Item("q", image_id="a"), "film/a.jpg"),
         (Item("q", image_id="42"), "val2014/COCO_val2014_000000000042.jpg"),
         (Item("q", image_id="y/1.png"), "y/1.png"),

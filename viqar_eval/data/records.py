@@ -37,6 +37,10 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     objects: tuple[str, ...] = ()
     """VCR's object classes, which tags index."""
     has_integer_id: bool = False
+    image: str | None = None
+    """The name of its image's file, as the dataset gives it. `ImageFolder` finds the file."""
+    boxes: str | None = None
+    """Likewise, VCR's file with a box for each of `objects`."""
 
     @property
     def written_id(self) -> str | int:
@@ -45,6 +49,15 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     def references(self, field: Field) -> tuple[str, ...]:
         return self.answer if field == "answer" else self.rationale
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """How a system's files were read."""
+
+    summary: str
+    """In one line, for people."""
+    rules: dict[str, str]
+    """The choices that can change a score. Runs that differ in them are not gated against each other."""
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,12 @@ def _read_items(table: Table, chosen: keys.Keys, rendering: Rendering) -> list[I
         choices or repeat({}),
         objects,
         [type(value) is int for value in table.column(id_key)] if id_key else repeat(True),
+        read(
+            next((key for key in table.keys if keys.fold(key) in ("imgfn", "imagename", "image")), None),
+            _image_id,
+            absent=None,
+        ),
+        read("metadata_fn" if is_vcr(table) else None, as_text, absent=None),
     )
     return list(items)
 

@@ -15,9 +15,9 @@ from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import OVERALL, Run
 from viqar_eval.evaluation.scoring import note_blanks
 from viqar_eval.evaluation.slices import slice_items
-from viqar_eval.stats.tally import Measurement
 from viqar_eval.metrics.base import mean_rows
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
+from viqar_eval.stats.tally import Measurement
 
 _LEADERBOARD_OPTIONS = 4
 

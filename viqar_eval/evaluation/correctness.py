@@ -12,9 +12,9 @@ from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
-from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.metrics.base import Metric, Settings, mean_rows
 from viqar_eval.metrics.registry import parse_metric
+from viqar_eval.stats.tally import Measurement, Tally
 
 _OPTIONS = re.compile(r"options(?::metric=(?P<metric>.+))?")
 _THRESHOLD = re.compile(r"(?P<metric>.+):threshold=(?P<threshold>-?\d*\.?\d+)")

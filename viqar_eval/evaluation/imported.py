@@ -8,8 +8,8 @@ from viqar_eval.data.records import System
 from viqar_eval.data.tables import BARE_TEXT, Source, Table, read_table
 from viqar_eval.data.values import BadValueError, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
-from viqar_eval.stats.tally import Measurement
 from viqar_eval.metrics.base import mean_rows
+from viqar_eval.stats.tally import Measurement
 
 
 def import_scores(name: str, source: Source, system: System) -> list[Measurement]:

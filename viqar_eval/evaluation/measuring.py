@@ -8,9 +8,9 @@ import numpy as np
 from viqar_eval.data.records import Field, Item
 from viqar_eval.errors import MissingError, UndefinedScoreError
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.stats.tally import Measurement
 from viqar_eval.metrics.base import COUNT, Floats, Metric
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.stats.tally import Measurement
 
 
 @dataclass

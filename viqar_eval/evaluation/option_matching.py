@@ -11,8 +11,8 @@ from viqar_eval.data.records import Field, Item
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import measure_systems
-from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.metrics.base import Floats, Metric
+from viqar_eval.stats.tally import Measurement, Tally
 
 DEFAULT_SIMILARITY = "use-distilled"
 

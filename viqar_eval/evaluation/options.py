@@ -8,8 +8,8 @@ from viqar_eval.data.join import Missing, Reader
 from viqar_eval.data.records import Field
 from viqar_eval.data.vcr import Rendering, TagStyle
 from viqar_eval.errors import InputError, did_you_mean
-from viqar_eval.stats.resampling import Resampling
 from viqar_eval.metrics.base import Precision, Protocol, Settings
+from viqar_eval.stats.resampling import Resampling
 
 
 class Options(TypedDict, total=False):

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viqar_eval.data.records import Field, Item
-from viqar_eval.stats.resampling import Clusters, Indices, Resampling
+from viqar_eval.data.records import Field, Item, Reading
 from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
 from viqar_eval.evaluation.slices import slice_items
-from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import COUNT, Floats
+from viqar_eval.stats.resampling import Clusters, Indices, Resampling
+from viqar_eval.stats.tally import Measurement, Tally
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +49,10 @@ class Run(Tabular):
     """Further columns of the item table, such as the option that each prediction chose."""
     chance: dict[str, float] = field(default_factory=dict)
     """For option matching, what guessing would score in each field."""
+    reading: Reading | None = None
+    """Runs of format 1 do not say."""
+    meta: dict[str, str] = field(default_factory=dict)
+    """The user's own facts, such as `system`, `dataset` and `seed`, by which `table` arranges runs."""
 
     def __getitem__(self, field: str) -> dict[str, Score]:
         return self.scores[field]

@@ -12,17 +12,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from viqar_eval.data.records import Field, Item
+from viqar_eval.data.records import Field, Item, Reading
 from viqar_eval.errors import InputError
-from viqar_eval.stats.resampling import Resampling
 from viqar_eval.evaluation.run import Run
-from viqar_eval.stats.tally import MEAN, Measurement
 from viqar_eval.files import StrPath, atomic_write, read_bytes
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.plugins import installed_plugins
 from viqar_eval.metrics.registry import find_metric, metric_names
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.tally import MEAN, Measurement
 
-FORMAT = 1
+FORMAT = 2
 
 _INDEX = "run.json"
 _RUN_HEADER = re.compile(rb"PK\x03\x04.{26}run\.json", re.DOTALL)
@@ -55,6 +55,8 @@ class _StoredRun(_Version):
     predictions: dict[Field, list[str]]
     details: dict[str, list[Any]]
     chance: dict[str, float]
+    reading: Reading | None = None
+    meta: dict[str, str] = {}
 
 
 def save_run(run: Run, path: StrPath) -> None:
@@ -84,6 +86,8 @@ def save_run(run: Run, path: StrPath) -> None:
         run.predictions,
         run.details,
         run.chance,
+        run.reading,
+        run.meta,
     )
     contents = {_INDEX: msgspec.json.encode(index)}
     contents |= {members[key]: rows.astype(_ROW_TYPE).tobytes() for key, rows in distinct.items()}
@@ -126,9 +130,11 @@ def load_run(source: Run | StrPath) -> Run:
 
 def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
     index = archive.read(_INDEX)
-    if (version := msgspec.json.decode(index, type=_Version).format) != FORMAT:
+    if (version := msgspec.json.decode(index, type=_Version).format) not in range(1, FORMAT + 1):
         raise InputError(f"{path}: this run has format {version}; upgrade viqar-eval, which here reads {FORMAT}")
     stored = msgspec.json.decode(index, type=_StoredRun)
+    if version == 1:
+        stored.items = list(map(_with_image, stored.items))
     rows: dict[str | None, Floats] = {
         member: np.frombuffer(archive.read(member), _ROW_TYPE).reshape(len(stored.items), -1)
         for member in filter(None, {each.rows for each in stored.measurements})
@@ -144,7 +150,16 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
         stored.resampling,
         stored.details,
         stored.chance,
+        stored.reading,
+        stored.meta,
     )
+
+
+def _with_image(item: Item) -> Item:
+    """Format 1 kept the names of an item's files among its other values."""
+    image = next(filter(None, map(item.extra.get, ("image", "img_fn", "image_name"))), None)
+    boxes = item.extra.get("metadata_fn")
+    return msgspec.structs.replace(item, image=str(image) if image else None, boxes=str(boxes) if boxes else None)
 
 
 def _restore(stored: _StoredMeasurement, rows: Floats | None) -> Measurement:

@@ -4,9 +4,9 @@ from itertools import groupby
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
-from viqar_eval.stats.significance import ALPHA, PairedTest
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
+from viqar_eval.stats.significance import ALPHA, PairedTest
 
 _MARKS = f"Bold: the best. *: differs from {{}} with p < {ALPHA} after Holm's correction."
 _METHOD = "In brackets: 95% paired-bootstrap interval. p: approximate randomisation, two-sided."

@@ -9,15 +9,15 @@ from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.data.tables import read_table
 from viqar_eval.errors import counted
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.stats.significance import ALPHA, RESAMPLES, PairedTests, holm
-from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Floats
 from viqar_eval.model.questions import read_questions
 from viqar_eval.model.responses import Response
 from viqar_eval.report.comparisons import difference_cell, spell_p
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.reproduce.demo import Demo
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.significance import ALPHA, RESAMPLES, PairedTests, holm
+from viqar_eval.stats.tally import Tally
 from viqar_eval.xqa.entries import read_entries
 from viqar_eval.xqa.explainer import Explainer
 from viqar_eval.xqa.graph import SceneGraph

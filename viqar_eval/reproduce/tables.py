@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from viqar_eval.evaluation.comparison import contrast_systems
-from viqar_eval.stats.resampling import Resampling
 from viqar_eval.evaluation.run import Run
-from viqar_eval.stats.significance import ALPHA, RESAMPLES, note_if_powerless
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 from viqar_eval.reproduce.presets import FULL_MODEL, MOST_FREQUENT, SHUFFLED
 from viqar_eval.reproduce.printed import PRINTED
+from viqar_eval.stats.resampling import Resampling
+from viqar_eval.stats.significance import ALPHA, RESAMPLES, note_if_powerless
 
 _INPUTS = {FULL_MODEL: "Q+I+C", "q+i": "Q+I", "q+c": "Q+C"}
 _BASELINES = {"vqa-baseline": "VQA-Baseline", "baseline": "Baseline"}

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError
-from viqar_eval.stats.tally import Tally
 from viqar_eval.metrics.base import Floats
+from viqar_eval.stats.tally import Tally
 from viqar_eval.text.tokens import numbering
 
 CONFIDENCE = 0.95

@@ -7,9 +7,9 @@ import numpy as np
 
 from viqar_eval.data.records import Item
 from viqar_eval.errors import counted
+from viqar_eval.metrics.base import Floats
 from viqar_eval.stats.resampling import Clusters, Indices, Resampling, Totals, cluster_names, interval
 from viqar_eval.stats.tally import Tally
-from viqar_eval.metrics.base import Floats
 
 ALPHA = 0.05
 RESAMPLES = 10_000

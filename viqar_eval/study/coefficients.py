@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from viqar_eval.stats.resampling import Indices
 from viqar_eval.jit import kernel, subroutine
 from viqar_eval.metrics.base import Floats
+from viqar_eval.stats.resampling import Indices
 
 Statistic = Literal["spearman", "pearson", "kendall-b", "kendall-c"]
 STATISTICS: tuple[Statistic, ...] = get_args(Statistic)

@@ -15,13 +15,13 @@ from viqar_eval.evaluation.executors import open_executor
 from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import name_systems
-from viqar_eval.stats.resampling import Indices, Resampling
-from viqar_eval.stats.significance import holm
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
-from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
+from viqar_eval.stats.resampling import Indices, Resampling
+from viqar_eval.stats.significance import holm
+from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.study.coefficients import STATISTICS, Statistic, Variable, coefficients
 from viqar_eval.study.correlation import MEAN, Correlation, Difference, Group
 from viqar_eval.study.estimates import Estimate, weightings

@@ -5,10 +5,10 @@ from typing import Any
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.stats.significance import ALPHA
 from viqar_eval.files import StrPath
 from viqar_eval.report.comparisons import spell_p
 from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.stats.significance import ALPHA
 from viqar_eval.study.coefficients import STATISTICS, Statistic
 from viqar_eval.study.estimates import Estimate
 

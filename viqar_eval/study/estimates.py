@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from viqar_eval import progress
-from viqar_eval.stats.resampling import Resampling, interval
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.grid import Cell
 from viqar_eval.report.scores import UNAVAILABLE
+from viqar_eval.stats.resampling import Resampling, interval
 
 _WEIGHTS_AT_ONCE = 1 << 19
 _FEWEST_AT_ONCE = 32

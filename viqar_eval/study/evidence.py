@@ -12,8 +12,8 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source, read_table
 from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
-from viqar_eval.stats.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Box, Prompt, Scale, Screen, plain_style
@@ -178,7 +178,7 @@ def _read(source: Source) -> dict[str, Explained]:
     )
     evidence = convert(table, ids, "evidence", _as_evidence, table.column("evidence"))
     items = [
-        Item(key, (answer,), (), question, image_id or image or None, {"image": image})
+        Item(key, (answer,), (), question, image_id or image or None, image=image or None)
         for key, answer, question, image_id, image in zip(ids, answers, questions, image_ids, images, strict=True)
     ]
     return dict(zip(ids, map(Explained, items, evidence, methods), strict=True))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from viqar_eval.stats.resampling import CONFIDENCE
 from viqar_eval.metrics.base import Floats
+from viqar_eval.stats.resampling import CONFIDENCE
 from viqar_eval.study.estimates import Estimate
 
 

@@ -12,8 +12,8 @@ from viqar_eval.data.join import Reader
 from viqar_eval.data.records import FIELDS, Field, Item, commonest
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
-from viqar_eval.stats.resampling import Resampling
 from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart

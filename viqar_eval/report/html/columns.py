@@ -7,17 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viqar_eval.data.records import FIELDS, Field, Item
-from viqar_eval.stats.resampling import Indices
 from viqar_eval.evaluation.run import ACCURACY, IS_RIGHT, TASK, Key, Run
 from viqar_eval.evaluation.slices import slice_items, slice_keys
 from viqar_eval.metrics.base import Floats
-from viqar_eval.report.html.pictures import PATH_KEYS
+from viqar_eval.stats.resampling import Indices
 
 MAX_SLICES = 30
 
 _DECIMALS = 4
 _OFFERED_KEYS, _OFFERED_VALUES = 3, 12
-_NEVER_OFFERED = ("image_id", "question", "answer_label", "rationale_label", "correct_choice_idx", *PATH_KEYS)
+_NEVER_OFFERED = (
+    "image_id",
+    "question",
+    "answer_label",
+    "rationale_label",
+    "correct_choice_idx",
+    "image",
+    "img_fn",
+    "image_name",
+)
 
 
 class Disagreement(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from viqar_eval.data.image_folder import ImageFolder, describe_lacking
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
-from viqar_eval.stats.resampling import Indices
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.storage import load_run
@@ -20,9 +20,10 @@ from viqar_eval.report.comparisons import difference_grids
 from viqar_eval.report.grid import Cell, Grid, printable
 from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns, rightly_answered
 from viqar_eval.report.html.document import write_page
-from viqar_eval.report.html.pictures import ImageFolder, describe_lacking, embed
+from viqar_eval.report.html.pictures import embed
 from viqar_eval.report.html.texts import describe_texts
 from viqar_eval.report.scores import run_grids, score_cell
+from viqar_eval.stats.resampling import Indices
 
 MAX_SYSTEMS = 12
 MAX_MEGABYTES = 400
