@@ -5,7 +5,7 @@ An item's score, a slice, a bootstrap, a paired test and a shard are then all su
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import getattr_static
 from typing import Any, ClassVar, Literal
@@ -21,6 +21,8 @@ Protocol = Literal["coco", "nlg-eval"]
 Precision = Literal["fp32", "bf16"]
 Language = Literal["english", "other", "unspaced"]
 """`unspaced` is written without spaces between words, as Chinese, Japanese and Thai are."""
+Reads = Literal["texts", "item", "image"]
+"""The prediction and its references alone; those and the rest of the item; all that and the item's image."""
 
 COUNT = 0
 """In the rows of a metric that is a mean of items, the column of ones."""
@@ -42,6 +44,29 @@ class Settings:
     """That of the references."""
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What `measure` returns if it gives reasons. A row that holds NaN leaves its entry unscored.
+
+    >>> rows = Rows(mean_rows([1.0, np.nan]), ["it names the dog", "the server refused"])
+    >>> rows.unscored.tolist()
+    [False, True]
+    """
+
+    values: Floats
+    reasons: Sequence[str | None]
+    """For each entry, in words: why it has this score, or why it has none."""
+
+    @classmethod
+    def of(cls, measured: "Floats | Rows") -> "Rows":
+        """Whatever `measure` returned."""
+        return measured if isinstance(measured, Rows) else cls(measured, [None] * len(measured))
+
+    @property
+    def unscored(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.isfinite(self.values).all(axis=1))
+
+
 @dataclass(frozen=True)
 class Metric(ABC):
     """A small, immutable, picklable value. Its fields are its options; models are loaded elsewhere, once."""
@@ -55,7 +80,11 @@ class Metric(ABC):
     extra: ClassVar[str | None] = None
     """The optional install that it needs."""
     shard_size: ClassVar[int | None] = None
-    """Set by slow metrics, which are measured in blocks of entries: in bounded memory, and resumably."""
+    """Set by slow metrics, which are measured in blocks of entries: in bounded memory, and resumably.
+
+    The store keeps each finished block's scored rows and their reasons, under the signature and what the metric
+    `reads`. `measure` is then given only the entries that the store lacks, and is not called if there are none.
+    """
     uses_protocol: ClassVar[bool] = False
     value_column: ClassVar[int] = 1
 
@@ -70,9 +99,21 @@ class Metric(ABC):
         """Whether an item's row depends on the other items, through `prepare`."""
         return type(self).prepare is not Metric.prepare
 
+    @property
+    def reads(self) -> Reads:
+        """The most that `prepare` and `measure` read. The less it is, the more often the store can answer."""
+        return "image"
+
     @abstractmethod
-    def measure(self, batch: Batch, context: Any) -> Floats:
-        """One row for each entry, which depends on that entry and `context` alone."""
+    def measure(self, batch: Batch, context: Any) -> Floats | Rows:
+        """One row for each entry, which depends on that entry and `context` alone.
+
+        - A row that holds NaN is a failure, such as a reply that cannot be read. The item is *unscored*: it is left
+          out of the score, counted beside it, fails a gate, and is tried again by the next run.
+        - A row of zeros, its count included, leaves out an item that the metric's definition does not cover.
+        - To give reasons in words, for any of the entries, return `Rows`.
+        - If nothing can be scored, raise `MissingError` or `UndefinedScoreError`.
+        """
 
     @classmethod
     def finalize(cls, totals: Floats) -> Floats:
@@ -84,7 +125,7 @@ class Metric(ABC):
         return getattr_static(cls, "finalize") is getattr_static(Metric, "finalize")
 
     def notes(self, totals: Floats) -> list[str]:
-        """What the user should know about the sum of all rows, such as how many texts were truncated."""
+        """What the user should know about the sum of all scored rows, such as how many texts were truncated."""
         return []
 
     def fingerprint(self) -> Mapping[str, str]:
