@@ -31,7 +31,7 @@ from viqar_eval.xqa.explanation import Explanations
 from viqar_eval.xqa.graph import SceneGraph
 from viqar_eval.xqa.graph_files import GraphFiles
 from viqar_eval.xqa.page import MAX_CARDS
-from viqar_eval.xqa.relevance import prompt_for
+from viqar_eval.xqa.ranking import prompt_for
 
 QUESTION, ANSWER = "What room is this?", "Living room"
 IMAGES = "4", "5"

@@ -20,15 +20,15 @@ from workloads import read_lines, synthetic_pairs, write_lines
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import read_references
-from viqar_eval.model.batches import read_batch
-from viqar_eval.model.boxes import BOX
 from viqar_eval.model.checkpoint import load_model
 from viqar_eval.model.config import Config, Extraction, Widths
+from viqar_eval.model.features.boxes import BOX
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import generate
-from viqar_eval.model.network import Inputs, Network
+from viqar_eval.model.network.batches import read_batch
+from viqar_eval.model.network.viqar import Inputs, ViqarNetwork
+from viqar_eval.model.network.vocabulary import END, MAX_WORDS, UNKNOWN, Sentences, split
 from viqar_eval.model.questions import read_questions
-from viqar_eval.model.store import Features
-from viqar_eval.model.vocabulary import END, MAX_WORDS, UNKNOWN, Sentences, split
 
 REGIONS, WIDTHS, WORDS = 36, Widths(region=2048, text=768), 10_000
 SMALL_MODEL = {"hidden": 256, "attention": 128, "embedding": 128, "min_count": 1}
@@ -123,7 +123,7 @@ def random_sentences(lengths: list[int]) -> Sentences:
 def training_step(data: Path | None, config: Config) -> Result:
     torch.manual_seed(0)
     size = config.batch_size
-    network = Network(config, WIDTHS, WORDS)
+    network = ViqarNetwork(config, WIDTHS, WORDS)
     optimiser = torch.optim.Adam(network.parameters(), lr=0, fused=True)  # Both then start from the same weights.
     regions, present = torch.randn(size, REGIONS, WIDTHS.region), torch.ones(size, REGIONS, dtype=torch.bool)
     batch = Inputs(*torch.randn(2, size, WIDTHS.text), regions, present)
@@ -137,8 +137,8 @@ def training_step(data: Path | None, config: Config) -> Result:
         optimiser.zero_grad()
         found.append(loss.item())
 
-    step(Network.forward)  # Adam allocates its moments in the first step.
-    ours, theirs = seconds(lambda: step(Network.forward)), seconds(lambda: step(transcription.losses))
+    step(ViqarNetwork.forward)  # Adam allocates its moments in the first step.
+    ours, theirs = seconds(lambda: step(ViqarNetwork.forward)), seconds(lambda: step(transcription.losses))
     padding = 1 - sum(each.lengths.sum() for each in truths) / sum(each.words.numel() for each in truths)
     remark = f"losses differ by {abs(found[-1] / found[-2] - 1):.0e}; {padding:.0%} of the padded batch is padding"
     return Result(f"a training step, batch {size}, hidden {config.hidden}", ours, "the equations", theirs, remark)

@@ -8,7 +8,7 @@ import torch
 from torch import cat, tanh
 from torch.nn.functional import linear
 
-from viqar_eval.model.vocabulary import END, MAX_WORDS, START, UNKNOWN
+from viqar_eval.model.network.vocabulary import END, MAX_WORDS, START, UNKNOWN
 
 
 def lstm(weights, x, h, c):

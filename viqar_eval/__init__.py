@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.scoring import score as score
     from viqar_eval.evaluation.storage import load_run as load_run
     from viqar_eval.evaluation.support_parts import why as why
-    from viqar_eval.model.asking import ask as ask
-    from viqar_eval.model.features import extract_features as extract_features
+    from viqar_eval.model.features.extraction import extract_features as extract_features
     from viqar_eval.model.generation import generate as generate
-    from viqar_eval.model.training import train as train
+    from viqar_eval.model.inference import ask as ask
+    from viqar_eval.model.training.setup import train as train
     from viqar_eval.report.html.page import write_report as write_report
     from viqar_eval.reproduce.demo import make_demo as make_demo
     from viqar_eval.reproduce.pipeline import reproduce_tables as reproduce_tables

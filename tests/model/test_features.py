@@ -13,10 +13,10 @@ from safetensors.numpy import load_file
 
 from viqar_eval import InputError
 from viqar_eval.data.references import read_references
-from viqar_eval.model import features as features_module
-from viqar_eval.model.features import extract_features
+from viqar_eval.model.features import extraction
+from viqar_eval.model.features.extraction import extract_features
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.questions import read_questions
-from viqar_eval.model.store import Features
 
 BOXES = np.array([[0, 0, 100, 50], [50, 25, 250, 100]], np.float32)
 FRACTIONS = [[0, 0, 0.5, 0.5], [0.25, 0.25, 1, 1]]
@@ -69,7 +69,7 @@ def test_bad_images_are_all_named_before_any_work(tmp_path, extract):
 
 
 def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_path, extract, monkeypatch):
-    load, loaded = features_module.load_image, []
+    load, loaded = extraction.load_image, []
 
     def load_or_stop(path):
         loaded.append(path.name)
@@ -77,8 +77,8 @@ def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_pat
             raise KeyboardInterrupt
         return load(path)
 
-    monkeypatch.setattr("viqar_eval.model.backbone._CPU_BATCH", 1)
-    monkeypatch.setattr(features_module, "load_image", load_or_stop)
+    monkeypatch.setattr("viqar_eval.model.features.encoders._CPU_BATCH", 1)
+    monkeypatch.setattr(extraction, "load_image", load_or_stop)
     with pytest.raises(KeyboardInterrupt):
         extract()
     before = extract().regions["1.png"]
@@ -234,7 +234,7 @@ def test_a_folder_that_cannot_be_made_or_has_nothing_to_hold(tmp_path, questions
 
 
 def test_a_rerun_reads_only_the_files_that_changed(tmp_path, extract, monkeypatch):
-    monkeypatch.setattr("viqar_eval.model.stamps._SETTLED_SECONDS", -1)
+    monkeypatch.setattr("viqar_eval.model.features.checksums._SETTLED_SECONDS", -1)
     image, read, read_bytes = tmp_path / "1.png", [], Path.read_bytes
     Image.new("RGB", (9, 9), "red").save(image, "BMP")
     before, status = extract().regions["1.png"], image.stat()
@@ -251,10 +251,10 @@ def test_a_rerun_reads_only_the_files_that_changed(tmp_path, extract, monkeypatc
 
 
 def test_a_remembered_tsv_file_is_not_indexed_again(extract, write, monkeypatch):
-    monkeypatch.setattr("viqar_eval.model.stamps._SETTLED_SECONDS", -1)
+    monkeypatch.setattr("viqar_eval.model.features.checksums._SETTLED_SECONDS", -1)
     source = write("all.tsv", "".join(map(tsv_line, range(1, 6))))
     extract(bottom_up=source, where={"id": 1})
-    monkeypatch.delattr("viqar_eval.model.bottom_up.stamp_of")
+    monkeypatch.delattr("viqar_eval.model.features.bottom_up.stamp_of")
     np.testing.assert_array_equal(extract(bottom_up=source).regions["3.png"][:, :-4], values(3))
 
 

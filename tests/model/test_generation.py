@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from viqar_eval import InputError, MissingError
-from viqar_eval.model.asking import ask
-from viqar_eval.model.features import extract_features
+from viqar_eval.model.features.extraction import extract_features
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import generate
+from viqar_eval.model.inference import ask
 from viqar_eval.model.questions import read_captions, read_questions
-from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.store import Features
+from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import DEFAULT_VLM
 
 
@@ -61,7 +61,7 @@ def test_one_image_from_the_command_line(command, demo, demo_model, write):
 
 
 def test_a_heat_map_spreads_each_weight_over_its_box():
-    answer = Sentence("a b", ["a", "b"], np.array([[1.0, 0.0], [0.6, 0.4]]))
+    answer = DecodedSentence("a b", ["a", "b"], np.array([[1.0, 0.0], [0.6, 0.4]]))
     response = Response([answer], np.array([[0, 0, 1, 1], [0.5, 0, 1, 0.5]]))
     np.testing.assert_allclose(response.heat_map(4, 2), [[0.1, 0.1, 0.2, 0.2], [0.1, 0.1, 0.1, 0.1]])
 

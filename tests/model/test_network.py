@@ -6,11 +6,11 @@ import pytest
 import torch
 import transcription
 
-from viqar_eval.model import search as search_module
 from viqar_eval.model.config import VARIANTS, Widths, configure
-from viqar_eval.model.network import Inputs, Network
-from viqar_eval.model.search import search
-from viqar_eval.model.vocabulary import END, START, UNKNOWN, Sentences
+from viqar_eval.model.network import decoding
+from viqar_eval.model.network.decoding import search
+from viqar_eval.model.network.viqar import Inputs, ViqarNetwork
+from viqar_eval.model.network.vocabulary import END, START, UNKNOWN, Sentences
 
 WORDS = 6
 GENERATORS = [name for name in VARIANTS if name != "xqa-vqa"]
@@ -20,7 +20,7 @@ def build(variant, count=5, gain=1):
     torch.manual_seed(0)
     config = configure(variant, hidden=6, attention=5, embedding=4)
     widths = Widths(7 * config.image, 3)
-    network = Network(config, widths, WORDS).double().eval()
+    network = ViqarNetwork(config, widths, WORDS).double().eval()
     for parameter in network.parameters():
         parameter.data *= gain
     present = torch.arange(4) < torch.randint(1, 5, (count, 1))
@@ -67,7 +67,7 @@ def test_wiring(variant, decoders, encoders, rationale_follows_answer):
 @pytest.mark.parametrize("variant", ["q+i+c", "q+c", "baseline"])
 @torch.no_grad()
 def test_a_wide_beam_finds_each_decoders_likeliest_sentence(variant, monkeypatch):
-    monkeypatch.setattr(search_module, "MAX_WORDS", 3)
+    monkeypatch.setattr(decoding, "MAX_WORDS", 3)
     network, inputs = build(variant, gain=4)
     for decoder in network.decoders:
         decoder.output.bias[END] -= 2
@@ -87,7 +87,7 @@ def test_a_wide_beam_finds_each_decoders_likeliest_sentence(variant, monkeypatch
 @pytest.mark.parametrize("beam", [1, 3])
 @torch.no_grad()
 def test_search_does_not_depend_on_the_batch(beam, monkeypatch):
-    monkeypatch.setattr(search_module, "MAX_WORDS", 8)
+    monkeypatch.setattr(decoding, "MAX_WORDS", 8)
     network, inputs = build("q+i+c", gain=4)
     together = search(network, inputs, beam)
     assert len({len(row) for found in together for row in as_rows(found)}) > 1

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import generate
-from viqar_eval.model.store import Features
-from viqar_eval.model.training import train
+from viqar_eval.model.training.setup import train
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 
@@ -29,7 +29,7 @@ def test_a_checkpoint_still_says_what_it_said():
 
 
 def test_a_run_still_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr("viqar_eval.model.history.History.draw", lambda *_: None)
+    monkeypatch.setattr("viqar_eval.model.training.history.History.draw", lambda *_: None)
     settings = dict.fromkeys(("hidden", "attention", "embedding"), 2)
     settings |= {"min_count": 1, "dropout": 0, "batch_size": 1, "learning_rate": 0.5, "epochs": 4}
     run = shutil.copytree(STORED / "run", tmp_path / "run")

@@ -8,10 +8,10 @@ import torch
 from safetensors.torch import load_file
 
 from viqar_eval import InputError, score
-from viqar_eval.model import trainer
+from viqar_eval.model.features.array_files import exclusively
 from viqar_eval.model.generation import generate
-from viqar_eval.model.shelf import exclusively
-from viqar_eval.model.training import train
+from viqar_eval.model.training import loop
+from viqar_eval.model.training.setup import train
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def weights(folder, name="training.safetensors"):
 @pytest.mark.parametrize(("stop", "saved"), [(SystemExit, 5), (KeyboardInterrupt, 6)])
 def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypatch, stop, saved):
     unbroken = fit("unbroken", epochs=3)
-    batch, calls = trainer.read_batch, []
+    batch, calls = loop.read_batch, []
 
     def batch_or_stop(*arguments):
         calls.append(arguments)
@@ -37,7 +37,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypa
             raise stop
         return batch(*arguments)
 
-    monkeypatch.setattr(trainer, "read_batch", batch_or_stop)
+    monkeypatch.setattr(loop, "read_batch", batch_or_stop)
     with pytest.raises(stop):
         fit(save_every=5)
     fit()
@@ -146,6 +146,6 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_questions_are_rea
 
 def test_a_run_that_ran_out_of_memory_at_once_may_be_given_other_settings(fit, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"out of memory.*smaller batch_size"):
-        patch.setattr(trainer, "read_batch", lambda *_: torch.empty(2**60))
+        patch.setattr(loop, "read_batch", lambda *_: torch.empty(2**60))
         fit()
     assert len(fit(batch_size=32, epochs=1).epochs) == 1

@@ -16,8 +16,8 @@ def tiny_presets(monkeypatch, tiny_extraction, tiny_settings):
         changes = {"extraction": preset.extraction | tiny_extraction}
         changes["settings"] = preset.settings | tiny_settings | {"epochs": 1, "batch_size": 64, "val_metric": "rouge-l"}
         monkeypatch.setitem(PRESETS, name, replace(preset, **changes))
-    monkeypatch.setattr("viqar_eval.model.search.MAX_WORDS", 6)
-    monkeypatch.setattr("viqar_eval.model.history.History.draw", lambda *_: None)
+    monkeypatch.setattr("viqar_eval.model.network.decoding.MAX_WORDS", 6)
+    monkeypatch.setattr("viqar_eval.model.training.history.History.draw", lambda *_: None)
 
 
 def cells(reproduction):

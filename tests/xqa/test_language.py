@@ -7,7 +7,7 @@ import transformers
 
 from viqar_eval import InputError
 from viqar_eval.xqa.language import LanguageModel
-from viqar_eval.xqa.relevance import language_scores
+from viqar_eval.xqa.ranking import language_scores
 
 PROMPT = "What room is this? A living room. It shows"
 

@@ -8,12 +8,13 @@ from PIL import Image, ImageDraw
 
 import viqar_eval
 from viqar_eval import InputError
-from viqar_eval.model.asking import ask
-from viqar_eval.model.responses import Response, Sentence
+from viqar_eval.model.inference import ask
+from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import PROMPTS
 from viqar_eval.reproduce.evidence import evidence_grid
-from viqar_eval.xqa.attention import DEFAULT_ATTENTION, Asked, load_attention
+from viqar_eval.xqa.attention import DEFAULT_ATTENTION, Asked
 from viqar_eval.xqa.detector import Detector
+from viqar_eval.xqa.explainer import load_attention
 from viqar_eval.xqa.graph_files import GraphFiles
 
 
@@ -75,7 +76,7 @@ def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_m
         right = things[str(line["evidence_objects"][0])]
         box = (right if looks_at_evidence else next(each for each in things.values() if each.text == "person")).box
         edges = np.array([[box.x, box.y, box.right, box.bottom]]) / 128
-        responses[line["annot_id"]] = Response([Sentence("yes", ["yes"], np.ones((1, 1)))], edges)
+        responses[line["annot_id"]] = Response([DecodedSentence("yes", ["yes"], np.ones((1, 1)))], edges)
     grid = evidence_grid(demo, responses, language_model=str(tiny_language_model))
     assert "stand-in" in grid.title
     name, alone, both, difference, *_ = grid.cells[0]

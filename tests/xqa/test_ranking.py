@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viqar_eval.xqa.description import describe, phrase
-from viqar_eval.xqa.geometry import relate
-from viqar_eval.xqa.graph import Box, Region, Relation, Thing
+from viqar_eval.xqa.detector import relate
+from viqar_eval.xqa.graph import Box, Region, Relation, SceneObject
 from viqar_eval.xqa.heat import coarsened, share_in
-from viqar_eval.xqa.ranking import Evidence, rank_regions
+from viqar_eval.xqa.ranking import ScoredPhrase, rank_regions
 
 BOX = Box(0, 0, 10, 10)
 
@@ -18,7 +18,7 @@ def told(relations, objects="", terms=10):
     """Relations are written `subject predicate object`; digits tell objects of one name apart."""
 
     def thing(name):
-        return Thing(name, name.rstrip("0123456789"), BOX)
+        return SceneObject(name, name.rstrip("0123456789"), BOX)
 
     triples = [each.split() for each in relations.split(", ") if each]
     edges = [Relation(thing(first), " ".join(middle), thing(last)) for first, *middle, last in triples]
@@ -26,19 +26,19 @@ def told(relations, objects="", terms=10):
 
 
 def test_equation_1():
-    evidence = Evidence.of(Region("a red and silver tennis racket", Box(5, 5, 40, 25)), 0.3, 0.02)
+    evidence = ScoredPhrase.of(Region("a red and silver tennis racket", Box(5, 5, 40, 25)), 0.3, 0.02)
     assert evidence.score == pytest.approx(0.3 * 0.02 * math.sqrt(6) / math.log(1000))
 
 
 @pytest.mark.parametrize("side", [0.01, 1, 1.2])
 def test_a_tiny_box_has_a_bounded_positive_factor(side):
-    assert Evidence.of(Region("dot", Box(0, 0, side, side)), 1, 1).tightness == 1
+    assert ScoredPhrase.of(Region("dot", Box(0, 0, side, side)), 1, 1).tightness == 1
 
 
 def test_a_repeated_description_keeps_its_best_box_and_unattended_ones_go_by_language():
     other = Box(1, 1, 10, 10)
     rows = [("a cat", BOX, 0.1, 1), ("a dog", BOX, 0, 1), ("a cow", BOX, 0, 2), ("a Cat", other, 0.2, 1)]
-    ranked = rank_regions([Evidence.of(Region(text, box), *factors) for text, box, *factors in rows])
+    ranked = rank_regions([ScoredPhrase.of(Region(text, box), *factors) for text, box, *factors in rows])
     assert [(each.text, each.box) for each in ranked] == [("a Cat", other), ("a cow", BOX), ("a dog", BOX)]
 
 
@@ -87,14 +87,14 @@ def test_descriptions(relations, objects, terms, expected):
 
 
 def test_a_long_chain_needs_no_recursion():
-    things = [Thing(str(n), f"link {n}", BOX) for n in range(5000)]
+    things = [SceneObject(str(n), f"link {n}", BOX) for n in range(5000)]
     chain = [Relation(first, "on", second) for first, second in zip(things, things[1:] + things[:1], strict=True)]
     assert describe(chain, things, 10_000) == chain
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.sampled_from(["on", "has"]), st.integers(0, 7))), st.integers(1, 12))
 def test_no_description_repeats_itself_or_passes_its_limit(triples, limit):
-    things = [Thing(str(n), "abcde"[n % 5], BOX) for n in range(8)]
+    things = [SceneObject(str(n), "abcde"[n % 5], BOX) for n in range(8)]
     relations = [Relation(things[first], predicate, things[second]) for first, predicate, second in triples]
     terms = describe(relations, things, limit)
     assert 0 < len({term.text for term in terms}) == len(terms) <= limit
@@ -103,5 +103,7 @@ def test_no_description_repeats_itself_or_passes_its_limit(triples, limit):
 
 def test_relations_from_boxes():
     boxes = [("table", 0, 50, 100, 50), ("cup", 40, 42, 10, 10), ("chair", 105, 50, 30, 50), ("kite", 400, 0, 9, 9)]
-    things = [Thing(str(n), name, Box(*box)) for n, (name, *box) in enumerate([*boxes, ("table", 60, 55, 20, 20)])]
+    things = [
+        SceneObject(str(n), name, Box(*box)) for n, (name, *box) in enumerate([*boxes, ("table", 60, 55, 20, 20)])
+    ]
     assert {each.text for each in relate(things)} == {"cup on table", "chair next to table"}

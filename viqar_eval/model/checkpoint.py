@@ -12,10 +12,10 @@ from torch.overrides import TorchFunctionMode
 from viqar_eval.encoders.device import move
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, atomic_write
-from viqar_eval.model.base import Card, Model
-from viqar_eval.model.classifier import Classifier
 from viqar_eval.model.config import Config
-from viqar_eval.model.generator import Generator
+from viqar_eval.model.network.base import Card, ReferenceModel
+from viqar_eval.model.network.classifier import AnswerClassifier
+from viqar_eval.model.network.generator import Generator
 
 BEST, LATEST = "model.safetensors", "training.safetensors"
 
@@ -39,8 +39,8 @@ class _WithoutRandomWeights(TorchFunctionMode):
         return None if is_initialiser else func(*args, **kwargs or {})
 
 
-def kind_of(config: Config) -> type[Model]:
-    return Classifier if config.wiring == "classifier" else Generator
+def kind_of(config: Config) -> type[ReferenceModel]:
+    return AnswerClassifier if config.wiring == "classifier" else Generator
 
 
 def best_path(model: StrPath) -> Path:
@@ -48,16 +48,16 @@ def best_path(model: StrPath) -> Path:
     return Path(model) / BEST if Path(model).is_dir() else Path(model)
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: ReferenceModel, path: Path) -> None:
     write(path, Header(1, model.card), model.state_dict())
 
 
-def load_model(source: StrPath, device: torch.device) -> Model:
+def load_model(source: StrPath, device: torch.device) -> ReferenceModel:
     path = best_path(source)
     return move(rebuild(read_header(path, Header).card, read_tensors(path), path), device).eval()
 
 
-def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> Model:
+def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> ReferenceModel:
     with torch.device("meta"), _WithoutRandomWeights():
         model = kind_of(card.config)(card)
     for name, expected in model.state_dict().items():

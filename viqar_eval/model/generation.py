@@ -21,14 +21,14 @@ from viqar_eval.encoders.device import in_batches, pick_device
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, check_outputs
-from viqar_eval.model.base import Model
-from viqar_eval.model.batches import read_batch
 from viqar_eval.model.checkpoint import LATEST, best_path, load_model
+from viqar_eval.model.features.folder import MANIFEST, Features
+from viqar_eval.model.network.base import ReferenceModel
+from viqar_eval.model.network.batches import read_batch
+from viqar_eval.model.network.vocabulary import split
 from viqar_eval.model.pictures import check_pictures
 from viqar_eval.model.questions import Question, read_questions
-from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.store import MANIFEST, Features
-from viqar_eval.model.vocabulary import split
+from viqar_eval.model.responses import DecodedSentence, Response
 
 MAX_BEAM = 64
 
@@ -109,7 +109,7 @@ def check_beam(beam: int) -> None:
 
 @torch.inference_mode()
 def respond(
-    model: Model,
+    model: ReferenceModel,
     features: Features,
     questions: Sequence[Question],
     beam: int = 1,
@@ -155,7 +155,7 @@ def _ask_hub_model(name: str, questions: Sequence[Question], device: str, is_spa
                     stream.write("\n".join(reply).encode())
             texts = path.read_bytes().decode().split("\n")
             responses[question.id] = Response(
-                [Sentence(" ".join(split(each)) if is_spaced else each) for each in texts]
+                [DecodedSentence(" ".join(split(each)) if is_spaced else each) for each in texts]
             )
             advance(1)
     return responses

@@ -12,7 +12,7 @@ from viqar_eval import progress
 from viqar_eval.data.images import check_image
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath
-from viqar_eval.model.boxes import read_boxes
+from viqar_eval.model.features.boxes import read_boxes
 
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
 """COCO names a file after its id. The number that ends any other name need not be one."""

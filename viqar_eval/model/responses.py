@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from viqar_eval.data.records import FIELDS
 from viqar_eval.errors import InputError
-from viqar_eval.model.boxes import BOX, Array, shares
+from viqar_eval.model.features.boxes import BOX, Array, shares
 
 _DECIMALS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Sentence:
+class DecodedSentence:
     text: str
     words: list[str] = field(default_factory=list)
     attention: Array = field(default_factory=lambda: np.zeros((0, 0)))
@@ -24,14 +24,14 @@ class Sentence:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Response:
-    sentences: list[Sentence]
+    sentences: list[DecodedSentence]
     """Answer, rationale, refined answer, refined rationale, and so on. A classifier gives the answer alone."""
     boxes: Array = field(default_factory=lambda: np.zeros((0, BOX)))
     """Each region's left, top, right and bottom, as fractions of the image."""
     notes: tuple[str, ...] = ()
 
     @property
-    def final(self) -> dict[str, Sentence]:
+    def final(self) -> dict[str, DecodedSentence]:
         return dict(zip(FIELDS, self.sentences[-2:], strict=False))
 
     @property

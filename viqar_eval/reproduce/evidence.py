@@ -23,7 +23,7 @@ from viqar_eval.xqa.explainer import Explainer
 from viqar_eval.xqa.graph import SceneGraph
 from viqar_eval.xqa.graph_files import GraphFiles
 from viqar_eval.xqa.heat import read_heat
-from viqar_eval.xqa.ranking import Evidence, best_first
+from viqar_eval.xqa.ranking import ScoredPhrase, best_first
 
 LANGUAGE_MODEL = "distilbert/distilgpt2"
 QUESTIONS = 180
@@ -70,7 +70,7 @@ def evidence_grid(
     return Grid(header, rows, "XQA on synthetic scenes: an automatic stand-in for the paper's human Table 1", footnotes)
 
 
-def retrieval(evidence: list[Evidence], is_evidence: list[bool]) -> tuple[float, float, float]:
+def retrieval(evidence: list[ScoredPhrase], is_evidence: list[bool]) -> tuple[float, float, float]:
     """The `MEASURES` of one ranking."""
     hits = [is_evidence[index] for index in best_first(evidence)]
     return float(hits[0]), sum(hits[:5]) / 5, 1 / (hits.index(True) + 1)

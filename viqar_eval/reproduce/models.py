@@ -13,10 +13,10 @@ from viqar_eval.errors import counted
 from viqar_eval.files import write_text
 from viqar_eval.model.checkpoint import best_path
 from viqar_eval.model.config import configure
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import generate
 from viqar_eval.model.questions import read_questions
-from viqar_eval.model.store import Features
-from viqar_eval.model.training import train
+from viqar_eval.model.training.setup import train
 from viqar_eval.reproduce.measuring import digest
 from viqar_eval.reproduce.presets import FULL_MODEL, MOST_FREQUENT, SHUFFLED, Preset
 from viqar_eval.reproduce.splits import Splits, write_most_frequent

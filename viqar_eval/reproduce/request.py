@@ -16,7 +16,7 @@ from viqar_eval.files import StrPath, atomic_write
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.model.checkpoint import best_path
 from viqar_eval.model.config import configure
-from viqar_eval.model.features import extract_features
+from viqar_eval.model.features.extraction import extract_features
 from viqar_eval.model.generation import generate
 from viqar_eval.model.questions import image_folder
 from viqar_eval.model.vlm import DEFAULT_VLM

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -10,7 +9,6 @@ from PIL import Image
 
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath
 
 DEFAULT_ATTENTION = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 NO_ATTENTION = "none"
@@ -48,18 +46,18 @@ class CheckpointAttention:
     """The XQA paper's attention VQA model, or the ViQAR model. Either gives the map of its own answer."""
 
     def __init__(self, folder: str, device: str = "auto") -> None:
-        from viqar_eval.model.asking import Asker
+        from viqar_eval.model.inference import Predictor
 
         self.name = Path(folder).resolve().name
-        self._asker = Asker(folder, device)
+        self._predictor = Predictor(folder, device)
 
     def look(self, asked: Asked) -> Look:
-        response = self._asker.ask(asked.path or asked.picture, asked.question, asked.caption)
+        response = self._predictor.ask(asked.path or asked.picture, asked.question, asked.caption)
         return Look(response.answer, response.heat_map(_CELLS, _CELLS), response.notes)
 
 
 def check_source(source: object) -> None:
-    """Refuse, before any model loads, what `load_attention` would not know."""
+    """Refuse, before any model loads, a source of attention that is not known."""
     if not isinstance(source, str | os.PathLike):
         if not isinstance(source, Attention | None):
             raise InputError("attention must be a name, or have a `name` and a `look`; an array goes in `heatmap`")
@@ -68,18 +66,3 @@ def check_source(source: object) -> None:
             f"--attention takes hf:NAME, a folder that `model train` wrote, or none, not {source}"
             + "; a heat map goes in --heatmap" * Path(source).is_file()
         )
-
-
-def load_attention(source: StrPath | Attention, device: str) -> Attention:
-    if isinstance(source, Attention):
-        return source
-    name = os.fspath(source)
-    # A checkpoint that has been trained further is loaded again.
-    return _loaded(name, device, 0 if name.startswith(HUB_PREFIX) else Path(name).stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=1)
-def _loaded(name: str, device: str, _modified: int) -> Attention:
-    from viqar_eval.xqa.hub_attention import HubAttention
-
-    return HubAttention(name, device) if name.startswith(HUB_PREFIX) else CheckpointAttention(name, device)

@@ -12,7 +12,7 @@ from viqar_eval.data.values import BadValueError
 from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.xqa.attention import NO_ATTENTION
-from viqar_eval.xqa.explainer import Explainer, Options
+from viqar_eval.xqa.explainer import Explainer, ExplainOptions
 from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, suffix_of
 from viqar_eval.xqa.query import GraphSource, Query
 from viqar_eval.xqa.questions import Questions
@@ -29,7 +29,7 @@ def explain_batch(
     scene_graph: GraphSource | None = None,
     own_answers: bool = False,
     limit: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ExplainOptions],
 ) -> Explanations:
     """Explain many questions. One that cannot be explained is left out, and named in the result's `failures`.
 

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
-from viqar_eval.xqa.graph import Relation, Thing
+from viqar_eval.xqa.graph import Relation, SceneObject
 
-Term = Relation | Thing
+Term = Relation | SceneObject
 
 RELATIONS_PER_OBJECT = 2
 """The most that the paper's examples give one object. With no limit, a busy object fills the description."""
 
 
-def describe(relations: Sequence[Relation], objects: Sequence[Thing], terms: int) -> list[Term]:
+def describe(relations: Sequence[Relation], objects: Sequence[SceneObject], terms: int) -> list[Term]:
     """The first `terms` terms of the walk. Relations and objects come best first."""
     return list(islice(_walk(relations, objects), terms))
 
@@ -20,7 +20,7 @@ def describe(relations: Sequence[Relation], objects: Sequence[Thing], terms: int
 def phrase(terms: Sequence[Term]) -> str:
     """
     >>> from viqar_eval.xqa.graph import Box
-    >>> cat, mat, tail, sun = (Thing(name, name, Box(0, 0, 9, 9)) for name in ("cat", "mat", "tail", "sun"))
+    >>> cat, mat, tail, sun = (SceneObject(name, name, Box(0, 0, 9, 9)) for name in ("cat", "mat", "tail", "sun"))
     >>> phrase([Relation(cat, "on", mat), Relation(cat, "has", tail), sun])
     'cat on mat and with tail, sun'
     """
@@ -33,7 +33,7 @@ def phrase(terms: Sequence[Term]) -> str:
     return ", ".join(clauses)
 
 
-def _walk(relations: Sequence[Relation], objects: Sequence[Thing]) -> Iterator[Term]:
+def _walk(relations: Sequence[Relation], objects: Sequence[SceneObject]) -> Iterator[Term]:
     """From the subject of each relation in turn, depth first; then the objects that were never named."""
     outgoing = defaultdict(list)
     for relation in relations:
@@ -41,7 +41,7 @@ def _walk(relations: Sequence[Relation], objects: Sequence[Thing]) -> Iterator[T
 
     marked: set[str] = set()
     told: set[Hashable] = set()
-    named: list[Thing] = []
+    named: list[SceneObject] = []
     stack = [relation.subject.id for relation in reversed(relations)]
     while stack:
         if (current := stack.pop()) in marked:

@@ -1,5 +1,7 @@
-"""A scene graph for a picture that has none, from an object detector of the hub."""
+"""A scene graph for an image that has none: a detector's objects, and relations guessed from their boxes."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import torch
@@ -12,8 +14,7 @@ from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.values import BadValueError
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.pretrained import load_config, load_model, load_processor, quietly
-from viqar_eval.xqa.geometry import relate
-from viqar_eval.xqa.graph import Box, SceneGraph, Thing
+from viqar_eval.xqa.graph import Box, Relation, SceneGraph, SceneObject
 from viqar_eval.xqa.graph_formats import tidy
 
 CONFIDENCE = 0.7
@@ -46,16 +47,16 @@ class Detector:
         return self._last[1]
 
     @torch.inference_mode()
-    def _detect(self, picture: Image.Image) -> list[Thing]:
+    def _detect(self, picture: Image.Image) -> list[SceneObject]:
         with quietly():
             outputs = self.model(**self.processor(images=picture, return_tensors="pt").to(self.device))
             (found,) = self.processor.post_process_object_detection(outputs, CONFIDENCE, [picture.size[::-1]])
-        things: list[Thing] = []
+        things: list[SceneObject] = []
         for index in found["scores"].argsort(descending=True).tolist():
             box = Box.between(*found["boxes"][index].round().tolist()) & Box(0, 0, *picture.size)
             name = self.model.config.id2label[int(found["labels"][index])]
             if box.area and name != "N/A" and not any(_coincide(box, thing.box) for thing in things):
-                things.append(Thing(str(index), tidy(name), box))
+                things.append(SceneObject(str(index), tidy(name), box))
         return things
 
 
@@ -82,3 +83,37 @@ def _without_timm(source: HubModel) -> dict[str, Any]:
                 rf".model.encoder.stages.{stage}.layers.\1.{ours}."
             )
     return {"config": config, "key_mapping": renamed}
+
+
+_MOSTLY = 0.7
+_ALIGNED = 0.5
+_NEAR = 0.5
+"""The widest gap between related boxes, in sides of the smaller."""
+_SAME_BASE = 0.1
+"""Boxes whose lower edges are this close, in heights of the larger, stand on the same ground."""
+
+
+def relate(things: Sequence[SceneObject]) -> list[Relation]:
+    """At most one relation for each pair. The smaller object is the subject, as in "cup on table"."""
+    pairs = combinations(sorted(things, key=lambda thing: thing.box.area), 2)
+    relations = [Relation(small, name, large) for small, large in pairs if (name := predicate(small.box, large.box))]
+    # A table on a table is one table, found twice.
+    return [each for each in relations if each.predicate == "next to" or each.subject.text != each.object.text]
+
+
+def predicate(small: Box, large: Box) -> str | None:
+    """
+    >>> table = Box(0, 50, 100, 50)
+    >>> [predicate(Box(x, y, 10, 10), table) for x, y in [(40, 42), (40, 36), (40, 92), (103, 80), (300, 80)]]
+    ['on', 'above', 'in front of', 'next to', None]
+    """
+    # A negative overlap is a gap.
+    across = (min(small.right, large.right) - max(small.x, large.x)) / small.width
+    down = (min(small.bottom, large.bottom) - max(small.y, large.y)) / small.height
+    if across >= _MOSTLY and down >= 0:
+        if small.bottom < large.bottom - _SAME_BASE * large.height:
+            return "on"
+        return "in front of" if down >= _ALIGNED else "below"
+    if across >= _ALIGNED and -_NEAR <= down < 0:
+        return "above" if small.y < large.y else "below"
+    return "next to" if down >= _ALIGNED and across >= -_NEAR else None

@@ -1,27 +1,37 @@
 """`explain`: from a picture and a question to an answer and its evidence."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from itertools import compress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 
 import numpy as np
 from PIL import Image
 
+from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import ImageLike
 from viqar_eval.errors import InputError, did_you_mean, require_extra
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
-from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION, Asked, Attention, check_source, load_attention
+from viqar_eval.xqa.attention import (
+    DEFAULT_ATTENTION,
+    NO_ATTENTION,
+    Asked,
+    Attention,
+    CheckpointAttention,
+    check_source,
+)
 from viqar_eval.xqa.description import Term, describe, phrase
-from viqar_eval.xqa.explanation import Explanation, Method
-from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, Size, Thing
+from viqar_eval.xqa.explanation import Explanation
+from viqar_eval.xqa.finding import Method
+from viqar_eval.xqa.graph import Entity, Relation, SceneGraph, SceneObject, Size
 from viqar_eval.xqa.graph_formats import tidy
 from viqar_eval.xqa.heat import coarsened, is_flat, read_heat, share_in
-from viqar_eval.xqa.query import GraphSource, Inputs, Query, open_graphs
-from viqar_eval.xqa.ranking import Evidence, best_first, rank_regions
-from viqar_eval.xqa.relevance import LanguageScore, language_scores
+from viqar_eval.xqa.query import GraphSource, Query, QueryData, open_graphs
+from viqar_eval.xqa.ranking import LanguageScore, ScoredPhrase, best_first, language_scores, rank_regions
 
 if TYPE_CHECKING:
     from viqar_eval.xqa.detector import Detector
@@ -31,7 +41,7 @@ _TOP: dict[Method, int] = {"regions": 5, "graph": 10}
 """As in the paper's examples."""
 
 
-class Options(TypedDict, total=False):
+class ExplainOptions(TypedDict, total=False):
     """Each is the command-line option of the same name."""
 
     attention: StrPath | Attention
@@ -55,7 +65,7 @@ def explain(
     heatmap: Any = None,
     image_id: str | int | None = None,
     caption: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ExplainOptions],
 ) -> Explanation:
     """Answer a question about an image, and say what in the image supports the answer.
 
@@ -69,7 +79,7 @@ def explain(
         heatmap: An array or a file, in place of a model's attention.
         image_id: Which graph to take. By default, the image's file name without its suffix.
         caption: For a ViQAR checkpoint that reads one.
-        options: See `Options`.
+        options: See `ExplainOptions`.
     """
     explainer = Explainer.of(options)
     query = Query.of(image, question, answer, open_graphs(scene_graph), heatmap, image_id, caption)
@@ -92,7 +102,7 @@ class Explainer:
     device: str = "auto"
 
     @classmethod
-    def of(cls, options: Options) -> "Explainer":
+    def of(cls, options: ExplainOptions) -> "Explainer":
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in options if name not in known]:
             raise InputError(f"there is no option {unknown[0]}{did_you_mean(unknown[0], known)}")
@@ -106,7 +116,7 @@ class Explainer:
         require_extra("neural", "torch", "transformers")
         return explainer
 
-    def read(self, query: Query) -> Inputs:
+    def read(self, query: Query) -> QueryData:
         """The query's files, and every complaint that needs no model."""
         inputs = query.read()
         if inputs.heat is not None and self.attention is not None:
@@ -129,13 +139,13 @@ class Explainer:
             return "the scene graph has no objects; try --method regions"
         return None
 
-    def explain(self, query: Query, inputs: Inputs) -> Explanation:
+    def explain(self, query: Query, inputs: QueryData) -> Explanation:
         from viqar_eval.encoders.device import within_memory
 
         with within_memory("out of memory: free some, or pick another device or smaller models"):
             return self._explain(query, inputs)
 
-    def _explain(self, query: Query, inputs: Inputs) -> Explanation:
+    def _explain(self, query: Query, inputs: QueryData) -> Explanation:
         picture, graph, heat, notes = inputs._replace(notes=list(inputs.notes))
         answer, source = query.answer or "", None if heat is None else "the given heat map"
         if heat is None and self.attention != NO_ATTENTION:
@@ -171,7 +181,7 @@ class Explainer:
 
     def _by_regions(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
-    ) -> tuple[list[Evidence], str]:
+    ) -> tuple[list[ScoredPhrase], str]:
         top = self.top or _TOP["regions"]
         # A region without attention scores 0 whatever the language model says, which need not then read it.
         attended = list(compress(graph.regions, _attention_on(graph.regions, graph.size, heat)))
@@ -182,23 +192,25 @@ class Explainer:
 
     def _by_graph(
         self, graph: SceneGraph, question: str, answer: str, heat: Floats | None
-    ) -> tuple[list[Evidence], str]:
+    ) -> tuple[list[ScoredPhrase], str]:
         entities: list[Term] = [*graph.relations, *graph.objects]
         evidence = self.weigh(entities, graph.size, question, answer, heat)
         ranked = {entities[index]: evidence[index] for index in best_first(evidence)}
         relations = [each for each in ranked if isinstance(each, Relation)]
-        terms = describe(relations, [each for each in ranked if isinstance(each, Thing)], self.top or _TOP["graph"])
+        terms = describe(
+            relations, [each for each in ranked if isinstance(each, SceneObject)], self.top or _TOP["graph"]
+        )
         return [ranked[term] for term in terms], phrase(terms)
 
     def weigh(
         self, entities: Sequence[Entity], size: Size | None, question: str, answer: str, heat: Floats | None
-    ) -> list[Evidence]:
+    ) -> list[ScoredPhrase]:
         """Equation 1, for each entity."""
         if not entities:
             return []
         model = load_language_model(self.language_model, self.device)
         language = language_scores(model, question, answer, [each.text for each in entities], self.language_score)
-        return list(map(Evidence.of, entities, _attention_on(entities, size, heat).tolist(), language.tolist()))
+        return list(map(ScoredPhrase.of, entities, _attention_on(entities, size, heat).tolist(), language.tolist()))
 
 
 def _attention_on(entities: Sequence[Entity], size: Size | None, heat: Floats | None) -> Floats:
@@ -219,3 +231,18 @@ def _detector(name: str, device: str) -> "Detector":
     from viqar_eval.xqa.detector import Detector
 
     return Detector(str(name), device)
+
+
+def load_attention(source: StrPath | Attention, device: str) -> Attention:
+    if isinstance(source, Attention):
+        return source
+    name = os.fspath(source)
+    # A checkpoint that has been trained further is loaded again.
+    return _attention_model(name, device, 0 if name.startswith(HUB_PREFIX) else Path(name).stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _attention_model(name: str, device: str, _modified: int) -> Attention:
+    from viqar_eval.xqa.hub_attention import HubAttention
+
+    return HubAttention(name, device) if name.startswith(HUB_PREFIX) else CheckpointAttention(name, device)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from PIL import Image
@@ -11,16 +11,13 @@ from PIL import Image
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, atomic_write, check_outputs, write_text
-from viqar_eval.metrics.base import Floats
 from viqar_eval.report.grid import Grid
-from viqar_eval.xqa.graph import Box, Size
-from viqar_eval.xqa.query import Query
-from viqar_eval.xqa.ranking import NUMBERS, Evidence
+from viqar_eval.xqa.finding import Finding
+from viqar_eval.xqa.graph import Box
+from viqar_eval.xqa.ranking import NUMBERS, ScoredPhrase
 
 FORMAT = 1
-LEAD_IN = "The picture shows"
 
-Method = Literal["regions", "graph"]
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _JPEG_QUALITY = 85
@@ -30,25 +27,7 @@ _PREVIEWED = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation(Tabular):
-    query: Query
-    answer: str
-    method: Method
-    evidence: list[Evidence]
-    """Regions best first, or the terms of the description in its order."""
-    description: str
-    """The best region's phrase, or all the terms."""
-    attention: str | None
-    """What gave the heat map; None where the language model ranked alone."""
-    heat: Floats | None
-    size: Size | None
-    notes: list[str]
-
-    @property
-    def rationale(self) -> str:
-        """The paper's slot filling, which has a colon for regions and none for a description."""
-        return self.description and f"{LEAD_IN}{':' * (self.method == 'regions')} {self.description}."
-
+class Explanation(Finding, Tabular):
     def to_dict(self) -> dict[str, Any]:
         """A line of the predictions file."""
         query = self.query
@@ -141,7 +120,7 @@ class Explanations(Tabular):
         if suffix_of(path, many=True) == ".html":
             from viqar_eval.xqa.page import explanations_page
 
-            write_text(path, explanations_page(self))
+            write_text(path, explanations_page(self.items, self.notes, self.failures))
         else:
             with atomic_write(path) as stream:
                 stream.writelines(msgspec.json.encode(each.to_dict()) + b"\n" for each in self)
@@ -166,5 +145,5 @@ def _rounded(box: Box) -> list[float]:
     return [int(side) if side == int(side) else round(side, 2) for side in box]
 
 
-def _numbers(evidence: Evidence) -> dict[str, float]:
+def _numbers(evidence: ScoredPhrase) -> dict[str, float]:
     return {name: float(f"{getattr(evidence, name):.{_DIGITS}g}") for name in NUMBERS}

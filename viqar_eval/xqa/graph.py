@@ -60,7 +60,7 @@ class Region(NamedTuple):
     box: Box
 
 
-class Thing(NamedTuple):
+class SceneObject(NamedTuple):
     """An object. Visual Genome may call the same id by another name in each relation."""
 
     id: str
@@ -69,9 +69,9 @@ class Thing(NamedTuple):
 
 
 class Relation(NamedTuple):
-    subject: Thing
+    subject: SceneObject
     predicate: str
-    object: Thing
+    object: SceneObject
 
     @property
     def tail(self) -> str:
@@ -87,13 +87,13 @@ class Relation(NamedTuple):
         return self.subject.box | self.object.box
 
 
-Entity = Region | Thing | Relation
+Entity = Region | SceneObject | Relation
 
 
 @dataclass(frozen=True)
 class SceneGraph:
     regions: tuple[Region, ...] = ()
-    objects: tuple[Thing, ...] = ()
+    objects: tuple[SceneObject, ...] = ()
     relations: tuple[Relation, ...] = ()
     size: Size | None = None
     """Of the picture on which the boxes were drawn, where the source gives it."""
@@ -113,7 +113,7 @@ class SceneGraph:
         return fitted, [note] * bool(lost)
 
     def _with_boxes(self, move: Callable[[Box], Box], size: Size | None) -> "SceneGraph":
-        def moved(thing: Thing) -> Thing:
+        def moved(thing: SceneObject) -> SceneObject:
             return thing._replace(box=move(thing.box))
 
         regions = (Region(text, move(box)) for text, box in self.regions)

@@ -9,7 +9,7 @@ import msgspec
 
 from viqar_eval.data.records import is_blank
 from viqar_eval.errors import InputError
-from viqar_eval.xqa.graph import Box, Region, Relation, SceneGraph, Thing
+from viqar_eval.xqa.graph import Box, Region, Relation, SceneGraph, SceneObject
 
 _Id = int | str
 _Side = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
@@ -60,12 +60,12 @@ class _Object(_Boxed):
     relations: list[_Link] | dict[str, _Link] = []
     """GQA's files hold a list, and its documentation shows a dict."""
 
-    def to_thing(self, default_id: _Id) -> Thing:
+    def to_thing(self, default_id: _Id) -> SceneObject:
         if self.name is None and self.names is None:
             raise ValueError('an object has no "name"')
         name = self.name or next(iter(self.names or ()), "")
         given_id = self.object_id if self.id is None else self.id
-        return Thing(str(default_id if given_id is None else given_id), tidy(name), self.to_box(name))
+        return SceneObject(str(default_id if given_id is None else given_id), tidy(name), self.to_box(name))
 
 
 class _Relation(msgspec.Struct):
@@ -123,7 +123,7 @@ def _to_graph(graph: _Graph) -> SceneGraph:
     objects = [(each.to_thing(key), each.relations) for key, each in keyed]
     things = {thing.id: thing for thing, _ in objects}
 
-    def find(end: _Object | _Id | None) -> Thing:
+    def find(end: _Object | _Id | None) -> SceneObject:
         if isinstance(end, _Object):  # Visual Genome writes both ends out, and objects.json may lack them.
             thing = end.to_thing(f"unlisted {len(things)}")
             things.setdefault(thing.id, thing)

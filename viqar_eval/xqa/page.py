@@ -2,19 +2,18 @@
 
 import io
 from base64 import b64encode
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PIL import Image
 
 from viqar_eval import progress
 from viqar_eval.report.html.document import render_page
+from viqar_eval.xqa.finding import Finding
 from viqar_eval.xqa.graph import Box
 from viqar_eval.xqa.picture import BADGE, backdrop, badge_corners, caption, colour_of, draw, glow
 from viqar_eval.xqa.ranking import NUMBERS
-
-if TYPE_CHECKING:
-    from viqar_eval.xqa.explanation import Explanation, Explanations
 
 MAX_CARDS = 200
 """Each holds a picture, and browsers struggle with much more."""
@@ -22,24 +21,24 @@ MAX_CARDS = 200
 _GLOW_SIZE = (64, 64)
 
 
-def explanations_page(explanations: "Explanations") -> str:
-    shown = explanations.items[:MAX_CARDS]
+def explanations_page(explanations: Sequence[Finding], notes: Sequence[str], failures: Sequence[object]) -> str:
+    shown = explanations[:MAX_CARDS]
     pictures: dict[str, int] = {}
     cards = []
     with progress.task("Drawing", len(shown)) as advance:
         for explanation in shown:
             cards.append(_card(explanation, pictures))
             advance(1)
-    notes = [*explanations.notes, *map(str, explanations.failures[:MAX_CARDS])]
+    notes = [*notes, *map(str, failures[:MAX_CARDS])]
     context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": notes}
     return render_page("explain", ["explain.js"], None, __package__, numbers=NUMBERS, **context)
 
 
-def notebook_view(explanation: "Explanation") -> str:
+def notebook_view(explanation: Finding) -> str:
     return f'<img src="{_uri(draw(explanation), "jpeg")}" alt="{escape(explanation.rationale)}">'
 
 
-def _card(explanation: "Explanation", pictures: dict[str, int]) -> dict[str, Any]:
+def _card(explanation: Finding, pictures: dict[str, int]) -> dict[str, Any]:
     """`pictures` numbers the images, so that each is embedded once however many questions it has."""
     image, boxes = backdrop(explanation)
     to_percent = 100 / image.width, 100 / image.height

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
@@ -12,10 +12,8 @@ from PIL import Image, ImageDraw, ImageFont
 from viqar_eval.data.images import load_image
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.grid import printable
+from viqar_eval.xqa.finding import Finding
 from viqar_eval.xqa.graph import Box, Size
-
-if TYPE_CHECKING:
-    from viqar_eval.xqa.explanation import Explanation
 
 _COLOURS = ("#00e0ff", "#7dff4f", "#ffffff", "#ff8ad8", "#9fb4ff")
 """Of the boxes, in turn. All are light, for dark numbers, and none is a colour of the heat map."""
@@ -25,7 +23,7 @@ BADGE = 24
 _SIDE, _PANEL, _MARGIN = 720, 440, 24
 
 
-def draw(explanation: "Explanation") -> Image.Image:
+def draw(explanation: Finding) -> Image.Image:
     image, boxes = backdrop(explanation)
     if explanation.heat is not None:
         layer = glow(explanation.heat, image.size)
@@ -43,7 +41,7 @@ def draw(explanation: "Explanation") -> Image.Image:
     return whole
 
 
-def backdrop(explanation: "Explanation") -> tuple[Image.Image, list[Box]]:
+def backdrop(explanation: Finding) -> tuple[Image.Image, list[Box]]:
     """The image at the size of display, or grey where there is none; and the boxes at that size."""
     boxes = [each.box for each in explanation.evidence]
     frame = explanation.size or (max([1, *(box.right for box in boxes)]), max([1, *(box.bottom for box in boxes)]))
@@ -79,7 +77,7 @@ def colour_of(number: int) -> str:
     return _COLOURS[(number - 1) % len(_COLOURS)]
 
 
-def caption(explanation: "Explanation") -> str:
+def caption(explanation: Finding) -> str:
     return f"Attention: {explanation.attention}" if explanation.attention else "Ranked by the language model alone"
 
 
@@ -94,7 +92,7 @@ class _Paragraph(NamedTuple):
     badge: int | None = None
 
 
-def _paragraphs(explanation: "Explanation") -> Iterator[_Paragraph]:
+def _paragraphs(explanation: Finding) -> Iterator[_Paragraph]:
     yield _Paragraph(explanation.query.question, 18, gap=4)
     yield _Paragraph(explanation.answer, 22, gap=14, bold=True)
     yield _Paragraph(explanation.rationale or "There is no evidence.", 16, gap=18)

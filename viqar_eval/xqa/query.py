@@ -27,7 +27,7 @@ MAX_ENTITIES = 20_000
 GraphSource = StrPath | Mapping[str, Any] | SceneGraph
 
 
-class Inputs(NamedTuple):
+class QueryData(NamedTuple):
     picture: Image.Image | None
     graph: SceneGraph | None
     """In the picture's pixels. None is left to the detector."""
@@ -87,7 +87,7 @@ class Query:
         """All that it reads."""
         return [each for each in (self.image, self.heatmap, self.graph_path) if isinstance(each, str | os.PathLike)]
 
-    def read(self) -> Inputs:
+    def read(self) -> QueryData:
         picture = None if self.image is None else load_image(self.image)
         graph = self.graphs.graph(self.image_id) if isinstance(self.graphs, GraphFiles) else self.graphs
         notes: list[str] = []
@@ -98,12 +98,12 @@ class Query:
         if picture is None and graph is None:
             raise InputError("there is neither a picture nor a scene graph")
         if self.heatmap is None:
-            return Inputs(picture, graph, None, notes)
+            return QueryData(picture, graph, None, notes)
         if size is None:
             raise InputError('a heat map needs the picture, or its "width" and "height" in the scene graph')
         heat = read_heat(self.heatmap)
         check_orientation(heat, size)
-        return Inputs(picture, graph, heat, notes)
+        return QueryData(picture, graph, heat, notes)
 
 
 def open_graphs(source: GraphSource | None) -> GraphFiles | SceneGraph | None:

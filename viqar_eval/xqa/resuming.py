@@ -15,10 +15,11 @@ from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.files import atomic_write
 from viqar_eval.xqa.attention import Attention
 from viqar_eval.xqa.explainer import Explainer
-from viqar_eval.xqa.explanation import Explanation, Method
+from viqar_eval.xqa.explanation import Explanation
+from viqar_eval.xqa.finding import Method
 from viqar_eval.xqa.graph import Size
-from viqar_eval.xqa.query import Inputs, Query
-from viqar_eval.xqa.ranking import Evidence
+from viqar_eval.xqa.query import Query, QueryData
+from viqar_eval.xqa.ranking import ScoredPhrase
 
 _FORMAT = 1
 
@@ -28,7 +29,7 @@ class _Finished(msgspec.Struct):
 
     answer: str
     method: Method
-    evidence: list[Evidence]
+    evidence: list[ScoredPhrase]
     description: str
     attention: str | None
     heat: list[list[float]] | None
@@ -45,7 +46,7 @@ class Resumable:
         self.resumed = 0
         """How many explanations an earlier run had finished."""
 
-    def explain(self, query: Query, inputs: Inputs) -> Explanation:
+    def explain(self, query: Query, inputs: QueryData) -> Explanation:
         if isinstance(self._explainer.attention, Attention):  # Nothing would tell us that the user's code has changed.
             return self._explainer.explain(query, inputs)
         path = cache_folder("explanations") / f"{self._digest(query, inputs)}.msgpack"
@@ -64,7 +65,7 @@ class Resumable:
         for path in self._saved:
             path.unlink(missing_ok=True)
 
-    def _digest(self, query: Query, inputs: Inputs) -> str:
+    def _digest(self, query: Query, inputs: QueryData) -> str:
         """Of everything that the explanation depends on. Files count by what they hold, and ids not at all."""
         picture, graph, heat, notes = inputs
         asked = query.question, query.answer, query.caption, query.path

@@ -42,7 +42,7 @@ def features(**rest: Any) -> None:
 
     QUESTIONS are files of VCR, of Visual7W, or of records with an image and a question.
     """
-    from viqar_eval.model.features import extract_features
+    from viqar_eval.model.features.extraction import extract_features
     from viqar_eval.report.grid import printable
 
     click.echo(printable(repr(extract_features(**options.given(rest)))))
@@ -67,12 +67,12 @@ def train(settings: dict[str, Any], **rest: Any) -> None:
     On several GPUs:
       torchrun --nproc-per-node 4 -m viqar_eval model train ...
     """
-    from viqar_eval.model import training
     from viqar_eval.model.config import configure
+    from viqar_eval.model.training import setup
     from viqar_eval.report.grid import Cell, Grid
 
     configure(rest["variant"], **settings)  # Refuses a setting that has the name of an option.
-    history = training.train(**options.given(rest), **settings)
+    history = setup.train(**options.given(rest), **settings)
     if os.environ.get("RANK", "0") == "0":
         records = [options.given(record) for record in history.to_records()]
         rows = [
@@ -124,7 +124,7 @@ def generate(source: str, question: str | None, caption: str | None, output_path
         output.say_notes(generated.notes)
         return
 
-    from viqar_eval.model.asking import ask
+    from viqar_eval.model.inference import ask
 
     if output_path or any(rest[name] for name in ("features", "shuffle_images", "images", "where")):
         raise InputError("-o, --features, --shuffle-images, --images and --where go with a file of questions")

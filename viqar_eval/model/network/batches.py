@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from viqar_eval.model.boxes import BOX, Array
 from viqar_eval.model.config import Config
-from viqar_eval.model.network import Inputs
+from viqar_eval.model.features.boxes import BOX, Array
+from viqar_eval.model.features.folder import Features
+from viqar_eval.model.network.viqar import Inputs
 from viqar_eval.model.questions import Question
-from viqar_eval.model.store import Features
 
 
-class Batch(NamedTuple):
+class FeatureBatch(NamedTuple):
     questions: Sequence[str]
     inputs: Inputs
     boxes: Sequence[Array]
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
 def read_batch(
     features: Features, questions: Sequence[Question], config: Config, images: Sequence[str] | None = None
-) -> Batch:
+) -> FeatureBatch:
     """`images` names the pictures to show in place of the questions' own."""
     own = [question.picture.name for question in questions]
     return collate(
@@ -35,7 +35,7 @@ def read_batch(
 
 def collate(
     texts: Sequence[str], questions: Sequence[Array], captions: Sequence[Array], images: Sequence[Array], config: Config
-) -> Batch:
+) -> FeatureBatch:
     """Pad the images to the same number of regions. An input that the model does not read is an empty list."""
     rows = images or [np.zeros((1, 0), np.float16)] * len(texts)
     counts = torch.tensor([len(each) for each in rows])
@@ -48,4 +48,4 @@ def collate(
     )
     inputs = Inputs(question, caption, regions, torch.arange(padded.shape[1]) < counts.unsqueeze(1))
     boxes = [each[:, -BOX:].astype(np.float32) for each in images] or [np.zeros((0, BOX), np.float32)] * len(texts)
-    return Batch(texts, inputs, boxes)
+    return FeatureBatch(texts, inputs, boxes)

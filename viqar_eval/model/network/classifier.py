@@ -17,12 +17,12 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.word_vectors import load_word_vectors
 from viqar_eval.errors import InputError
-from viqar_eval.model.base import Card, Model
-from viqar_eval.model.batches import Batch
 from viqar_eval.model.config import Config
-from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.store import Features
-from viqar_eval.model.vocabulary import Vocabulary, common_words
+from viqar_eval.model.features.folder import Features
+from viqar_eval.model.network.base import Card, ReferenceModel
+from viqar_eval.model.network.batches import FeatureBatch
+from viqar_eval.model.network.vocabulary import Vocabulary, common_words
+from viqar_eval.model.responses import DecodedSentence, Response
 
 QUESTION_WORDS = 15
 GLIMPSES = 2
@@ -31,7 +31,7 @@ _ENOUGH_VOTES = 3
 """As in VQA's accuracy, an answer that three people gave is wholly right."""
 
 
-class Classifier(Model):
+class AnswerClassifier(ReferenceModel):
     fields = ("answer",)
 
     def __init__(self, card: Card) -> None:
@@ -51,7 +51,7 @@ class Classifier(Model):
         nn.init.constant_(self.output.bias, -math.log(len(card.answers)))
 
     @classmethod
-    def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "Classifier":
+    def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "AnswerClassifier":
         words = common_words((item.question for item in items), True, config.min_count)
         counts = Counter(answer for item in items for answer in item.answer)
         answers = [answer for answer, _ in counts.most_common(config.answers)]
@@ -68,7 +68,7 @@ class Classifier(Model):
     def loss_names(self) -> list[str]:
         return ["answer"]
 
-    def forward(self, batch: Batch, items: Sequence[Item], epoch: int) -> Tensor:
+    def forward(self, batch: FeatureBatch, items: Sequence[Item], epoch: int) -> Tensor:
         logits, _ = self._classify(batch)
         targets = torch.zeros(logits.shape)
         for row, item in zip(targets.numpy(), items, strict=True):
@@ -77,15 +77,15 @@ class Classifier(Model):
                     row[self._numbers[answer]] = min(1, votes / min(_ENOUGH_VOTES, len(item.answer)))
         return binary_cross_entropy_with_logits(logits, targets.to(self.device), reduction="sum").unsqueeze(0)
 
-    def respond(self, batch: Batch, beam: int, rendering: Rendering) -> list[Response]:
+    def respond(self, batch: FeatureBatch, beam: int, rendering: Rendering) -> list[Response]:
         logits, weights = self._classify(batch)
         answers = [self.card.answers[number] for number in logits.argmax(1).tolist()]
         return [
-            Response([Sentence(answer, [answer], attention[:, : len(boxes)])], boxes)
+            Response([DecodedSentence(answer, [answer], attention[:, : len(boxes)])], boxes)
             for answer, attention, boxes in zip(answers, weights.mean(1, True).cpu().numpy(), batch.boxes, strict=True)
         ]
 
-    def _classify(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _classify(self, batch: FeatureBatch) -> tuple[Tensor, Tensor]:
         """The logits, and each glimpse's weights over the regions."""
         *_, regions, present = self.standardised(batch.inputs)
         words, lengths = self.vocabulary.encode(batch.questions, self.device, QUESTION_WORDS)

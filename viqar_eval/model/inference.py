@@ -15,13 +15,12 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
-from viqar_eval.model.backbone import Backbone
-from viqar_eval.model.batches import collate
-from viqar_eval.model.boxes import Array, grid_boxes, read_boxes
 from viqar_eval.model.checkpoint import load_model
+from viqar_eval.model.features.boxes import Array, grid_boxes, read_boxes
+from viqar_eval.model.features.encoders import Backbone, TextEncoder
 from viqar_eval.model.generation import check_beam
-from viqar_eval.model.responses import Response, Sentence
-from viqar_eval.model.text_vectors import TextEncoder
+from viqar_eval.model.network.batches import collate
+from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import VisionLanguageModel
 
 
@@ -42,16 +41,16 @@ def ask(
     if not question:
         raise InputError("the question is empty")
     if not fspath(model).startswith(HUB_PREFIX):
-        return Asker(model, device).ask(image, question, caption, beam=beam)
+        return Predictor(model, device).ask(image, question, caption, beam=beam)
     if caption or beam != 1:
         raise InputError("a caption and a beam are for a checkpoint, not for a hub model")
     picture = load_image(image)
     return Response(
-        list(map(Sentence, VisionLanguageModel(fspath(model), device).answer_and_reason(picture, question)))
+        list(map(DecodedSentence, VisionLanguageModel(fspath(model), device).answer_and_reason(picture, question)))
     )
 
 
-class Asker:
+class Predictor:
     """A checkpoint and the hub models that made its features, loaded once."""
 
     def __init__(self, model: StrPath, device: str = "auto") -> None:

@@ -16,16 +16,16 @@ from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.model import checkpoint
-from viqar_eval.model.base import Model
-from viqar_eval.model.batches import read_batch
 from viqar_eval.model.config import Config, configure, differences
+from viqar_eval.model.features.array_files import exclusively
+from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import respond
-from viqar_eval.model.history import History
+from viqar_eval.model.network.base import ReferenceModel
+from viqar_eval.model.network.batches import read_batch
 from viqar_eval.model.questions import Question, read_questions
-from viqar_eval.model.shelf import exclusively
-from viqar_eval.model.store import Features
-from viqar_eval.model.team import Team, join_team
-from viqar_eval.model.trainer import OUTPUTS, Position, Start, Trainer
+from viqar_eval.model.training.distributed import ProcessGroup, process_group
+from viqar_eval.model.training.history import History
+from viqar_eval.model.training.loop import OUTPUTS, Position, Start, Trainer
 
 _SCALE_SAMPLE = 1024
 
@@ -64,16 +64,18 @@ def train(
     data = _digest(asked, items, stored, config)
     data += _digest(validation.questions, validation.items, stored, config) if validation else ""
 
-    with join_team(device) as team, exclusively(folder) if team.is_leader else nullcontext():
-        if min(config.batch_size, len(asked)) < 2 * team.size - 1:
-            raise InputError(f"{team.size} processes need a batch of at least {2 * team.size - 1} questions")
+    with process_group(device) as group, exclusively(folder) if group.is_leader else nullcontext():
+        if min(config.batch_size, len(asked)) < 2 * group.size - 1:
+            raise InputError(f"{group.size} processes need a batch of at least {2 * group.size - 1} questions")
         position = _saved_position(folder, config, data, stored)
         if position and len(position.epochs) == config.epochs:
             return History(position.epochs, config.val_metric)
-        is_mixed = precision == "bf16" or (precision == "auto" and team.device.type == "cuda" and has_bf16(team.device))
+        is_mixed = precision == "bf16" or (
+            precision == "auto" and group.device.type == "cuda" and has_bf16(group.device)
+        )
         with within_memory("out of memory: free some, or set a smaller batch_size or hidden"):
             start = _resume(folder, position) if position else _begin(config, asked, items, stored, data)
-            trainer = Trainer(config, asked, items, stored, start, folder, team, is_mixed)
+            trainer = Trainer(config, asked, items, stored, start, folder, group, is_mixed)
             trainer.run(validation, save_every)
         return trainer.history
 
@@ -136,9 +138,9 @@ class _Validation:
         # A metric that cannot be computed fails here, and not after the first epoch.
         self._score([{"id": item.id, **dict.fromkeys(self._fields, "trial")} for item in self.items[:2]])
 
-    def __call__(self, model: Model, team: Team) -> float:
-        responses = respond(model.eval(), self._features, team.share(self.questions))
-        return self._score(team.gather([{"id": key, **each.to_record()} for key, each in responses.items()]))
+    def __call__(self, model: ReferenceModel, group: ProcessGroup) -> float:
+        responses = respond(model.eval(), self._features, group.share(self.questions))
+        return self._score(group.gather([{"id": key, **each.to_record()} for key, each in responses.items()]))
 
     def _score(self, predictions: list[dict[str, Any]]) -> float:
         run = self._scorer.score(predictions)

@@ -11,8 +11,8 @@ import numpy as np
 
 from viqar_eval import progress
 from viqar_eval.errors import InputError
-from viqar_eval.model.boxes import BOX, WHOLE_IMAGE, Array, as_fractions
-from viqar_eval.model.stamps import Checksums, stamp_of
+from viqar_eval.model.features.boxes import BOX, WHOLE_IMAGE, Array, as_fractions
+from viqar_eval.model.features.checksums import Checksums, stamp_of
 
 _COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 _FEATURE_KEYS, _BOX_KEYS = ("features", "x", "feat"), ("boxes", "bbox")

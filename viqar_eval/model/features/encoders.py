@@ -1,4 +1,4 @@
-"""Region features from a convolutional backbone: its feature map, averaged over boxes or cut into a grid."""
+"""The pretrained models that turn images and texts into features."""
 
 from collections.abc import Sequence
 
@@ -8,16 +8,19 @@ import transformers
 from PIL import Image
 
 from viqar_eval.assets.hub import fetch_model
-from viqar_eval.encoders.pretrained import load_model, load_processor
+from viqar_eval.encoders.linear import with_fast_linears
+from viqar_eval.encoders.pretrained import load_model, load_processor, load_tokeniser
 from viqar_eval.errors import InputError
-from viqar_eval.model.boxes import Array, shares
 from viqar_eval.model.config import Extraction
+from viqar_eval.model.features.boxes import Array, shares
 
 _CPU_BATCH, _GPU_BATCH = 4, 16
 """On a CPU, four images at once take a sixth less time each than sixteen, whose feature maps outgrow the cache."""
 
 
 class Backbone:
+    """Region features from a convolutional network: its feature map, averaged over boxes or cut into a grid."""
+
     def __init__(self, extraction: Extraction, device: torch.device) -> None:
         source = fetch_model(extraction.backbone)
         model = load_model(source, device=device)
@@ -50,3 +53,24 @@ def _pool(features: Array, boxes: Array) -> Array:
     weights = shares(boxes[:, 1::2], height)[:, :, None] * shares(boxes[:, 0::2], width)[:, None]
     pooled = weights.reshape(len(boxes), -1).astype(np.float32) @ features.reshape(-1, channels)
     return np.hstack([pooled, boxes], dtype=np.float16)
+
+
+_MAX_TOKENS = 128
+
+
+class TextEncoder:
+    """A fixed-size BERT vector for a question or a caption: the mean of the last layer over its tokens."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        source = fetch_model(name)
+        self._tokeniser, self._device = load_tokeniser(source), device
+        self._model = with_fast_linears(load_model(source, device=device))
+
+    @torch.inference_mode()
+    def vectors(self, texts: Sequence[str]) -> list[Array]:
+        tokens = self._tokeniser(
+            list(texts), padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
+        )
+        states = self._model(**tokens.to(self._device)).last_hidden_state
+        mask = tokens["attention_mask"].unsqueeze(2)
+        return list(((states * mask).sum(1) / mask.sum(1)).half().cpu().numpy())

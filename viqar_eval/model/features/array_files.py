@@ -17,14 +17,14 @@ _PREFIX = ":"
 """Keeps any name clear of the one that safetensors reserves."""
 
 
-class Entry(NamedTuple):
+class NamedArray(NamedTuple):
     name: str
     array: NDArray[Any]
     stamp: str = ""
     """Says what the array was made from, so that a changed source is noticed."""
 
 
-class Shelf:
+class ArrayFiles:
     """Each file is written whole or not at all, so a kill loses one file's work at most. The latest entry wins."""
 
     def __init__(self, folder: Path) -> None:
@@ -46,9 +46,9 @@ class Shelf:
         """The length of the arrays' last axis, or 0 if there are none."""
         return int(self[next(iter(self._files))].shape[-1]) if self._files else 0
 
-    def add(self, entries: Iterable[Entry], per_file: int) -> None:
+    def add(self, entries: Iterable[NamedArray], per_file: int) -> None:
         """Store entries as they come. If they stop with an error, those that came are kept."""
-        pending: list[Entry] = []
+        pending: list[NamedArray] = []
         try:
             for entry in entries:
                 pending.append(entry)
@@ -62,7 +62,7 @@ class Shelf:
     def _paths(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]" * 6 + ".safetensors"))
 
-    def _write(self, entries: list[Entry]) -> None:
+    def _write(self, entries: list[NamedArray]) -> None:
         number = max((int(path.stem) for path in self._paths()), default=0) + 1
         path = self._folder / f"{number:06}.safetensors"
         arrays = {_PREFIX + entry.name: entry.array for entry in entries}

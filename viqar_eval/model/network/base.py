@@ -11,14 +11,13 @@ from torch import Tensor, nn
 from viqar_eval.data.records import Field, Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError
-from viqar_eval.model.batches import Batch
-from viqar_eval.model.boxes import BOX
 from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, Widths, differences
-from viqar_eval.model.network import Inputs
+from viqar_eval.model.features.boxes import BOX
+from viqar_eval.model.features.folder import Features
+from viqar_eval.model.network.batches import FeatureBatch
+from viqar_eval.model.network.viqar import Inputs
+from viqar_eval.model.network.vocabulary import Vocabulary
 from viqar_eval.model.responses import Response
-from viqar_eval.model.standardiser import Standardiser
-from viqar_eval.model.store import Features
-from viqar_eval.model.vocabulary import Vocabulary
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -46,7 +45,7 @@ class Card(msgspec.Struct, frozen=True):
         return [f"the model learnt from features made with {changed}, so expect worse results"] if changed else []
 
 
-class Model(nn.Module, ABC):
+class ReferenceModel(nn.Module, ABC):
     fields: ClassVar[tuple[Field, ...]]
     """What it learns to give."""
 
@@ -63,7 +62,7 @@ class Model(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "Model":
+    def for_data(cls, config: Config, features: Features, items: Sequence[Item]) -> "ReferenceModel":
         """An untrained model with the vocabulary of these items."""
 
     @property
@@ -71,11 +70,11 @@ class Model(nn.Module, ABC):
     def loss_names(self) -> list[str]: ...
 
     @abstractmethod
-    def forward(self, batch: Batch, items: Sequence[Item], epoch: int) -> Tensor:
+    def forward(self, batch: FeatureBatch, items: Sequence[Item], epoch: int) -> Tensor:
         """Each loss, summed over the batch."""
 
     @abstractmethod
-    def respond(self, batch: Batch, beam: int, rendering: Rendering) -> list[Response]: ...
+    def respond(self, batch: FeatureBatch, beam: int, rendering: Rendering) -> list[Response]: ...
 
     @property
     def device(self) -> torch.device:
@@ -89,3 +88,45 @@ class Model(nn.Module, ABC):
     def standardised(self, inputs: Inputs) -> Inputs:
         question, caption = self.question_scale(inputs.question), self.caption_scale(inputs.caption)
         return Inputs(question, caption, self.region_scale(inputs.regions), inputs.present.to(self.device))
+
+
+_LEAST_SPREAD = 0.1
+"""Of the mean spread. What barely varies in the sample must not be magnified without limit."""
+
+
+class Standardiser(nn.Module):
+    """Centres and scales each feature, and may then reduce all but the last `kept` to whitened components.
+
+    BERT's vectors and a ResNet's lie in a narrow cone, which slows learning.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    projection: Tensor | None
+
+    def __init__(self, width: int, components: int | None = None, kept: int = 0) -> None:
+        super().__init__()
+        self._kept, self.width = kept, min(width, components + kept if components else width)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        self.register_buffer("projection", torch.zeros(width, self.width) if self.width < width else None)
+
+    def fit(self, rows: Tensor) -> None:
+        if not rows.numel():
+            return
+        spread, self.mean = torch.std_mean(rows.float(), 0, correction=0)
+        self.scale = _inverse(spread)
+        if self.projection is not None:
+            reduced = ((rows - self.mean) * self.scale)[:, : len(self.mean) - self._kept]
+            variances, directions = torch.linalg.eigh(reduced.T @ reduced / len(rows))
+            largest = slice(self._kept - self.width, None)
+            whitening = directions[:, largest] * _inverse(variances[largest].clamp(min=0).sqrt())
+            self.projection = torch.block_diag(whitening, torch.eye(self._kept))
+
+    def forward(self, values: Tensor) -> Tensor:
+        values = (values.to(self.mean.device) - self.mean) * self.scale
+        return values if self.projection is None else values @ self.projection
+
+
+def _inverse(spread: Tensor) -> Tensor:
+    return spread.clamp(min=_LEAST_SPREAD * float(spread.mean()) or 1.0).reciprocal()

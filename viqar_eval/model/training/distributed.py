@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -29,7 +29,7 @@ class Team:
         return values[self.rank :: self.size]
 
     def synchronised(self, model: nn.Module) -> nn.Module:
-        """The model, with its gradients averaged over the team."""
+        """The model, with its gradients averaged over the group."""
         return nn.parallel.DistributedDataParallel(model) if self.size > 1 else model
 
     def total(self, values: Tensor) -> Tensor:
@@ -46,15 +46,15 @@ class Team:
 
 
 @contextmanager
-def join_team(device_name: str) -> Iterator[Team]:
+def process_group(device_name: str) -> Iterator[ProcessGroup]:
     device = pick_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
+        yield ProcessGroup(device)
         return
     if device.type == "cuda":
         torch.cuda.set_device(device := pick_device(f"cuda:{os.environ['LOCAL_RANK']}"))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

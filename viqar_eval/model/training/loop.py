@@ -19,13 +19,13 @@ from viqar_eval.data.records import Item
 from viqar_eval.encoders.device import move
 from viqar_eval.errors import InputError
 from viqar_eval.model import checkpoint
-from viqar_eval.model.base import Model
-from viqar_eval.model.batches import read_batch
 from viqar_eval.model.config import Config
-from viqar_eval.model.history import Epoch, History
+from viqar_eval.model.features.folder import Features
+from viqar_eval.model.network.base import ReferenceModel
+from viqar_eval.model.network.batches import read_batch
 from viqar_eval.model.questions import Question
-from viqar_eval.model.store import Features
-from viqar_eval.model.team import Team
+from viqar_eval.model.training.distributed import ProcessGroup
+from viqar_eval.model.training.history import Epoch, History
 
 _OPTIMISER = "adam"
 _HISTORY, _CURVES = "history.json", "curves.png"
@@ -42,7 +42,7 @@ class Position(checkpoint.Header):
 
 
 class Start(NamedTuple):
-    model: Model
+    model: ReferenceModel
     position: Position
     saved: dict[str, Tensor]
     """Holds the optimiser's state, if it has one yet."""
@@ -57,28 +57,28 @@ class Trainer:
         features: Features,
         start: Start,
         folder: Path,
-        team: Team,
+        group: ProcessGroup,
         is_mixed: bool,
     ) -> None:
         self._config, self._questions, self._items, self._features = config, questions, items, features
-        self._folder, self._team, self._is_mixed = folder, team, is_mixed
+        self._folder, self._group, self._is_mixed = folder, group, is_mixed
         self._steps_per_epoch = math.ceil(len(questions) / config.batch_size)
         model, self._position, saved = start
-        self._model = move(model, team.device)
-        self._synchronised = team.synchronised(self._model)
+        self._model = move(model, group.device)
+        self._synchronised = group.synchronised(self._model)
         self._optimiser = torch.optim.Adam(self._model.parameters(), fused=True)
         for name, parameter in self._model.named_parameters():
             if f"{_OPTIMISER}.step.{name}" in saved:
                 parts = ("step", "exp_avg", "exp_avg_sq")
                 self._optimiser.state[parameter] = {
-                    part: saved.pop(f"{_OPTIMISER}.{part}.{name}").to(team.device) for part in parts
+                    part: saved.pop(f"{_OPTIMISER}.{part}.{name}").to(group.device) for part in parts
                 }
 
     @property
     def history(self) -> History:
         return History(self._position.epochs, self._config.val_metric)
 
-    def run(self, validate: Callable[[Model, Team], float] | None, save_every: int) -> None:
+    def run(self, validate: Callable[[ReferenceModel, ProcessGroup], float] | None, save_every: int) -> None:
         position, names = self._position, self._model.loss_names
         if not position.step:  # A disk that cannot take the weights is found now.
             self._save(with_curves=False)
@@ -95,10 +95,10 @@ class Trainer:
                     advance(1)
             losses = {name: total / len(self._items) for name, total in zip(names, position.losses, strict=True)}
             with self._saving_if_interrupted():
-                score = validate(self._model, self._team) if validate else None
+                score = validate(self._model, self._group) if validate else None
             position.epochs.append(Epoch(losses, score))
             position.losses = [0.0] * len(names)
-            if self._team.is_leader and self.history.best == epoch + 1:
+            if self._group.is_leader and self.history.best == epoch + 1:
                 checkpoint.save_model(self._model, self._folder / checkpoint.BEST)
             self._save(with_curves=epoch + 1 == self._config.epochs)
 
@@ -108,14 +108,14 @@ class Trainer:
         return [rows.tolist() for rows in np.array_split(order, self._steps_per_epoch)]
 
     def _backpropagate(self, rows: list[int], epoch: int) -> list[float]:
-        config, team, ours = self._config, self._team, self._team.share(rows)
-        torch.manual_seed(int(np.random.default_rng([config.seed, self._position.step, team.rank]).integers(2**63)))
+        config, group, ours = self._config, self._group, self._group.share(rows)
+        torch.manual_seed(int(np.random.default_rng([config.seed, self._position.step, group.rank]).integers(2**63)))
         batch = read_batch(self._features, [self._questions[row] for row in ours], config)
-        with torch.autocast(team.device.type, torch.bfloat16, enabled=self._is_mixed):
+        with torch.autocast(group.device.type, torch.bfloat16, enabled=self._is_mixed):
             losses: Tensor = self._synchronised.train()(batch, [self._items[row] for row in ours], epoch)
-        (losses.sum() * team.size / len(rows)).backward()
-        torch.nn.utils.clip_grad_norm_(self._model.parameters(), config.clip, foreach=team.device.type != "mps")
-        return team.total(losses.detach()).tolist()
+        (losses.sum() * group.size / len(rows)).backward()
+        torch.nn.utils.clip_grad_norm_(self._model.parameters(), config.clip, foreach=group.device.type != "mps")
+        return group.total(losses.detach()).tolist()
 
     def _update(self, losses: list[float], epoch: int) -> None:
         config, position = self._config, self._position
@@ -138,7 +138,7 @@ class Trainer:
             raise
 
     def _save(self, with_curves: bool) -> None:
-        if not self._team.is_leader:
+        if not self._group.is_leader:
             return
         if self._position.epochs:
             self.history.save(self._folder / _HISTORY)

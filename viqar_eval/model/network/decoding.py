@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from viqar_eval.model.network import Decoder, Encoding, Inputs, Network, Shared, State, take
-from viqar_eval.model.vocabulary import END, MAX_WORDS, START, UNKNOWN
+from viqar_eval.model.network.viqar import Decoder, Encoded, Inputs, Shared, State, ViqarNetwork, take
+from viqar_eval.model.network.vocabulary import END, MAX_WORDS, START, UNKNOWN
 
 
 class Found(NamedTuple):
@@ -18,7 +18,7 @@ class Found(NamedTuple):
     handed_on: Tensor
 
 
-def search(network: Network, inputs: Inputs, beam: int) -> list[Found]:
+def search(network: ViqarNetwork, inputs: Inputs, beam: int) -> list[Found]:
     """Each decoder's likeliest sentence. The next decoder starts from the state that this sentence left."""
     found: list[Found] = []
     for decoder, shared, encoding in network.stages(inputs):
@@ -27,7 +27,7 @@ def search(network: Network, inputs: Inputs, beam: int) -> list[Found]:
     return found
 
 
-def _search(decoder: Decoder, shared: Shared, encoding: Encoding, previous: Sequence[Tensor], beam: int) -> Found:
+def _search(decoder: Decoder, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], beam: int) -> Found:
     """Row `question * beam + rank` holds a hypothesis. One that has ended keeps its place, state and score."""
     state, fixed = decoder.begin(encoding, previous)
     step, device, count = decoder.stepper(shared), encoding.text.device, len(encoding.text)

@@ -18,14 +18,14 @@ from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import load_image
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, check_outputs
-from viqar_eval.model.bottom_up import BottomUp
-from viqar_eval.model.boxes import BOX, grid_boxes, read_boxes
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
+from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively
+from viqar_eval.model.features.bottom_up import BottomUp
+from viqar_eval.model.features.boxes import BOX, grid_boxes, read_boxes
+from viqar_eval.model.features.checksums import CHECKSUMS, Checksums, stamp_of
+from viqar_eval.model.features.folder import MANIFEST, Features
 from viqar_eval.model.pictures import Picture, check_pictures, match_pictures
 from viqar_eval.model.questions import Question, read_captions, read_questions
-from viqar_eval.model.shelf import Entry, Shelf, exclusively
-from viqar_eval.model.stamps import CHECKSUMS, Checksums, stamp_of
-from viqar_eval.model.store import MANIFEST, Features
 
 Value = TypeVar("Value")
 
@@ -112,23 +112,23 @@ def _open(folder: Path, extraction: Extraction) -> Features:
     if not (folder / MANIFEST).exists():
         return Features.create(folder, extraction)
     features = Features(folder)
-    for shelf, settings in (
+    for arrays, settings in (
         (features.regions, set(IMAGE_SETTINGS)),
         (features.texts, {"text_encoder"}),
         (features.captions, {"captioner"}),
     ):
         others = tuple(set(Extraction.__struct_fields__) - settings)
-        if shelf.stamps and (changed := differences(features.extraction, extraction, ignoring=others)):
+        if arrays.stamps and (changed := differences(features.extraction, extraction, ignoring=others)):
             raise InputError(f"{folder} holds features made with {changed}; repeat those options, or use a new folder")
     return features if features.extraction == extraction else Features.create(folder, extraction)
 
 
-def _stale(pictures: list[Picture], shelf: Shelf, checksums: Checksums) -> list[Picture]:
+def _stale(pictures: list[Picture], arrays: ArrayFiles, checksums: Checksums) -> list[Picture]:
     """Stored features outlive their image, but not a change to it."""
     return [
         each
         for each in _shown("Looking for changes", pictures, len(pictures))
-        if each.name not in shelf or (checksums.of(*each.files) != shelf.stamps[each.name] and each.path.exists())
+        if each.name not in arrays or (checksums.of(*each.files) != arrays.stamps[each.name] and each.path.exists())
     ]
 
 
@@ -144,25 +144,25 @@ def _check_ahead(pictures: list[Picture], extraction: Extraction, device: str) -
 
 def _extract_regions(
     pictures: list[Picture], extraction: Extraction, device: str, checksums: Checksums
-) -> Iterator[Entry]:
+) -> Iterator[NamedArray]:
     from viqar_eval.encoders.device import in_batches, pick_device
-    from viqar_eval.model.backbone import Backbone
+    from viqar_eval.model.features.encoders import Backbone
 
     backbone = Backbone(extraction, pick_device(device))
 
-    def extract(batch: Sequence[Picture]) -> list[Entry]:
+    def extract(batch: Sequence[Picture]) -> list[NamedArray]:
         stamps = [checksums.of(*each.files) for each in batch]
         pixels = list(pool.map(lambda each: backbone.pixels(load_image(each.path)), batch))
         boxes = [read_boxes(each.boxes) if extraction.regions == "boxes" else grid_boxes() for each in batch]
-        return list(map(Entry, (each.name for each in batch), backbone.regions(pixels, boxes), stamps))
+        return list(map(NamedArray, (each.name for each in batch), backbone.regions(pixels, boxes), stamps))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from chain.from_iterable(in_batches(extract, pictures, backbone.batch_size))
 
 
 def _read_regions(
-    path: Path, pictures: list[Picture], shelf: Shelf, checksums: Checksums
-) -> tuple[list[Picture], Iterator[Entry]]:
+    path: Path, pictures: list[Picture], arrays: ArrayFiles, checksums: Checksums
+) -> tuple[list[Picture], Iterator[NamedArray]]:
     """The pictures that are new or changed in the bottom-up features, and their regions.
 
     An image that is absent is found at once; one of another width, when it is reached.
@@ -170,13 +170,13 @@ def _read_regions(
     source = BottomUp(path, checksums)
     theirs = match_pictures(pictures, source.names, path)
     stamps = {name: source.stamp(theirs[name]) for name in _shown("Looking for changes", theirs, len(theirs))}
-    unseen = [each for each in pictures if shelf.stamps.get(each.name) != stamps[each.name]]
-    width = shelf.width or source.read(theirs[pictures[0].name]).shape[1]
+    unseen = [each for each in pictures if arrays.stamps.get(each.name) != stamps[each.name]]
+    width = arrays.width or source.read(theirs[pictures[0].name]).shape[1]
 
-    def entry(name: str) -> Entry:
+    def entry(name: str) -> NamedArray:
         if (rows := source.read(theirs[name])).shape[1] != width:
             raise InputError(f"{path}: {name} has {rows.shape[1] - BOX} features a region, the others {width - BOX}")
-        return Entry(name, rows, stamps[name])
+        return NamedArray(name, rows, stamps[name])
 
     return unseen, (entry(each.name) for each in unseen)
 
@@ -186,12 +186,12 @@ def _given_captions(path: StrPath, pictures: list[Picture]) -> dict[str, str]:
     return {name: captions[theirs] for name, theirs in match_pictures(pictures, captions, path).items()}
 
 
-def _changed_captions(captions: dict[str, str], shelf: Shelf) -> Iterator[Entry]:
+def _changed_captions(captions: dict[str, str], arrays: ArrayFiles) -> Iterator[NamedArray]:
     entries = (_caption_entry(name, text, stamp_of(text.encode())) for name, text in captions.items())
-    return (entry for entry in entries if shelf.stamps.get(entry.name) != entry.stamp)
+    return (entry for entry in entries if arrays.stamps.get(entry.name) != entry.stamp)
 
 
-def _write_captions(pictures: list[Picture], captioner: str, device: str, checksums: Checksums) -> Iterator[Entry]:
+def _write_captions(pictures: list[Picture], captioner: str, device: str, checksums: Checksums) -> Iterator[NamedArray]:
     from viqar_eval.model.vlm import VisionLanguageModel
 
     model = VisionLanguageModel(captioner, device)
@@ -200,17 +200,17 @@ def _write_captions(pictures: list[Picture], captioner: str, device: str, checks
         yield _caption_entry(each.name, model.caption(load_image(each.path)), stamp)
 
 
-def _caption_entry(name: str, text: str, stamp: str) -> Entry:
-    return Entry(name, np.frombuffer(text.encode(), np.uint8), stamp)
+def _caption_entry(name: str, text: str, stamp: str) -> NamedArray:
+    return NamedArray(name, np.frombuffer(text.encode(), np.uint8), stamp)
 
 
-def _encode_texts(texts: list[str], name: str, device: str) -> Iterator[Entry]:
+def _encode_texts(texts: list[str], name: str, device: str) -> Iterator[NamedArray]:
     from viqar_eval.encoders.device import in_batches, pick_device
-    from viqar_eval.model.text_vectors import TextEncoder
+    from viqar_eval.model.features.encoders import TextEncoder
 
     encoder = TextEncoder(name, pick_device(device))
     texts = sorted(texts, key=lambda text: (len(text), text))
-    yield from map(Entry, texts, chain.from_iterable(in_batches(encoder.vectors, texts, _TEXTS_AT_ONCE)))
+    yield from map(NamedArray, texts, chain.from_iterable(in_batches(encoder.vectors, texts, _TEXTS_AT_ONCE)))
 
 
 def _shown(description: str, values: Iterable[Value], total: int) -> Iterator[Value]:

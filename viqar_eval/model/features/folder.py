@@ -9,10 +9,10 @@ import msgspec
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath, atomic_write
-from viqar_eval.model.boxes import BOX
 from viqar_eval.model.config import Config, Extraction, Widths
+from viqar_eval.model.features.array_files import ArrayFiles
+from viqar_eval.model.features.boxes import BOX
 from viqar_eval.model.questions import Question
-from viqar_eval.model.shelf import Shelf
 
 MANIFEST = "features.json"
 
@@ -34,7 +34,7 @@ class Features:
         except msgspec.DecodeError as error:
             raise InputError(f"{self.folder / MANIFEST} is damaged, or from another version ({error})") from error
         self.regions, self.captions, self.texts = (
-            Shelf(self.folder / each) for each in ("regions", "captions", "texts")
+            ArrayFiles(self.folder / each) for each in ("regions", "captions", "texts")
         )
 
     @classmethod
@@ -73,8 +73,8 @@ class Features:
         captions = [self.caption(name) for name in names if config.caption]
         return hashlib.sha256(msgspec.json.encode([names, regions, captions])).hexdigest()
 
-    def _require(self, shelf: Shelf, names: list[str], noun: str, how: str = "") -> None:
-        if absent := [name for name in names if name not in shelf]:
+    def _require(self, arrays: ArrayFiles, names: list[str], noun: str, how: str = "") -> None:
+        if absent := [name for name in names if name not in arrays]:
             raise InputError(
                 f"{self.folder} lacks {counted(len(absent), noun)}: {first_few(absent, 3)}; "
                 f"run `viqar-eval model features` on these questions{how}"

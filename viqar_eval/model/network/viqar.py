@@ -6,7 +6,7 @@ one for what really recurs. Sentences are packed, longest first, and padding is 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from viqar_eval.model.config import Config, Widths
-from viqar_eval.model.unrolled import unrolled
-from viqar_eval.model.vocabulary import START, Sentences
+from viqar_eval.model.network.vocabulary import START, Sentences
 
 
 class Inputs(NamedTuple):
@@ -27,7 +26,7 @@ class Inputs(NamedTuple):
     present: Tensor  # [batch, k]; False where an image has fewer than k regions
 
 
-class Encoding(NamedTuple):
+class Encoded(NamedTuple):
     text: Tensor  # T
     common: Tensor  # F
     regions: Tensor  # V
@@ -76,21 +75,21 @@ class Shared(nn.Module):
         self.question = nn.Linear(widths.text, hidden, bias=False)  # W_q
         self.caption = nn.Linear(widths.text, hidden, bias=False) if config.caption else None  # W_c
         self.fusion = nn.Linear(hidden * (1 + config.caption), hidden, bias=False)  # W_t
-        self.attention = Attention(config, widths.region) if config.image else None
+        self.attention = RegionAttention(config, widths.region) if config.image else None
         self.embedding = nn.Embedding(words, config.embedding)  # W_e
         self.dropout = nn.Dropout(config.dropout)
 
-    def encode(self, inputs: Inputs) -> Encoding:
+    def encode(self, inputs: Inputs) -> Encoded:
         projected = [self.question(inputs.question)] + ([self.caption(inputs.caption)] if self.caption else [])
         text = self.dropout(self.fusion(torch.cat(projected, 1).tanh()).relu())  # Equation 3
         present = inputs.present.unsqueeze(2)
         mean = (inputs.regions * present).sum(1) / present.sum(1)
         common = torch.cat([mean, text], 1)  # Equation 4
         keys = self.attention.region(inputs.regions) if self.attention else inputs.regions
-        return Encoding(text, common, inputs.regions, keys, ~inputs.present)
+        return Encoded(text, common, inputs.regions, keys, ~inputs.present)
 
 
-class Attention(nn.Module):
+class RegionAttention(nn.Module):
     def __init__(self, config: Config, region_width: int) -> None:
         super().__init__()
         self.region = nn.Linear(region_width, config.attention, bias=False)  # W_av
@@ -118,7 +117,7 @@ class Decoder(nn.Module):
         self.language_step = nn.Linear(widths.region + 2 * hidden, gates, bias=False)  # V̂_t, h^a, h^l
         self.output = nn.Linear(hidden, words)  # W_lh, b_lh
 
-    def begin(self, encoding: Encoding, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
+    def begin(self, encoding: Encoded, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
         """`previous` holds h^p, or nothing for a decoder that follows no other."""
         attention_gates = self.attention_fixed(torch.cat([*previous, encoding.common], 1))
         language_gates = self.language_fixed(torch.cat([*previous, encoding.text], 1))
@@ -145,7 +144,7 @@ class Decoder(nn.Module):
         return step
 
     def teach(
-        self, shared: Shared, encoding: Encoding, previous: Sequence[Tensor], truth: Sentences
+        self, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], truth: Sentences
     ) -> tuple[Tensor, Tensor]:
         """The negative log-likelihood of `truth`, summed, and the state after each sentence's last word."""
         preceding = nn.functional.pad(truth.words[:, :-1], (1, 0), value=START)
@@ -169,7 +168,7 @@ class Decoder(nn.Module):
         return loss, torch.cat([state.handed_on, *reversed(finished)])[unsort]
 
 
-class Network(nn.Module):
+class ViqarNetwork(nn.Module):
     """Decoders for answer, rationale, refined answer, refined rationale, and so on."""
 
     def __init__(self, config: Config, widths: Widths, words: int) -> None:
@@ -181,7 +180,7 @@ class Network(nn.Module):
             for index in range(2 + 2 * config.refinements)
         )
 
-    def stages(self, inputs: Inputs) -> Iterator[tuple[Decoder, Shared, Encoding]]:
+    def stages(self, inputs: Inputs) -> Iterator[tuple[Decoder, Shared, Encoded]]:
         for index, decoder in enumerate(self.decoders):
             if index < len(self.shared):
                 shared = self.shared[index]
@@ -206,3 +205,51 @@ def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     admit, forget, candidate, emit = gates.chunk(4, 1)
     cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
     return emit.sigmoid() * cell.tanh(), cell
+
+
+# A linear layer that is applied at every time step, and whose weight gets its gradient once.
+
+Tape = list[tuple[Tensor, Tensor]]
+"""Each step's input, and the gradient of its output."""
+
+
+def unrolled(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
+    """`layer`, which has no bias, for the steps of one batch.
+
+    Autograd would write and add a whole weight-sized gradient at each step, which for a few short rows takes longer
+    than the step itself. Here the steps only note what they saw, and one large product follows the last.
+    """
+    device = layer.weight.device.type
+    weight = layer.weight.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else layer.weight
+    tape: Tape = []
+    token, constant = _WeightGradient.apply(weight, tape), weight.detach()  # type: ignore[no-untyped-call]
+    return lambda inputs: _Step.apply(inputs.to(constant.dtype), token, constant, tape)  # type: ignore[no-untyped-call]
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Every step depends on its token, so its backward runs after all of theirs."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, tape: Tape) -> Tensor:
+        ctx.tape = tape
+        return weight.new_zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, None]:
+        inputs, gradients = map(torch.cat, zip(*ctx.tape, strict=True))
+        ctx.tape.clear()
+        return gradients.T @ inputs, None
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, _token: Tensor, weight: Tensor, tape: Tape) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        ctx.tape = tape
+        return nn.functional.linear(inputs, weight)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+        (inputs, weight), (gradient,) = ctx.saved_tensors, gradients
+        ctx.tape.append((inputs.detach(), gradient))
+        return gradient @ weight, None, None, None

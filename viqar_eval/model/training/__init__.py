@@ -1,0 +1,1 @@
+"""`model train`: setting a run up, the loop, and several GPUs."""
