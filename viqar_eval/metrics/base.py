@@ -15,12 +15,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.text.language import Language
 
 Floats = NDArray[np.float64]
 Protocol = Literal["coco", "nlg-eval"]
 Precision = Literal["fp32", "bf16"]
-Language = Literal["english", "other", "unspaced"]
-"""`unspaced` is written without spaces between words, as Chinese, Japanese and Thai are."""
 Reads = Literal["texts", "item", "image"]
 """The prediction and its references alone; those and the rest of the item; all that and the item's image."""
 
