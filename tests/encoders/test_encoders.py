@@ -19,17 +19,10 @@ from viqar_eval.encoders.transformer import load_classifier
 from viqar_eval.errors import MissingError
 
 PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "electra", "distilbert", "mpnet"]
-PLAIN = ["albert", "deberta-v2", "convbert", "bart", "t5"]
+PLAIN = ["albert", "deberta-v2", "convbert", "bart", "t5", "mamba"]
 TEXTS = ["a dog", "the man rides a brown horse on the beach", "a cat", "red", "Zebras, 42 of them!", "a dog", "x " * 99]
 WITH_PADDING = [*TEXTS, "a [PAD] dog"]  # That token takes no position in RoBERTa and MPNet.
 CLASSIFIER = "AutoModelForSequenceClassification"
-
-
-@pytest.fixture(params=[False, True], ids=["mkl", "onednn"])
-def either_library(request, monkeypatch):
-    if request.param and not torch.backends.mkldnn.is_available():
-        pytest.skip("this PyTorch has no oneDNN")
-    monkeypatch.setattr(linear, "prefers_onednn", lambda: request.param)
 
 
 def change_settings(folder, **changes):
@@ -135,7 +128,7 @@ def test_the_positions_limit_a_tokeniser_that_states_no_limit(tiny_transformer, 
     assert our_vectors(folder, texts=["a " * 200]).shape == (62, 32)
 
 
-@pytest.mark.parametrize("model_type", ["bert", "mpnet", "albert", "t5"])
+@pytest.mark.parametrize("model_type", ["bert", "mpnet", "albert", "t5", "mamba"])
 def test_bf16_is_close_to_fp32(model_type, tiny_transformer, monkeypatch):
     monkeypatch.setattr(device, "has_bf16", lambda _device: True)
     folder = tiny_transformer(model_type)
@@ -152,6 +145,14 @@ def test_fast_linears_leave_a_model_its_outputs(either_library):
         expected = model(inputs)
         torch.testing.assert_close(linear.with_fast_linears(model)(inputs), expected)
     assert isinstance(model[0], linear.FastLinear)
+
+
+def test_a_layer_whose_weight_is_read_keeps_one_ordinary_copy(either_library):
+    plain, inputs = torch.nn.Linear(70, 130).requires_grad_(False), torch.randn(5, 70)
+    fast = linear.FastLinear(plain.weight, plain.bias)
+    assert torch.equal(fast.weight, plain.weight)
+    torch.testing.assert_close(fast(inputs), plain(inputs))
+    assert len({each.data_ptr() for each in vars(fast).values() if torch.is_tensor(each) and each.ndim == 2}) == 1
 
 
 def without_a_layer(folder):

@@ -7,6 +7,7 @@ import pytest
 
 import viqar_eval
 from viqar_eval.encoders import device
+from viqar_eval.encoders.linear import FastLinear
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.network import Network
 from viqar_eval.errors import InputError
@@ -108,17 +109,17 @@ def test_memory_does_not_grow_with_the_items(tiny_transformer, monkeypatch):
 
 
 def test_the_batch_is_halved_when_memory_runs_out(small_bert, monkeypatch):
-    options, linear, refused = f"model={small_bert}", device.torch.nn.functional.linear, []
+    options, multiply, refused = f"model={small_bert}", FastLinear.multiply, []
     expected, _ = item_scores(options)
 
-    def in_little_memory(inputs, *weights):
+    def in_little_memory(layer, inputs):
         if len(inputs) > 62:
             refused.append(len(inputs))
             raise device.torch.OutOfMemoryError
-        return linear(inputs, *weights)
+        return multiply(layer, inputs)
 
     RECENT.clear()
-    monkeypatch.setattr(device.torch.nn.functional, "linear", in_little_memory)
+    monkeypatch.setattr(FastLinear, "multiply", in_little_memory)
     np.testing.assert_allclose(item_scores(options)[0], expected, atol=1e-6)
     assert refused
 

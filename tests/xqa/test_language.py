@@ -38,6 +38,7 @@ def real():
     return LanguageModel("distilbert/distilgpt2")
 
 
+@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize(
     ("model_type", "reads_trees"),
     [("gpt2", True), ("llama", True), ("gpt_neo", True), ("gpt_neox", True), ("bloom", False), ("mamba", False)],

@@ -1,5 +1,6 @@
 """A linear layer for inference that is as fast as the device allows."""
 
+from functools import cached_property
 from typing import TypeVar
 
 import torch
@@ -18,20 +19,31 @@ class FastLinear(nn.Module):
         super().__init__()
         self.out_features, self.in_features = weight.shape
         self.output_dtype = weight.dtype
-        self.weight = weight.detach().to(dtype)
-        self.bias = None if bias is None else bias.detach().to(dtype)
-        if weight.is_cpu and prefers_onednn():
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _TYPICAL_ROWS)
+        self.bias = None if bias is None else bias.detach()
+        self._weight = weight.detach().to(dtype)
+        self._bias = None if bias is None else bias.detach().to(dtype)
+        self._uses_onednn = weight.is_cpu and prefers_onednn()
+        if self._uses_onednn:
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight.contiguous(), _TYPICAL_ROWS)
+
+    @cached_property
+    def weight(self) -> Tensor:
+        """An ordinary tensor, for a model such as Mamba that reads a layer's weight rather than calling the layer.
+
+        It takes the place of oneDNN's opaque one, so that memory holds one copy. oneDNN can multiply by either.
+        """
+        self._weight = self._weight.to_dense()
+        return self._weight.to(self.output_dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.multiply(inputs).to(self.output_dtype)
 
     def multiply(self, inputs: Tensor) -> Tensor:
         """The outputs, left in the narrow type."""
-        inputs = inputs.to(self.weight.dtype)
-        if not self.weight.is_mkldnn:
-            return functional.linear(inputs, self.weight, self.bias)
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+        inputs = inputs.to(self._weight.dtype)
+        if not self._uses_onednn:
+            return functional.linear(inputs, self._weight, self._bias)
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
         return outputs
 
 
@@ -42,7 +54,7 @@ def prefers_onednn() -> bool:
 
 def with_fast_linears(model: Model, dtype: torch.dtype | None = None) -> Model:
     """Swap a model's linear layers for `FastLinear`, in place. Do it last: it can then be neither trained nor moved."""
-    # These read their projections' weights themselves, rather than calling them.
+    # These pass their projections' weights to fused kernels, which would gain nothing.
     if not isinstance(model, nn.MultiheadAttention | nn.TransformerEncoderLayer):
         for name, child in model.named_children():
             if type(child) is nn.Linear:
