@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.gate import accept as accept
     from viqar_eval.evaluation.gate import check as check
     from viqar_eval.evaluation.run import Run as Run
+    from viqar_eval.evaluation.run import load_run as load_run
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
-    from viqar_eval.evaluation.storage import load_run as load_run
     from viqar_eval.evaluation.support_parts import why as why
     from viqar_eval.model.features.extraction import extract_features as extract_features
     from viqar_eval.model.generation import generate as generate
@@ -60,7 +60,7 @@ _HOMES = {
     "leaderboard": "evaluation.classification",
     "list_assets": "evaluation.assets",
     "list_metrics": "evaluation.catalogue",
-    "load_run": "evaluation.storage",
+    "load_run": "evaluation.run",
     "make_demo": "reproduce.demo",
     "make_study": "study.making",
     "reproduce_tables": "reproduce.pipeline",

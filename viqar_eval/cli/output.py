@@ -75,7 +75,7 @@ def check_run_outputs(
     run_path: str | None, others: list[str | None], inputs: list[str], metrics: Iterable[str] | None
 ) -> None:
     """Refuse now, rather than after the work. A metric's options may name input files too."""
-    from viqar_eval.evaluation.storage import refuse_to_replace_other_files
+    from viqar_eval.evaluation.run_file import refuse_to_replace_other_files
     from viqar_eval.files import check_outputs
 
     named = [

@@ -14,10 +14,10 @@ from viqar_eval.evaluation.correctness import Rule
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import align_runs, name_systems, require_same_signature
 from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
-from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK, Key, Run
+from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK, Key, Run, load_run
+from viqar_eval.evaluation.run_file import is_saved_run
 from viqar_eval.evaluation.scoring import score_systems
 from viqar_eval.evaluation.slices import slice_items
-from viqar_eval.evaluation.storage import is_saved_run, load_run
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.registry import MetricsLike, spell_out
 from viqar_eval.stats.resampling import Indices, Resampling

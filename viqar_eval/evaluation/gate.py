@@ -12,8 +12,7 @@ from viqar_eval.errors import InputError, did_you_mean
 from viqar_eval.evaluation.comparison import comparable_keys, contrast_systems
 from viqar_eval.evaluation.pairing import align_runs, require_same_signature
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.evaluation.run import TASK, Key, Run
-from viqar_eval.evaluation.storage import load_run
+from viqar_eval.evaluation.run import TASK, Key, Run, load_run
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.registry import MetricsLike
 from viqar_eval.stats.resampling import Resampling

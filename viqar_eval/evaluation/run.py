@@ -1,7 +1,7 @@
 """A run: one system's rows with their texts and signatures. Every score is derived from it, never measured again."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from viqar_eval.data.records import Field, Item, Reading
 from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
+from viqar_eval.evaluation.run_file import read_run_file, write_run_file
 from viqar_eval.evaluation.slices import slice_items
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import COUNT, Floats
@@ -151,9 +152,12 @@ class Run(Tabular):
 
     def save(self, path: StrPath) -> None:
         """Write the run for `compare`, `check` and `report`; `viqar_eval.load_run` reads it back."""
-        from viqar_eval.evaluation.storage import save_run
+        write_run_file(path, **{each.name: getattr(self, each.name) for each in fields(self)})
 
-        save_run(self, path)
+
+def load_run(source: Run | StrPath) -> Run:
+    """Open a file written by `score -o` or `Run.save`."""
+    return source if isinstance(source, Run) else Run(**read_run_file(source))
 
 
 def _mean_of_fields(metric: Measurement, answer: Floats, rationale: Floats) -> Floats:

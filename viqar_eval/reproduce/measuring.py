@@ -11,9 +11,8 @@ from viqar_eval.data.references import References
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.classification import vcr_classify
 from viqar_eval.evaluation.options import Options, Plan
-from viqar_eval.evaluation.run import Run
+from viqar_eval.evaluation.run import Run, load_run
 from viqar_eval.evaluation.scoring import score_systems
-from viqar_eval.evaluation.storage import load_run
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.report.grid import Grid
 

@@ -13,8 +13,7 @@ from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.evaluation.run import Run
-from viqar_eval.evaluation.storage import load_run
+from viqar_eval.evaluation.run import Run, load_run
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.report.comparisons import difference_grids
 from viqar_eval.report.grid import Cell, Grid, printable

@@ -14,7 +14,6 @@ import numpy as np
 
 from viqar_eval.data.records import Field, Item, Reading
 from viqar_eval.errors import InputError
-from viqar_eval.evaluation.run import Run
 from viqar_eval.files import StrPath, atomic_write, read_bytes
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.plugins import installed_plugins
@@ -59,36 +58,13 @@ class _StoredRun(_Version):
     meta: dict[str, str] = {}
 
 
-def save_run(run: Run, path: StrPath) -> None:
+def write_run_file(path: StrPath, measurements: list[Measurement], **rest: Any) -> None:
+    """Takes the fields of a `Run`."""
     refuse_to_replace_other_files(path)
-    distinct = {id(each.rows): each.rows for each in run.measurements if each.rows is not None}
+    distinct = {id(each.rows): each.rows for each in measurements if each.rows is not None}
     members = {key: f"rows/{number}.f64" for number, key in enumerate(distinct)}
-    measurements = [
-        _StoredMeasurement(
-            each.field,
-            each.metric,
-            each.signature,
-            each.formula,
-            members.get(id(each.rows)),
-            each.reason,
-            each.is_missing,
-        )
-        for each in run.measurements
-    ]
-    index = _StoredRun(
-        FORMAT,
-        run.name,
-        run.notes,
-        run.by,
-        run.resampling,
-        measurements,
-        run.items,
-        run.predictions,
-        run.details,
-        run.chance,
-        run.reading,
-        run.meta,
-    )
+    stored = [_stored(each, members.get(id(each.rows))) for each in measurements]
+    index = _StoredRun(FORMAT, measurements=stored, **rest)
     contents = {_INDEX: msgspec.json.encode(index)}
     contents |= {members[key]: rows.astype(_ROW_TYPE).tobytes() for key, rows in distinct.items()}
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:  # It seeks, which a pipe cannot.
@@ -113,10 +89,8 @@ def is_saved_run(source: object) -> bool:
         return _RUN_HEADER.match(stream.read(64)) is not None
 
 
-def load_run(source: Run | StrPath) -> Run:
-    """Open a file written by `score -o` or `Run.save`."""
-    if isinstance(source, Run):
-        return source
+def read_run_file(source: StrPath) -> dict[str, Any]:
+    """The fields of a `Run`."""
     data = read_bytes(source)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -128,7 +102,7 @@ def load_run(source: Run | StrPath) -> Run:
         raise InputError(f"{source}: {problem}; `viqar-eval score PREDS REFS -o RUN` writes one") from error
 
 
-def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
+def _read(archive: zipfile.ZipFile, path: StrPath) -> dict[str, Any]:
     index = archive.read(_INDEX)
     if (version := msgspec.json.decode(index, type=_Version).format) not in range(1, FORMAT + 1):
         raise InputError(f"{path}: this run has format {version}; upgrade viqar-eval, which here reads {FORMAT}")
@@ -139,20 +113,8 @@ def _read(archive: zipfile.ZipFile, path: StrPath) -> Run:
         member: np.frombuffer(archive.read(member), _ROW_TYPE).reshape(len(stored.items), -1)
         for member in filter(None, {each.rows for each in stored.measurements})
     }
-    measurements = [_restore(each, rows.get(each.rows)) for each in stored.measurements]
-    return Run(
-        stored.name,
-        stored.items,
-        stored.predictions,
-        measurements,
-        stored.notes,
-        stored.by,
-        stored.resampling,
-        stored.details,
-        stored.chance,
-        stored.reading,
-        stored.meta,
-    )
+    fields = {name: value for name, value in msgspec.structs.asdict(stored).items() if name != "format"}
+    return fields | {"measurements": [_restore(each, rows.get(each.rows)) for each in stored.measurements]}
 
 
 def _with_image(item: Item) -> Item:
@@ -160,6 +122,10 @@ def _with_image(item: Item) -> Item:
     image = next(filter(None, map(item.extra.get, ("image", "img_fn", "image_name"))), None)
     boxes = item.extra.get("metadata_fn")
     return msgspec.structs.replace(item, image=str(image) if image else None, boxes=str(boxes) if boxes else None)
+
+
+def _stored(each: Measurement, rows: str | None) -> _StoredMeasurement:
+    return _StoredMeasurement(each.field, each.metric, each.signature, each.formula, rows, each.reason, each.is_missing)
 
 
 def _restore(stored: _StoredMeasurement, rows: Floats | None) -> Measurement:
