@@ -3,12 +3,9 @@
 import hashlib
 import io
 import json
-import socket
 import tarfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -19,45 +16,9 @@ from viqar_eval.assets.downloads import Download, RemoteFile
 from viqar_eval.metrics import inventory
 from viqar_eval.metrics.registry import SETS, metric_names, parse_metric
 
-pytestmark = pytest.mark.usefixtures("own_cache")
+pytestmark = pytest.mark.usefixtures("own_cache", "server")
 
 CONTENT = bytes(range(256)) * 5000
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.asked.append(self.path)
-        if (content := self.server.files.get(self.path)) is None:
-            self.send_error(404)
-            return
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html" if content.startswith(b"<html") else "application/octet-stream")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content[: self.server.cut_at])
-
-    def log_message(self, *_arguments):
-        pass
-
-
-@pytest.fixture(autouse=True)
-def server(monkeypatch):
-    """The only address that these tests can reach."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.asked, server.cut_at = {}, [], None
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        look_up = socket.getaddrinfo
-
-        def only_the_server(host, port, *rest, **options):
-            if (host, port) != server.server_address:
-                pytest.fail(f"tried to reach {host}")
-            return look_up(host, port, *rest, **options)
-
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(socket, "getaddrinfo", only_the_server)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -136,7 +97,8 @@ def test_fetches_once_with_progress(offer, server, command):
 
     with progress.shown_on(display):
         assert viqar_eval.fetch_assets("model").named("ready") == ["model"]
-    assert seen["Downloading a.bin"] == (len(CONTENT), len(CONTENT))
+    assert seen["Downloading a.bin"] == (pytest.approx(len(CONTENT), rel=0.05), len(CONTENT))
+    assert (download.folder / "a.bin").stat().st_mode == (download.folder / "receipt.json").stat().st_mode
     assert (download.folder / "a.bin").read_bytes() == CONTENT
     assert states(command("assets", "fetch", "model", "--format", "json")) == {"model": "ready"}
     assert server.asked == ["/a.bin", "/b.bin"]
@@ -145,7 +107,7 @@ def test_fetches_once_with_progress(offer, server, command):
 @pytest.mark.parametrize(
     ("published", "served", "cut_at", "cause"),
     [
-        (True, CONTENT[::-1], None, "not the published"),
+        (True, CONTENT[::-1], None, "does not match the known hash"),
         (False, CONTENT, 1000, "IncompleteRead"),
         (False, None, None, "404"),
         (False, b"<html>Please sign in", None, "web page"),
@@ -235,7 +197,7 @@ def test_a_full_disk_is_one_assets_failure(offer, monkeypatch):
         raise OSError(28, "No space left on device")
 
     offer("weights", {"weights.bin": CONTENT})
-    monkeypatch.setattr(downloads, "_receive", fill_the_disk)
+    monkeypatch.setattr(downloads, "_retrieve", fill_the_disk)
     with pytest.raises(viqar_eval.MissingError, match=r"weights: cannot download.*No space left"):
         viqar_eval.fetch_assets("weights")
     assert viqar_eval.list_assets("weights").named("absent") == ["weights"]

@@ -1,152 +1,220 @@
+"""The hub's own client, against a made-up hub on the loopback interface."""
+
 import hashlib
+import json
+import re
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
+from pathlib import Path
 
 import huggingface_hub
 import pytest
+from huggingface_hub import constants
 
 import viqar_eval
 from viqar_eval.assets import digests
-from viqar_eval.assets.hub import cached_model, fetch_file, fetch_model
+from viqar_eval.assets.hub import PINNED, HubRepository, fetch_model, weight_files
 from viqar_eval.errors import InputError, MissingError
+from viqar_eval.metrics.inventory import ASSETS
 
-COMMIT = "0123456789abcdef" * 2
+COMMIT, LATER = "0123456789" * 4, "f" * 40
+FILES = ["config.json", "model.safetensors", "pytorch_model.bin", "onnx/model.onnx", "vocab.txt", "modules.json"]
+API = "/api/models/lab/model"
 
 
 class FakeHub:
-    """Stands in for the hub's client, with one repository."""
+    def __init__(self, server, monkeypatch):
+        self.server, self.monkeypatch = server, monkeypatch
 
-    def __init__(self, cache):
-        self.cache, self.commit, self.downloaded, self.is_online, self.cuts_at = cache, COMMIT, [], True, None
-        self.files = ["config.json", "model.safetensors", "pytorch_model.bin", "onnx/model.onnx", "vocab.txt"]
+    def publish(self, files=FILES, commit=COMMIT, ref="main"):
+        """`files` are names, or contents by name."""
+        contents = files if isinstance(files, dict) else {name: f"{name} of {commit}".encode() for name in files}
+        tree = []
+        for name, content in contents.items():
+            checksum = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+            tree.append({"type": "file", "path": name, "size": len(content), "oid": checksum})
+            if not name.endswith((".json", ".txt")):
+                checksum = hashlib.sha256(content).hexdigest()
+                tree[-1] |= {"oid": "0" * 40, "lfs": {"oid": checksum, "size": len(content), "pointerSize": 130}}
+            for revision in (commit, ref):
+                self.server.files[path := f"/lab/model/resolve/{revision}/{name}"] = content
+                self.server.headers[path] = {"ETag": f'"{checksum}"', "X-Repo-Commit": commit}
+        info = json.dumps({"id": "lab/model", "sha": commit, "siblings": [{"rfilename": name} for name in contents]})
+        self.server.files |= {f"{API}/revision/{revision}": info.encode() for revision in (commit, commit[:12], ref)}
+        self.server.files[f"{API}/tree/{commit}"] = json.dumps(tree).encode()
 
-    def model_info(self, repo, revision, timeout):
-        if not self.is_online:
-            raise ConnectionError("no route to the hub\nand more")
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in self.files])
+    def set_online(self, is_online):
+        self.monkeypatch.setattr(constants, "HF_HUB_OFFLINE", not is_online)
 
-    def hf_hub_download(self, repo, name, revision, force_download):
-        if name == self.cuts_at:
-            raise ConnectionError("cut off")
-        path = self.cache / (revision or self.commit) / name
-        if force_download or not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self.store(path, f"all of {name}".encode())
-            self.downloaded.append(name)
-        return str(path)
-
-    def store(self, path, content):
-        """As the client does: a link to a blob named by its checksum, which for a large file is another link."""
-        if path.suffix in (".json", ".txt"):
-            blob = self.cache / hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
-        else:
-            blob = self.cache / hashlib.sha256(content).hexdigest()
-            blob.unlink(missing_ok=True)
-            blob.symlink_to(self.cache / hashlib.blake2s(content).hexdigest())
-        blob.write_bytes(content)
-        path.unlink(missing_ok=True)
-        path.symlink_to(blob)
-
-    def try_to_load_from_cache(self, repo, name):
-        return str(path) if (path := self.cache / self.commit / name).exists() else None
+    @property
+    def downloaded(self):
+        return [path.split("/", 5)[-1] for path in self.server.asked if "/resolve/" in path]
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
-    fake = FakeHub(tmp_path / "hub")
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
-    for name in ["model_info", "hf_hub_download", "try_to_load_from_cache"]:
-        monkeypatch.setattr(huggingface_hub, name, getattr(fake, name))
-    return fake
+def hub(server, own_cache, monkeypatch):
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    huggingface_hub.close_session()  # It has read the proxy settings.
+    (fake := FakeHub(server, monkeypatch)).publish()
+    yield fake
+    huggingface_hub.close_session()
 
 
-def test_downloads_only_what_is_needed_and_only_once(hub):
-    assert cached_model("lab/model") is None
+def state(name="hf:lab/model"):
+    return viqar_eval.verify_assets(name).assets[0].state
+
+
+def test_downloads_only_what_is_needed_and_only_once(hub, server):
+    assert state() == "absent"
     model = fetch_model("lab/model")
-    assert hub.downloaded == ["config.json", "vocab.txt", "model.safetensors"]
-    assert model.identity == "lab/model@0123456789ab"
-    hub.is_online, hub.commit = False, "f" * 32
-    assert fetch_model("lab/model") == cached_model("lab/model") == model
+    assert sorted(hub.downloaded) == ["config.json", "model.safetensors", "modules.json", "vocab.txt"]
+    assert model.identity == "lab/model@012345678901"
+    hub.publish(commit=LATER)
+    server.asked.clear()
+    viqar_eval.fetch_assets("hf:lab/model")
+    assert (fetch_model("lab/model"), state(), server.asked) == (model, "ready", [])
+
+
+def test_a_pinned_model_does_not_follow_the_hub(hub, monkeypatch):
+    monkeypatch.setitem(PINNED, "lab/model", COMMIT)
+    hub.publish(commit=LATER)
+    assert fetch_model("lab/model@main").revision == LATER[:12]
+    assert fetch_model("lab/model").revision == COMMIT[:12]
+
+
+def test_every_model_that_the_source_names_is_pinned():
+    owners = "|".join({repo.partition("/")[0] for repo in PINNED})
+    source = "".join(path.read_text() for path in Path(viqar_eval.__file__).parent.rglob("*.py"))
+    named = set(re.findall(rf' = "(?:hf:)?((?:{owners})/[\w.-]+)"', source))
+    listed = {each.store.repo for each in ASSETS if isinstance(each.store, HubRepository) and not each.store.filename}
+    assert "openai-community/gpt2" in named
+    assert named | listed <= PINNED.keys()
+
+
+@pytest.mark.parametrize("revision", [COMMIT, COMMIT[:12], "v1.0"])
+def test_a_revision_can_be_named(revision, hub):
+    hub.publish(ref="v1.0")
+    hub.publish(commit=LATER)
+    model = fetch_model(f"lab/model@{revision}")
+    assert model.identity == f"lab/model@{COMMIT[:12]}"
+    hub.set_online(False)
+    assert fetch_model(f"lab/model@{revision}") == fetch_model(model.identity) == model
+    assert (state(f"hf:lab/model@{revision}"), state()) == ("ready", "absent")
+
+
+def test_an_unknown_revision_is_not_replaced_by_another(hub):
+    fetch_model("lab/model")
+    with pytest.raises(MissingError, match="404"):
+        fetch_model("lab/model@abcdef012345")
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "vocab.txt"])
-def test_a_cut_download_is_finished_later(name, hub):
-    hub.cuts_at = name
-    hub.files.append("2_Dense/model.safetensors")
-    with pytest.raises(MissingError, match=r"\(cut off\).*hf download lab/model"):
+def test_a_cut_download_is_finished_later(name, hub, server):
+    del server.files[f"/lab/model/resolve/{COMMIT}/{name}"]
+    for _ in range(2):
+        with pytest.raises(MissingError, match=r"404.*hf download lab/model"):
+            fetch_model(f"lab/model@{COMMIT}")
+    hub.publish()
+    assert (fetch_model("lab/model").folder / name).is_file()
+
+
+@pytest.mark.parametrize(
+    "path", [f"{API}/revision/main", f"{API}/tree/{COMMIT}", f"/lab/model/resolve/{COMMIT}/vocab.txt"]
+)
+def test_a_rate_limit_is_waited_out(path, hub, server, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _seconds: None)
+    server.refusals[path] = [(429, {})] * 2
+    fetch_model("lab/model")
+    assert (state(), server.refusals[path]) == ("ready", [])
+
+
+def test_a_gated_model_asks_for_a_token(hub, server):
+    server.refusals[f"/lab/model/resolve/{COMMIT}/config.json"] = [(401, {"X-Error-Code": "GatedRepo"})] * 9
+    with pytest.raises(MissingError, match=r"gated.*huggingface\.co/lab/model.*HF_TOKEN"):
         fetch_model("lab/model")
-    assert cached_model("lab/model") is None
-    hub.cuts_at = None
-    assert (fetch_model("lab/model").folder / "vocab.txt").is_file()
+
+
+def test_a_moved_cache_works_offline(hub, tmp_path, monkeypatch):
+    identity = fetch_model("lab/model").identity
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", shutil.move(constants.HF_HUB_CACHE, tmp_path / "moved"))
+    hub.set_online(False)
+    model = fetch_model("lab/model")
+    assert (model.identity, model.may_be_partial, state()) == (identity, False, "ready")
+
+
+def test_shards_are_those_that_the_index_names(hub, tmp_path):
+    shards = ["model.safetensors-00001-of-00002.safetensors", "part[2].safetensors"]
+    index = json.dumps({"weight_map": dict(zip("ab", shards, strict=True))}).encode()
+    others = {name: name.encode() for name in [*shards, "config.json", "consolidated.safetensors"]}
+    hub.publish({"model.safetensors.index.json": index, **others})
+    hub.server.files |= {path.replace("[2]", "%5B2%5D"): each for path, each in hub.server.files.items()}
+    hub.server.headers |= {path.replace("[2]", "%5B2%5D"): each for path, each in hub.server.headers.items()}
+    folder = fetch_model("lab/model").folder
+    assert "consolidated.safetensors" not in hub.downloaded
+    for each in (folder, fetch_model(shutil.copytree(folder, tmp_path / "copy")).folder):
+        assert [path.name for path in weight_files(each)] == shards
 
 
 def test_a_damaged_file_is_fetched_again_at_the_same_revision(hub):
     model = fetch_model("lab/model")
     (model.folder / "model.safetensors").write_text("half")
-    hub.commit = "f" * 32
-    assert cached_model("lab/model") is None
+    hub.publish(commit=LATER)
     assert viqar_eval.list_assets("hf:lab/model").named("damaged") == ["hf:lab/model"]
-    assert fetch_model("lab/model") == model
-    assert (model.folder / "model.safetensors").read_text() == "all of model.safetensors"
-
-
-def test_offline_a_copy_from_another_tool_will_do(hub):
-    hub.is_online = False
-    with pytest.raises(MissingError, match=r"\(no route to the hub\)"):
+    hub.set_online(False)
+    with pytest.raises(MissingError, match="offline"):
         fetch_model("lab/model")
-    for name in ["config.json", "model.safetensors"]:
-        hub.hf_hub_download("lab/model", name, COMMIT, False)
-    assert fetch_model("lab/model").revision == cached_model("lab/model").revision == COMMIT[:12]
+    hub.set_online(True)
+    assert fetch_model("lab/model") == model
+    assert (model.folder / "model.safetensors").read_text() == f"model.safetensors of {COMMIT}"
 
 
-def test_a_copy_from_another_tool_gets_no_guessed_pooling_and_is_completed_by_fetch(hub):
-    hub.files.append("modules.json")
+def test_offline_a_copy_from_another_tool_will_do_but_gets_no_guessed_pooling(hub):
     for name in ["config.json", "model.safetensors"]:
-        hub.hf_hub_download("lab/model", name, COMMIT, False)
-    hub.is_online = False
+        huggingface_hub.hf_hub_download("lab/model", name)
+    hub.set_online(False)
+    assert (fetch_model("lab/model").revision, state()) == (COMMIT[:12], "unchecked")
     run = viqar_eval.score(["a dog"], ["a cat"], "sbert:model=lab/model", field="rationale")
     reason = run["rationale"]["sbert:model=lab/model"].reason
     assert "no modules.json" in reason
-    assert "`viqar-eval assets fetch hf:lab/model`" in reason
-    hub.is_online = True
-    viqar_eval.fetch_assets("hf:lab/model")
-    assert not (model := fetch_model("lab/model")).is_borrowed
+    assert f"`viqar-eval assets fetch hf:lab/model@{COMMIT[:12]}`" in reason
+    hub.set_online(True)
+    viqar_eval.fetch_assets(f"hf:lab/model@{COMMIT[:12]}")
+    assert not (model := fetch_model("lab/model")).may_be_partial
     assert (model.folder / "modules.json").is_file()
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
-def test_files_are_checked_against_the_names_of_their_blobs(name, hub):
-    def state():
-        return viqar_eval.verify_assets("hf:lab/model").assets[0].state
-
+def test_files_are_checked_offline_against_the_hubs_checksums(name, hub, server):
     path = fetch_model("lab/model").folder / name
-    assert state() == "ready"
     path.write_bytes(path.read_bytes()[::-1])
-    assert state() == "damaged"
-    hub.downloaded.clear()
+    server.asked.clear()
+    assert (state(), server.asked) == ("damaged", [])
     viqar_eval.fetch_assets("hf:lab/model")
     assert (state(), hub.downloaded) == ("ready", [name])
-    shutil.rmtree(hub.cache)
-    assert state() == "absent"
 
 
 def test_a_repository_without_weights_is_refused_before_any_download(hub):
-    hub.files = ["config.json", "tf_model.h5"]
+    hub.publish(["config.json", "tf_model.h5"])
     with pytest.raises(MissingError, match="no PyTorch weights"):
         fetch_model("lab/model")
     assert hub.downloaded == []
 
 
 def test_one_file(hub):
-    path = fetch_file("lab/model", "onnx/model.onnx")
-    assert path.read_text() == "all of onnx/model.onnx"
-    hub.is_online = False
-    assert fetch_file("lab/model", "onnx/model.onnx") == path
+    one = HubRepository("lab/model", "onnx/model.onnx")
+    folder, _ = one.require()
+    assert hub.downloaded == ["onnx/model.onnx"]
+    hub.set_online(False)
+    assert one.require() == (folder, False)
     with pytest.raises(MissingError, match=r"hf download lab/model vocab\.txt --local-dir"):
-        fetch_file("lab/model", "vocab.txt")
-    assert cached_model("lab/model") is None
+        HubRepository("lab/model", "vocab.txt").require()
+    assert state() == "absent"
 
 
 def test_a_folder_is_known_by_its_contents(tmp_path, write, hub):

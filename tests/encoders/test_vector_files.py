@@ -80,8 +80,7 @@ def test_the_default_is_a_member_of_stanfords_archive(glove, write, monkeypatch,
     archive = write(
         "glove.6B.zip", zipped(**{"glove.6B.50d.txt": "dog 1 2\n", "glove.6B.300d.txt": glove.read_bytes()})
     )
-    files = {("stanfordnlp/glove", "glove.6B.zip"): archive}
-    monkeypatch.setattr(hub, "fetch_file", lambda *name: files[name])
+    monkeypatch.setattr(hub.HubRepository, "require", lambda _self: (archive.parent, False))
     assert_same_as(archive / "glove.6B.300d.txt", glove)
     assert load_word_vectors("glove.6B.50d").vectors_of(["dog"]).tolist() == [[1, 2]]
     default, named = item_scores(["vector-extrema", f"vector-extrema:vectors={glove}"], ["the dog"], ["café"])[0]

@@ -17,6 +17,8 @@ from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
 
 Arrays = Mapping[str, NDArray[Any]]
+State = Literal["ready", "absent", "damaged", "unchecked"]
+"""`unchecked` files are there, but their checksums are not."""
 
 _MANIFEST = "manifest.json"
 
@@ -57,7 +59,7 @@ def cached_arrays(name: str, build: Callable[[], Arrays], description: str) -> A
         return _map(folder, _store(folder, build()))
 
 
-def stored_state(name: str, thorough: bool = False) -> Literal["absent", "ready", "damaged"]:
+def stored_state(name: str, thorough: bool = False) -> State:
     """`thorough` reads every byte, and discards what fails its checksum so that the next use rebuilds it."""
     folder = cache_folder(name)
     if not (folder / _MANIFEST).exists():

@@ -4,22 +4,22 @@ import shlex
 import shutil
 import tarfile
 import zlib
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from viqar_eval import progress
-from viqar_eval.assets.cache import cache_folder
+from viqar_eval.assets.cache import State, cache_folder
 from viqar_eval.assets.digests import sha256
 from viqar_eval.errors import MissingError
 from viqar_eval.files import atomic_write
 
-State = Literal["ready", "absent", "damaged"]
-
 _RECEIPT = "receipt.json"
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 60
 
 
@@ -102,15 +102,13 @@ class Download:
         shutil.rmtree(staging, ignore_errors=True)  # What a killed download left.
         staging.mkdir()
         try:
-            _receive(file, arrived := staging / file.name)
+            arrived = _retrieve(file, staging)
             if file.is_tar:
                 arrived = _unpack(arrived)
             paths = sorted(filter(Path.is_file, staging.rglob("*")))
             stored = {
                 path.relative_to(staging).as_posix(): _Stored(path.stat().st_size, sha256(path)) for path in paths
             }
-            if file.sha256 and (found := stored[file.name].sha256) != file.sha256:
-                raise ValueError(f"its SHA-256 is {found}, not the published {file.sha256}")
             shutil.rmtree(self.folder / file.name, ignore_errors=True)
             arrived.replace(self.folder / file.name)
         except (OSError, tarfile.TarError, zlib.error, EOFError, ValueError) as error:  # requests raises OSErrors.
@@ -136,21 +134,40 @@ class Download:
             return _Receipt()
 
 
-def _receive(file: RemoteFile, path: Path) -> None:
-    import requests
+class _ProgressBar(ExitStack):
+    """Our progress display, in the shape that pooch calls. It sets `total` first, and repeats it after `reset`."""
 
-    with requests.get(file.url, stream=True, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as stream:
-        response.raise_for_status()
-        if response.headers.get("Content-Type", "").startswith("text/html"):
-            raise ValueError("the server sent a web page")
-        size = int(response.headers.get("Content-Length", 0)) or None
-        with progress.task(f"Downloading {file.name}", size) as advance:
-            for block in response.iter_content(_BLOCK_BYTES):  # Raises if fewer bytes come than were promised.
-                advance(stream.write(block))
+    def __init__(self, description: str) -> None:
+        super().__init__()
+        self.description, self.total = description, 0
+
+    @cached_property
+    def update(self) -> progress.Advance:
+        return self.enter_context(progress.task(self.description, self.total or None))
+
+    def reset(self) -> None:
+        self.update = lambda _bytes: None
+
+
+def _retrieve(file: RemoteFile, folder: Path) -> Path:
+    """Raises if fewer bytes come than were promised, or if their checksum is not the published one."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    with _ProgressBar(f"Downloading {file.name}") as bar:
+        downloader = pooch.HTTPDownloader(bar, _BLOCK_BYTES, timeout=_TIMEOUT_SECONDS, hooks={"response": _refuse_page})
+        path = Path(pooch.retrieve(file.url, file.sha256, file.name, folder, downloader=downloader))
+    path.chmod(folder.stat().st_mode & 0o666)  # pooch makes it private, and a lab may share one cache.
+    return folder / file.name
+
+
+def _refuse_page(response: Any, **_options: Any) -> None:
+    if response.status_code == 200 and response.headers.get("Content-Type", "").startswith("text/html"):
+        raise ValueError("the server sent a web page")
 
 
 def _unpack(archive: Path) -> Path:
-    """Put a folder of its content in the archive's place."""
+    """Put a folder of its content in the archive's place. On Python 3.11, pooch's `Untar` could write outside it."""
     packed = archive.replace(archive.with_suffix(".tar"))
     with tarfile.open(packed) as members:
         members.extractall(archive, filter="data")

@@ -1,30 +1,56 @@
 """Models from the Hugging Face hub, or from a folder laid out like one.
 
-The files live in the hub's own cache, where other tools share them. A receipt in our cache vouches for a finished
-download, so that the network is used once and a model's revision never changes unasked.
+The hub's library downloads them into its own cache, where other tools share them. It also keeps there each commit's
+list of files with their sizes and checksums. We read that cache directly, so a model on disk needs neither the
+network nor the time that importing the hub's client takes.
 """
 
+import glob
 import hashlib
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+from urllib.parse import quote
+
+import msgspec
 
 from viqar_eval import progress
+from viqar_eval.assets.cache import State
 from viqar_eval.assets.causes import cause_of
-from viqar_eval.assets.digests import remembered_sha256, short
-from viqar_eval.assets.hub_receipts import Receipt, read_receipt, write_receipt
+from viqar_eval.assets.digests import remembered_sha256, sha256, short
 from viqar_eval.assets.paths import local_path
 from viqar_eval.errors import MissingError
-from viqar_eval.files import StrPath
+from viqar_eval.files import StrPath, write_text
 
-HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
+PINNED = {
+    "FacebookAI/roberta-large": "722cf37b1afa9454edce342e7895e588b6ff1d59",
+    "HuggingFaceTB/SmolVLM-256M-Instruct": "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
+    "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "google/flan-t5-large": "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
+    "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
+    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    "openai/clip-vit-base-patch32": "3d74acf9a28c67741b2f4f2ea7635f0aaf6f0268",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/distiluse-base-multilingual-cased-v1": "826fee3d516ebb14987355af373f5b69101c7006",
+}
+"""The commit of every model that is a default anywhere. Changing one makes `check` refuse users' baselines."""
+
+_PART = r"\w[\w.-]{0,95}"
+_NAME = re.compile(rf"(?P<repo>(?:{_PART}/)?{_PART})(?:@(?P<revision>{_PART}(?:/{_PART}){{0,3}}))?", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _MODULE_FOLDER = re.compile(r"(\w+_)?\d+_\w+")  # Such as sentence-transformers' 1_Pooling, and unlike onnx.
 _SETTINGS_SUFFIXES = {".json", ".txt", ".model", ".codes", ".spm", ".jinja"}
-_SAFE_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
-_TORCH_WEIGHTS = re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin(\.index\.json)?")
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+"""In transformers' order of preference."""
+_used_as_found: set[Path] = set()
+"""Snapshots that the hub could not complete. It is not asked again for each shard of the work."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +59,8 @@ class HubModel:
     folder: Path
     revision: str
     """The start of the hub's commit, or of a digest of a local folder's files."""
-    is_borrowed: bool = False
-    """Whether it is another tool's copy, found while the hub could not be reached. That may lack some files."""
+    may_be_partial: bool = False
+    """Whether it is another tool's copy, found while the hub could not be reached."""
 
     @property
     def is_local(self) -> bool:
@@ -51,89 +77,222 @@ class HubModel:
 
 
 def fetch_model(name_or_folder: StrPath) -> HubModel:
-    """A model's settings, tokeniser and weights, downloaded on first use. Raises `MissingError` if they cannot be."""
+    """The settings, tokeniser and weights of a folder, a MODEL or a MODEL@REVISION, downloaded on first use.
+
+    Raises `MissingError` if they cannot be had.
+    """
     name = str(name_or_folder)
-    if model := cached_model(name):
-        return model
-    if local_path(name).exists():
-        raise MissingError(f"{name} holds no model: give a folder with model.safetensors or pytorch_model.bin")
-    if not HUB_NAME.fullmatch(name):
+    if (folder := local_path(name)).exists():
+        if not folder.is_dir() or not any(map(_is_weights, files := _files_in(folder))):
+            raise MissingError(f"{name} holds no model: give a folder with model.safetensors or pytorch_model.bin")
+        return HubModel(name, folder, _folder_digest(folder, files))
+    if (repository := HubRepository.named(name)) is None:
         raise MissingError(f"there is no folder {name}: give a model's folder, or its name on the Hugging Face hub")
-    try:
-        return _model(name, download(name))
-    except MissingError:
-        if read_receipt(name) or not (borrowed := _borrow(name)):
-            raise
-        return _model(name, borrowed)
-
-
-def cached_model(name: StrPath) -> HubModel | None:
-    """The model if it is ready on this machine. This never uses the network."""
-    name = str(name)
-    if (folder := local_path(name)).is_dir():
-        files = _files_in(folder)
-        return HubModel(name, folder, _folder_digest(folder, files)) if any(map(_is_weights, files)) else None
-    receipt = _intact(name) if HUB_NAME.fullmatch(name) else None
-    return _model(name, receipt) if receipt else None
-
-
-def fetch_file(repo: str, filename: str) -> Path:
-    """One file of a hub repository, downloaded on first use."""
-    receipt = _intact(receipt_key(repo, filename)) or download(repo, filename)
-    return Path(receipt.folder, filename)
+    folder, may_be_partial = repository.require()
+    return HubModel(repository.repo, folder, short(folder.name), may_be_partial)
 
 
 def weight_files(folder: Path) -> list[Path]:
     """Those of the model in this folder, without those of any modules below it."""
-    return [folder / name for name in _files_in(folder) if _is_main_weights(name)]
+    return [folder / name for name in _files_in(folder) if "/" not in name and _is_weights(name)]
 
 
-def receipt_key(repo: str, filename: str | None = None) -> str:
-    return f"{repo}/{filename}" if filename else repo
+class _ListedFile(msgspec.Struct):
+    size: int
+    blob_id: str
+    lfs_sha256: str | None = None
+
+    def is_in(self, path: Path, thorough: bool) -> bool:
+        if (is_whole := path.is_file() and path.stat().st_size == self.size) and thorough:
+            from huggingface_hub.utils.sha import git_hash
+
+            return sha256(path) == self.lfs_sha256 if self.lfs_sha256 else git_hash(path.read_bytes()) == self.blob_id
+        return is_whole
 
 
-def download(repo: str, filename: str | None = None, corrupt: Collection[str] = ()) -> Receipt:
-    """Get what is absent, of the wrong size or `corrupt`, of one file or else of all that a model needs."""
-    from huggingface_hub import hf_hub_download, model_info
+class _Listing(msgspec.Struct):
+    """What `snapshot_download` writes to trees/COMMIT.json."""
 
-    earlier = read_receipt(key := receipt_key(repo, filename))
-    again = {*corrupt, *earlier.damaged()} if earlier else set()
-    revision = Path(earlier.folder).name if earlier else None  # A repair keeps to the one behind earlier scores.
-    try:
-        with quiet_hub():
-            listed = [file.rfilename for file in model_info(repo, revision=revision, timeout=30).siblings or []]
-            # With the weights last, a download that was cut short cannot pass for a model.
-            names = [filename] if filename else sorted(needed_files(listed), key=_is_main_weights)
-            if not filename and not any(map(_is_weights, names)):
-                raise FileNotFoundError("it has no PyTorch weights")
-            with progress.task(f"Downloading {key} (first use only)"):
-                paths = [hf_hub_download(repo, name, revision=revision, force_download=name in again) for name in names]
-        return write_receipt(key, Path(paths[0]).parents[names[0].count("/")], names)
-    except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
-        wanted = f"{repo} {filename}" if filename else repo
-        raise MissingError(
-            f"cannot download {key} from the Hugging Face hub ({cause_of(error)}): check the name and the connection, "
-            f"or run `hf download {wanted} --local-dir FOLDER` elsewhere and give the path of that copy"
-        ) from error
+    format_version: Literal[1]
+    files: dict[str, _ListedFile]
 
 
-def needed_files(listed: Sequence[str]) -> list[str]:
-    """Those of a repository's files that PyTorch needs.
+@dataclass(frozen=True)
+class HubRepository:
+    """One file of a repository, or else its model's settings, tokeniser and weights."""
+
+    repo: str
+    filename: str | None = None
+    revision: str | None = None
+    """A commit, a tag or a branch. By default the pinned commit, or else `main` as it was when first downloaded."""
+
+    @classmethod
+    def named(cls, name: str) -> Self | None:
+        """
+        >>> HubRepository.named("lab/model@v1.0"), HubRepository.named("./folder")
+        (HubRepository(repo='lab/model', filename=None, revision='v1.0'), None)
+        """
+        return cls(**found.groupdict()) if (found := _NAME.fullmatch(name)) else None
+
+    @property
+    def source(self) -> str:
+        return f"https://huggingface.co/{self.repo}"
+
+    def require(self) -> tuple[Path, bool]:
+        """The folder, downloaded if need be, and whether it may lack files because the hub cannot be reached."""
+        if (folder := self._snapshot()) and self._wanting(folder) == []:
+            return folder, False
+        if folder and folder in _used_as_found:
+            return folder, True
+        try:
+            return self._download(), False
+        except MissingError:
+            if folder is None or not self._has_content(folder) or self._damaged(folder):
+                raise
+            _used_as_found.add(folder)
+            return folder, True
+
+    def state(self, thorough: bool = False) -> State:
+        if (folder := self._snapshot()) is None:
+            return "absent"
+        if self._damaged(folder, thorough):
+            return "damaged"
+        if (wanting := self._wanting(folder)) or not self._has_content(folder):
+            return "absent"
+        return "unchecked" if thorough and wanting is None else "ready"
+
+    def fetch(self) -> None:
+        """Download the files that are absent or damaged."""
+        if (folder := self._snapshot()) is None or self._wanting(folder, thorough=True) != []:
+            self._download(thorough=True)
+
+    @property
+    def _cache(self) -> Path:
+        from huggingface_hub import constants
+
+        return Path(constants.HF_HUB_CACHE).expanduser().resolve() / f"models--{self.repo.replace('/', '--')}"
+
+    def _commit(self) -> str | None:
+        """If it is known without asking the hub."""
+        revision = self.revision or PINNED.get(self.repo, "main")
+        with suppress(OSError):
+            if _COMMIT.fullmatch(commit := (self._cache / "refs" / revision).read_text(errors="replace")):
+                return commit
+        known = {PINNED.get(self.repo, ""), *(path.name for path in self._cache.glob("snapshots/*"))}
+        matches = [commit for commit in known if _COMMIT.fullmatch(revision) and commit.startswith(revision)]
+        return matches[0] if len(matches) == 1 else None
+
+    def _snapshot(self) -> Path | None:
+        return (
+            folder if (commit := self._commit()) and (folder := self._cache / "snapshots" / commit).is_dir() else None
+        )
+
+    def _needed(self, listed: Collection[str], folder: Path) -> list[str]:
+        return [self.filename] if self.filename else needed_files(listed, folder)
+
+    def _has_content(self, folder: Path) -> bool:
+        return (folder / self.filename).is_file() if self.filename else any(map(_is_weights, _files_in(folder)))
+
+    def _wanting(self, folder: Path, thorough: bool = False) -> list[str] | None:
+        """The needed files that are absent or damaged. Without the list of files, that cannot be told."""
+        try:
+            files = msgspec.json.decode((self._cache / f"trees/{folder.name}.json").read_bytes(), type=_Listing).files
+        except (OSError, msgspec.DecodeError):
+            return None
+        needed = self._needed(files, folder)
+        return [name for name in needed if name not in files or not files[name].is_in(folder / name, thorough)]
+
+    def _damaged(self, folder: Path, thorough: bool = False) -> list[str]:
+        return [name for name in self._wanting(folder, thorough) or [] if (folder / name).exists()]
+
+    def _download(self, thorough: bool = False) -> Path:
+        from huggingface_hub import snapshot_download
+
+        def get(names: list[str], again: bool = False) -> None:
+            patterns = [*map(glob.escape, names)]
+            snapshot_download(self.repo, revision=commit, allow_patterns=patterns, force_download=again)
+
+        title = " ".join(filter(None, [self.repo, self.filename]))
+        try:
+            with quiet_hub(), progress.task(f"Downloading {title} (first use only)"):
+                commit, listed = self._look_up()
+                folder = self._cache / "snapshots" / commit
+                # An index names its shards. And with the weights last, a cut download cannot pass for a model.
+                for is_weights in (False, True):
+                    get([name for name in self._needed(listed, folder) if _is_weights(name) == is_weights])
+                    if damaged := self._damaged(folder, thorough):
+                        get(damaged, again=True)
+            if self._commit() != commit:
+                write_text(self._cache / "refs" / (self.revision or "main"), commit)
+        except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
+            cause = cause_of((error.__cause__ or error) if isinstance(error, FileNotFoundError) else error)
+            raise MissingError(
+                f"cannot download {title} from the Hugging Face hub ({cause}): {self._remedy(error)}, "
+                f"or run `hf download {title} --local-dir FOLDER` elsewhere and give the path of that copy"
+            ) from error
+        return folder
+
+    def _look_up(self) -> tuple[str, list[str]]:
+        """The commit and its files. It waits out a rate limit, which `model_info` does not, but not a dead network."""
+        from huggingface_hub import constants, utils
+
+        revision = quote(self._commit() or self.revision or "main", safe="")
+        url = f"{constants.ENDPOINT}/api/models/{self.repo}/revision/{revision}"
+        response = utils.http_backoff("GET", url, headers=utils.build_hf_headers(), retry_on_exceptions=(), timeout=10)
+        utils.hf_raise_for_status(response)
+        commit, listed = response.json()["sha"], [file["rfilename"] for file in response.json()["siblings"]]
+        if not ({self.filename} & {*listed} if self.filename else {*_WEIGHTS} & {Path(name).name for name in listed}):
+            raise FileNotFoundError(f"it has no {self.filename or 'PyTorch weights'}")
+        return commit, listed
+
+    def _remedy(self, error: Exception) -> str:
+        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
+            return (
+                f"check the name; if the model is gated or private, ask for access at {self.source} "
+                "and give your token with `hf auth login` or HF_TOKEN"
+            )
+        return "check the name and the connection"
+
+
+def needed_files(listed: Collection[str], folder: Path) -> list[str]:
+    """Those of a repository's files that PyTorch needs. Shards are found through their index in `folder`.
 
     >>> needed_files(["config.json", "model.safetensors", "pytorch_model.bin", "tf_model.h5", "onnx/config.json",
-    ...               "2_Dense/pytorch_model.bin", "modeling.py"])
+    ...               "2_Dense/pytorch_model.bin", "modeling.py"], Path())
     ['2_Dense/pytorch_model.bin', 'config.json', 'model.safetensors']
     """
-    paths = [PurePosixPath(name) for name in listed]
-    safe_folders = {path.parent for path in paths if _SAFE_WEIGHTS.fullmatch(path.name)}
+    paths = {path for path in map(PurePosixPath, listed) if all(map(_MODULE_FOLDER.fullmatch, path.parent.parts))}
+    needed = {path for path in paths if path.suffix in _SETTINGS_SUFFIXES and path.name != _WEIGHTS[-1]}
+    for module in {path.parent for path in paths}:
+        if weights := next((module / name for name in _WEIGHTS if module / name in paths), None):
+            needed |= {weights, *(module / shard for shard in _shards(folder / weights))}
+    return sorted(map(str, needed & paths))
 
-    def is_needed(path: PurePosixPath) -> bool:
-        if _TORCH_WEIGHTS.fullmatch(path.name):
-            return path.parent not in safe_folders
-        return path.suffix in _SETTINGS_SUFFIXES or bool(_SAFE_WEIGHTS.fullmatch(path.name))
 
-    in_model = (path for path in paths if all(map(_MODULE_FOLDER.fullmatch, path.parent.parts)))
-    return sorted(str(path) for path in in_model if is_needed(path))
+class _ShardIndex(msgspec.Struct):
+    weight_map: dict[str, str]
+
+
+def _shards(index: Path) -> Collection[str]:
+    with suppress(OSError, msgspec.DecodeError):
+        if index.suffix == ".json":
+            return set(msgspec.json.decode(index.read_bytes(), type=_ShardIndex).weight_map.values())
+    return ()
+
+
+def _files_in(folder: Path) -> list[str]:
+    modules = (path for path in folder.iterdir() if _MODULE_FOLDER.fullmatch(path.name))
+    paths = [*folder.iterdir(), *(path for module in modules for path in module.rglob("*"))]
+    return needed_files([path.relative_to(folder).as_posix() for path in paths if path.is_file()], folder)
+
+
+def _is_weights(name: str) -> bool:
+    return name.endswith((".safetensors", ".bin"))
+
+
+def _folder_digest(folder: Path, names: list[str]) -> str:
+    parts = (name.encode() + bytes.fromhex(remembered_sha256(folder / name)) for name in names)
+    return short(hashlib.sha256(b"".join(parts)).hexdigest())
 
 
 @contextmanager
@@ -160,46 +319,3 @@ def silenced(library: str) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-def _model(name: str, receipt: Receipt) -> HubModel:
-    folder = Path(receipt.folder)
-    return HubModel(name, folder, short(folder.name), receipt.is_borrowed)
-
-
-def _intact(key: str) -> Receipt | None:
-    receipt = read_receipt(key)
-    return receipt if receipt and not receipt.damaged() else None
-
-
-def _borrow(repo: str) -> Receipt | None:
-    """The copy that another tool has left in the hub's cache, if there is one."""
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(repo, "config.json")
-    except ValueError:  # Not a name that the hub allows.
-        return None
-    if not isinstance(config, str):
-        return None
-    names = _files_in(folder := Path(config).parent)
-    return write_receipt(repo, folder, names, is_borrowed=True) if any(map(_is_main_weights, names)) else None
-
-
-def _files_in(folder: Path) -> list[str]:
-    modules = (path for path in folder.iterdir() if _MODULE_FOLDER.fullmatch(path.name))
-    paths = [*folder.iterdir(), *(path for module in modules for path in module.rglob("*"))]
-    return needed_files([path.relative_to(folder).as_posix() for path in paths if path.is_file()])
-
-
-def _is_weights(name: str) -> bool:
-    return name.endswith((".safetensors", ".bin"))
-
-
-def _is_main_weights(name: str) -> bool:
-    return "/" not in name and _is_weights(name)
-
-
-def _folder_digest(folder: Path, names: Sequence[str]) -> str:
-    parts = (name.encode() + bytes.fromhex(remembered_sha256(folder / name)) for name in names)
-    return short(hashlib.sha256(b"".join(parts)).hexdigest())

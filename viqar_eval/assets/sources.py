@@ -5,7 +5,7 @@ import re
 
 from viqar_eval.assets.digests import short
 from viqar_eval.assets.downloads import Download, RemoteFile
-from viqar_eval.assets.hub_checks import HubRepository
+from viqar_eval.assets.hub import HubRepository
 
 HUB_PREFIX = "hf:"
 """Marks a hub model where a name could be something else."""

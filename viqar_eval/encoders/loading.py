@@ -43,7 +43,7 @@ def reading(what: object, remedy: str) -> Iterator[None]:
 
 @contextmanager
 def reading_model(source: HubModel) -> Iterator[None]:
-    repair = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.name}`"
+    repair = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.identity}`"
     with _ONE_LOAD_AT_A_TIME, reading(source.name, f"pick another model, or if this one is damaged, {repair}"):
         yield
 

@@ -82,6 +82,6 @@ def load_sentence_transformer(source: HubModel) -> Any:
 def listed_modules(source: HubModel) -> list[Module]:
     if (listing := source.folder / "modules.json").is_file():
         return msgspec.json.decode(listing.read_bytes(), type=list[Module])
-    if source.is_borrowed:  # The library would guess a pooling.
+    if source.may_be_partial:  # The library would guess a pooling.
         raise ValueError("the copy in the hub's cache has no modules.json")
     return []

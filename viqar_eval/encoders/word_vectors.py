@@ -37,9 +37,10 @@ def _locate(name: str) -> VectorFile:
     if archive := sources.GLOVE.get(name):
         assert archive.filename
         try:
-            return VectorFile(hub.fetch_file(archive.repo, archive.filename), f"{name}.txt")
+            folder, _ = archive.require()
         except MissingError as error:
             raise MissingError(f"{error}, as vectors=FOLDER/{archive.filename}/{name}.txt") from error
+        return VectorFile(folder / archive.filename, f"{name}.txt")
     if name == sources.CRAWL.name:
         return VectorFile(sources.CRAWL.require("vectors=FILE") / sources.CRAWL.files[0].name)
     path = local_path(name)

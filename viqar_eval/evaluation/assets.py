@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from viqar_eval.assets.cache import cache_folder
-from viqar_eval.assets.downloads import State
+from viqar_eval.assets.cache import State, cache_folder
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.metrics.inventory import Asset, find_assets

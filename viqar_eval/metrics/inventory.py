@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from viqar_eval.assets import meteor_files, sources
-from viqar_eval.assets.cache import stored_state
-from viqar_eval.assets.downloads import State
-from viqar_eval.assets.hub import HUB_NAME
-from viqar_eval.assets.hub_checks import HubRepository
+from viqar_eval.assets.cache import State, stored_state
+from viqar_eval.assets.hub import HubRepository
 from viqar_eval.errors import InputError, did_you_mean, first_few
 from viqar_eval.metrics.registry import SETS, metric_names
 
@@ -115,7 +113,6 @@ def _assets_behind(name: str) -> list[Asset]:
 
 
 def _store_at(address: str) -> Store | None:
-    repo = address.removeprefix(sources.HUB_PREFIX)
-    if repo != address and HUB_NAME.fullmatch(repo):
-        return HubRepository(repo)
+    if address.startswith(sources.HUB_PREFIX):
+        return HubRepository.named(address.removeprefix(sources.HUB_PREFIX))
     return sources.tensorflow_hub_model(address) if sources.is_handle(address) else None

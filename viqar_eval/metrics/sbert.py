@@ -16,7 +16,7 @@ from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILLED_USE = "sentence-transformers/distiluse-base-multilingual-cased-v1"
 
-_BARE_NAME = re.compile(r"\w[\w.-]*")
+_BARE_NAME = re.compile(r"\w[\w.-]*(@.+)?")
 _OWNER = "sentence-transformers"
 """Of a model that is named without one, as that library's own documentation names them."""
 

@@ -50,11 +50,11 @@ def fetch(names: tuple[str, ...], format_name: str) -> None:
 def verify(names: tuple[str, ...], format_name: str) -> None:
     """Compare every file with its checksum.
 
-    It exits with 3 if an asset is damaged, or if one that you name is absent.
+    It exits with 3 if an asset is damaged, or if one that you name is absent or has no checksums here.
     """
     assets = viqar_eval.verify_assets(*names)
     _show(assets, format_name)
-    if wanting := assets.named("damaged", "absent") if names else assets.named("damaged"):
+    if wanting := assets.named("damaged", "absent", "unchecked") if names else assets.named("damaged"):
         raise viqar_eval.MissingError(f"not ready: run `viqar-eval assets fetch {shlex.join(wanting)}`")
 
 
