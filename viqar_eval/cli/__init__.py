@@ -63,7 +63,8 @@ def cli() -> None:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # What goes to a file or a program is UTF-8 in any locale. A terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     # Imports and records are long-lived: searching them for cycles, now and again at exit, finds nothing.
     gc.set_threshold(500_000)
     try:

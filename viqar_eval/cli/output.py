@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
+from viqar_eval.files import ITEMS_FILE, LEADERBOARD_FILE, RUN_FILE, atomic_write, check_outputs
+
 if TYPE_CHECKING:
     from viqar_eval.evaluation.run import Run
     from viqar_eval.report.grid import Grid
@@ -30,11 +32,19 @@ def show(result: Result, format_name: str, grids: Callable[[], Sequence["Grid"]]
     from viqar_eval.report.grid import to_csv
 
     if format_name == "json":
-        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+        click.echo(_to_json(result.to_dict()))
     elif format_name == "csv":
         click.echo(to_csv(result.to_records()), nl=False)
     else:
         show_grids(grids(), format_name)
+
+
+def _to_json(value: object) -> str:
+    """Other scripts stay readable, but what a terminal would obey is escaped."""
+    from viqar_eval.report.grid import UNPRINTABLE
+
+    lines = json.dumps(value, indent=2, allow_nan=False, ensure_ascii=False).split("\n")
+    return "\n".join(UNPRINTABLE.sub(lambda match: json.dumps(match[0])[1:-1], line) for line in lines)
 
 
 def show_grids(grids: Sequence["Grid"], format_name: str = "table") -> None:
@@ -72,24 +82,21 @@ def say_notes(notes: Iterable[str]) -> None:
 
 
 def check_run_outputs(
-    run_path: str | None, others: list[str | None], inputs: list[str], metrics: Iterable[str] | None
+    run_path: str | None,
+    items_path: str | None,
+    inputs: list[str],
+    metrics: Iterable[str] | None,
+    leaderboard: str | None = None,
 ) -> None:
     """Refuse now, rather than after the work. A metric's options may name input files too."""
-    from viqar_eval.evaluation.run_file import refuse_to_replace_other_files
-    from viqar_eval.files import check_outputs
-
     named = [
         part for spelling in metrics or () for part in re.split(r",|::|:[\w-]+=", spelling) if os.path.isfile(part)
     ]
-    check_outputs([run_path, *others], [*inputs, *named])
-    if run_path:
-        refuse_to_replace_other_files(run_path)
+    check_outputs([(run_path, RUN_FILE), (items_path, ITEMS_FILE), (leaderboard, LEADERBOARD_FILE)], [*inputs, *named])
 
 
 def write_run(run: "Run", run_path: str | None, items_path: str | None) -> None:
     """What `-o` and `--items` ask for."""
-    from viqar_eval.files import atomic_write
-
     if run_path:
         run.save(run_path)
     if items_path:

@@ -6,7 +6,6 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,7 +13,7 @@ import numpy as np
 
 from viqar_eval.data.records import Field, Item, Reading
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath, atomic_write, read_bytes
+from viqar_eval.files import RUN_FILE, StrPath, atomic_write, check_outputs, read_bytes
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.plugins import installed_plugins
 from viqar_eval.metrics.registry import find_metric, metric_names
@@ -24,8 +23,6 @@ from viqar_eval.stats.tally import MEAN, Measurement
 FORMAT = 2
 
 _INDEX = "run.json"
-_RUN_HEADER = re.compile(rb"PK\x03\x04.{26}run\.json", re.DOTALL)
-"""Workbooks and PyTorch's checkpoints are zips too, but with another first member."""
 _ROW_TYPE = "<f8"
 
 
@@ -60,7 +57,7 @@ class _StoredRun(_Version):
 
 def write_run_file(path: StrPath, measurements: list[Measurement], **rest: Any) -> None:
     """Takes the fields of a `Run`."""
-    refuse_to_replace_other_files(path)
+    check_outputs([(path, RUN_FILE)])
     distinct = {id(each.rows): each.rows for each in measurements if each.rows is not None}
     members = {key: f"rows/{number}.f64" for number, key in enumerate(distinct)}
     stored = [_stored(each, members.get(id(each.rows))) for each in measurements]
@@ -75,18 +72,8 @@ def write_run_file(path: StrPath, measurements: list[Measurement], **rest: Any) 
         stream.write(packed.getbuffer())
 
 
-def refuse_to_replace_other_files(path: StrPath) -> None:
-    """A slip such as `-o train.jsonl` must not cost the user a file."""
-    target = os.path.realpath(path)
-    if os.path.isfile(target) and Path(target).stat().st_size and not is_saved_run(target):
-        raise InputError(f"will not replace {path}: it is not a saved run")
-
-
 def is_saved_run(source: object) -> bool:
-    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
-        return False
-    with Path(source).open("rb") as stream:
-        return _RUN_HEADER.match(stream.read(64)) is not None
+    return isinstance(source, str | os.PathLike) and os.path.isfile(source) and RUN_FILE.describes(source)
 
 
 def read_run_file(source: StrPath) -> dict[str, Any]:
@@ -98,7 +85,7 @@ def read_run_file(source: StrPath) -> dict[str, Any]:
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, msgspec.DecodeError) as error:
-        problem = "the saved run is damaged" if _RUN_HEADER.match(data) else "this is not a saved run"
+        problem = "the saved run is damaged" if re.match(RUN_FILE.start, data, re.DOTALL) else "this is not a saved run"
         raise InputError(f"{source}: {problem}; `viqar-eval score PREDS REFS -o RUN` writes one") from error
 
 

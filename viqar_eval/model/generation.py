@@ -20,7 +20,7 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import in_batches, pick_device
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.files import StrPath, atomic_write, check_outputs
+from viqar_eval.files import PREDICTIONS_FILE, StrPath, atomic_write, check_outputs
 from viqar_eval.model.checkpoint import LATEST, best_path, load_model
 from viqar_eval.model.features.folder import MANIFEST, Features
 from viqar_eval.model.network.base import ReferenceModel
@@ -81,7 +81,7 @@ def generate(
     if protocol not in ("coco", "nlg-eval"):
         raise InputError(f"protocol must be coco or nlg-eval, not {protocol!r}")
     inputs = [questions, best_path(model), Path(model, LATEST), features and Path(features, MANIFEST)]
-    check_outputs([output], list(inputs))
+    check_outputs([(output, PREDICTIONS_FILE)], inputs)
     asked = read_questions(questions, images, where)
     if fspath(model).startswith(HUB_PREFIX):
         if beam > 1 or drafts or attention or shuffle_images:

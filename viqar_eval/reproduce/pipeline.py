@@ -9,7 +9,7 @@ from viqar_eval import progress
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.errors import InputError, counted, require_extra
 from viqar_eval.evaluation.options import Options, Plan
-from viqar_eval.files import StrPath, check_outputs
+from viqar_eval.files import TABLES_FILE, StrPath, check_outputs
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.reproduce import tables
 from viqar_eval.reproduce.lengths import length_table, read_dataset
@@ -59,7 +59,7 @@ def reproduce_tables(
     options: Options = {"protocol": recipe.protocol, "device": device}
     names = list(resolve_metrics(metrics or recipe.metrics, Plan.of(options).settings))
     files = [items, refs, captions, *(predictions or {}).values(), *(datasets or {}).values()]
-    check_outputs([folder / name for name in OUTPUTS], list(files))
+    check_outputs([(folder / name, TABLES_FILE) for name in OUTPUTS], files)
     others = {name: read_dataset(path) for name, path in (datasets or {}).items()}
 
     if predictions:

@@ -12,7 +12,7 @@ from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import read_references
 from viqar_eval.data.tables import read_table
 from viqar_eval.errors import InputError
-from viqar_eval.files import atomic_write, check_outputs
+from viqar_eval.files import WORKING_FILE, atomic_write, check_outputs
 from viqar_eval.model.questions import read_questions
 
 
@@ -26,7 +26,7 @@ class Splits(NamedTuple):
 def split_by_image(source: Path, test: Path | None, share: float, folder: Path) -> Splits:
     """Hold out `share` of the images for development, and as many again for testing unless `test` is given."""
     splits = Splits(folder / "train.jsonl", folder / "dev.jsonl", test or folder / "test.jsonl")
-    check_outputs(list(splits[: 2 if test else 3]), [source, test])
+    check_outputs([(path, WORKING_FILE) for path in splits[: 2 if test else 3]], [source, test])
     for path in filter(None, (source, test)):
         _require_texts(path)
     names = [question.picture.name for question in read_questions(source)]

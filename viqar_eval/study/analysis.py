@@ -10,7 +10,7 @@ import msgspec
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.files import StrPath, atomic_write, check_outputs
+from viqar_eval.files import RATED_FILE, StrPath, atomic_write, check_outputs
 from viqar_eval.report.grid import Grid
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study import evidence, turing
@@ -61,7 +61,7 @@ def analyse_study(
     key = load_key(study)
     folder = Path(study) if Path(study).is_dir() else Path(study).parent
     files = _list_files(ratings or [folder / RATINGS_FOLDER])
-    check_outputs([rated], [study, folder / KEY_FILE, *files])
+    check_outputs([(rated, RATED_FILE)], [study, folder / KEY_FILE, *files])
 
     notes: list[str] = []
     judgements = [each for path, export in _latest(files, key, notes) for each in _unblind(path, export, key, notes)]

@@ -16,7 +16,7 @@ from viqar_eval.evaluation.measuring import measure_systems
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.pairing import name_systems
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
-from viqar_eval.files import StrPath, check_outputs
+from viqar_eval.files import PLOT_FILE, StrPath, check_outputs
 from viqar_eval.metrics.base import Floats, Metric
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
 from viqar_eval.stats.resampling import Indices, Resampling
@@ -69,7 +69,7 @@ def correlate(
     is_several = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
     sources = cast(Sequence[Source], rated if is_several else [rated])
     names = name_systems(sources) if is_several else [""]
-    check_outputs([plot], [*sources, refs])
+    check_outputs([(plot, PLOT_FILE)], [*sources, refs])
     texts = [text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name)]
     groups = _group(texts, plan.by)
     if plot:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.files import PLOT_FILE, StrPath, atomic_write, check_outputs
 from viqar_eval.report.grid import printable
 from viqar_eval.study.coefficients import Statistic
 from viqar_eval.study.correlation import Correlation, Group
@@ -29,6 +29,7 @@ def require_drawable(path: StrPath, groups: int) -> None:
 def save_plot(correlation: Correlation, path: StrPath) -> None:
     groups, metrics = correlation.groups, list(correlation.signatures)
     require_drawable(path, len(groups))
+    check_outputs([(path, PLOT_FILE)])
     across = min(len(groups), _PANELS_ACROSS)
     down = -(-len(groups) // across)
     figure = Figure(figsize=(1.6 + 2.6 * across, 0.5 + down * (0.8 + 0.32 * len(metrics))), layout="constrained")

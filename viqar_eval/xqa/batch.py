@@ -13,7 +13,7 @@ from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath, check_outputs
 from viqar_eval.xqa.attention import NO_ATTENTION
 from viqar_eval.xqa.explainer import Explainer, ExplainOptions
-from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, suffix_of
+from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, kind_of
 from viqar_eval.xqa.query import GraphSource, Query
 from viqar_eval.xqa.questions import Questions
 from viqar_eval.xqa.resuming import Resumable
@@ -47,12 +47,11 @@ def explain_batch(
     """
     explainer = Explainer.of(options)
     outputs = [output] if isinstance(output, str | os.PathLike) else list(output)
-    for path in outputs:
-        suffix_of(path, many=True)
+    kinds = [(path, kind_of(path, many=True)) for path in outputs]
     if limit is not None and limit < 1:
         raise InputError("limit must be at least 1")
     questions = Questions(source, scene_graph, limit)
-    check_outputs([*outputs], [*questions.files])
+    check_outputs(kinds, questions.files)
 
     batch, resumable = _Batch(questions, explainer), Resumable(explainer)
     batch.read(ignored=["answer"] * own_answers + ["heatmap"] * (explainer.attention == NO_ATTENTION))

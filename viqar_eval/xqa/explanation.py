@@ -6,11 +6,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from PIL import Image
+from PIL import ExifTags, Image
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.files import StrPath, atomic_write, check_outputs, write_text
+from viqar_eval.files import (
+    EXPLANATIONS_FILE,
+    PAGE_FILE,
+    PICTURE_FILE,
+    FileKind,
+    StrPath,
+    atomic_write,
+    check_outputs,
+    write_text,
+)
 from viqar_eval.report.grid import Grid
 from viqar_eval.xqa.finding import Finding
 from viqar_eval.xqa.graph import Box
@@ -21,7 +30,7 @@ FORMAT = 1
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _JPEG_QUALITY = 85
-_OTHER_SUFFIXES = (".html", ".jsonl")
+_OTHER_KINDS = {".html": PAGE_FILE, ".jsonl": EXPLANATIONS_FILE}
 _DIGITS = 6
 _PREVIEWED = 10
 
@@ -67,10 +76,12 @@ class Explanation(Finding, Tabular):
 
     def save(self, path: StrPath) -> None:
         """Write a picture (.png, .jpg), a page (.html) or a predictions file (.jsonl)."""
-        check_outputs([path], [*self.query.files])
-        if kind := _PICTURE_FORMATS.get(suffix_of(path, many=False)):
+        check_outputs([(path, kind_of(path, many=False))], self.query.files)
+        if kind := _PICTURE_FORMATS.get(Path(path).suffix.lower()):
+            mark = Image.Exif()  # Tells it from a photograph, which is never replaced.
+            mark[ExifTags.Base.Software] = "viqar-eval"
             with atomic_write(path) as stream:
-                self.to_image().save(stream, kind, quality=_JPEG_QUALITY)
+                self.to_image().save(stream, kind, quality=_JPEG_QUALITY, exif=mark)
         else:
             Explanations([self], self.notes).save(path)
 
@@ -117,7 +128,8 @@ class Explanations(Tabular):
 
     def save(self, path: StrPath) -> None:
         """Write a predictions file (.jsonl) or a page (.html)."""
-        if suffix_of(path, many=True) == ".html":
+        check_outputs([(path, kind := kind_of(path, many=True))])
+        if kind is PAGE_FILE:
             from viqar_eval.xqa.page import explanations_page
 
             write_text(path, explanations_page(self.items, self.notes, self.failures))
@@ -133,12 +145,12 @@ class Explanations(Tabular):
         return f"<p>{self!r}</p>{Tabular._repr_html_(Explanations(self.items[:_PREVIEWED], []))}"
 
 
-def suffix_of(path: StrPath, many: bool) -> str:
-    """The suffix that picks an output's format. Call it before the work, to refuse a wrong one early."""
-    known = _OTHER_SUFFIXES if many else (*_PICTURE_FORMATS, *_OTHER_SUFFIXES)
+def kind_of(path: StrPath, many: bool) -> FileKind:
+    """What an output's suffix asks for."""
+    known = [*_OTHER_KINDS] if many else [*_PICTURE_FORMATS, *_OTHER_KINDS]
     if (suffix := Path(path).suffix.lower()) not in known:
         raise InputError(f"cannot write {path}: its name must end in {', '.join(known[:-1])} or {known[-1]}")
-    return suffix
+    return _OTHER_KINDS.get(suffix, PICTURE_FILE)
 
 
 def _rounded(box: Box) -> list[float]:

@@ -5,7 +5,7 @@ import click
 
 import viqar_eval
 from viqar_eval.cli import options, output
-from viqar_eval.files import check_outputs, write_text
+from viqar_eval.files import JUNIT_FILE, SUMMARY_FILE, check_outputs, write_text
 
 
 def _parse_tolerances(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
@@ -54,7 +54,7 @@ def command(
         viqar_eval.accept(run, baseline)
         output.say("note", f"{baseline} is now a copy of {run}")
         return
-    check_outputs([junit, summary], [run, baseline])
+    check_outputs([(junit, JUNIT_FILE), (summary, SUMMARY_FILE)], [run, baseline])
     gate = viqar_eval.check(run, baseline, **options.given(rest))
     if junit:
         write_text(junit, to_junit(gate))

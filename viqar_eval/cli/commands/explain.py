@@ -88,11 +88,10 @@ def command(
 
 def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_name: str, chosen: Any) -> None:
     from viqar_eval.report.grid import printable
-    from viqar_eval.xqa.explanation import suffix_of
+    from viqar_eval.xqa.explanation import kind_of
 
-    check_outputs([*outputs], [image, chosen.get("scene_graph"), chosen.get("heatmap")])
-    for path in outputs:
-        suffix_of(path, many=False)
+    kinds = [(path, kind_of(path, many=False)) for path in outputs]
+    check_outputs(kinds, [image, chosen.get("scene_graph"), chosen.get("heatmap")])
     explanation = viqar_eval.explain(image, question, **chosen)
     for path in outputs:
         explanation.save(path)

@@ -44,7 +44,7 @@ def command(
     from viqar_eval.report.scores import run_grids
 
     inputs = [predictions, *references, *rest["item_scores"].values()]
-    output.check_run_outputs(run_path, [items_path], inputs, rest["metrics"])
+    output.check_run_outputs(run_path, items_path, inputs, rest["metrics"])
     run = viqar_eval.score(
         predictions, references[0] if len(references) == 1 else _existing(references), **options.given(rest)
     )

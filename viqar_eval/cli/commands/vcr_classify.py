@@ -42,7 +42,7 @@ def command(
     from viqar_eval.report.grid import to_csv
     from viqar_eval.report.scores import run_grids
 
-    output.check_run_outputs(run_path, [items_path, leaderboard], [predictions, vcr], rest["metrics"])
+    output.check_run_outputs(run_path, items_path, [predictions, vcr], rest["metrics"], leaderboard)
     run = viqar_eval.vcr_classify(predictions, vcr, **options.given(rest))
     output.write_run(run, run_path, items_path)
     output.show(run, format_name, lambda: run_grids(run))

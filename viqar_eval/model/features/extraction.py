@@ -17,7 +17,7 @@ from viqar_eval.assets.hub import fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import load_image
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath, check_outputs
+from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
 from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively
 from viqar_eval.model.features.bottom_up import BottomUp
@@ -60,7 +60,7 @@ def extract_features(
     extraction = _extraction(settings, bool(bottom_up), captioner)
     paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
     folder = Path(output)
-    check_outputs([folder / MANIFEST, folder / CHECKSUMS], [*paths, captions])
+    check_outputs([(folder / name, WORKING_FILE) for name in (MANIFEST, CHECKSUMS)], [*paths, captions])
     asked = [question for path in paths for question in read_questions(path, images, where)]
     if not (pictures := _distinct_pictures(asked)):
         raise InputError("give at least one file of questions")

@@ -14,7 +14,7 @@ from viqar_eval.data.references import read_references
 from viqar_eval.encoders.device import has_bf16, within_memory
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
-from viqar_eval.files import StrPath, check_outputs
+from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model import checkpoint
 from viqar_eval.model.config import Config, configure, differences
 from viqar_eval.model.features.array_files import exclusively
@@ -58,7 +58,7 @@ def train(
     config, stored, folder = configure(variant, **settings), Features(features), Path(output)
     if save_every < 1 or precision not in ("auto", "fp32", "bf16"):
         raise InputError("save_every must be at least 1, and precision auto, fp32 or bf16")
-    check_outputs([folder / name for name in OUTPUTS], [questions, val])
+    check_outputs([(folder / name, WORKING_FILE) for name in OUTPUTS], [questions, val])
     asked, items = _read_examples(questions, stored, config)
     validation = _Validation(val, stored, config) if val else None
     data = _digest(asked, items, stored, config)

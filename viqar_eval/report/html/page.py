@@ -14,7 +14,7 @@ from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.evaluation.run import Run, load_run
-from viqar_eval.files import StrPath, check_outputs
+from viqar_eval.files import PAGE_FILE, StrPath, check_outputs
 from viqar_eval.report.comparisons import difference_grids
 from viqar_eval.report.grid import Cell, Grid, printable
 from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns, rightly_answered
@@ -72,7 +72,7 @@ def write_report(
         raise InputError(f"give {counted(len(runs), 'different name')}, one for each run")
     if not image_budget >= 0:
         raise InputError("the image budget is a number of megabytes, and cannot be negative")
-    check_outputs([output], list(runs))
+    check_outputs([(output, PAGE_FILE)], runs)
     if Path(output).suffix.lower() not in (".html", ".htm", ""):  # As in `report -o old.run new.run`.
         raise InputError(f"will not write {output}: the page's name must end in .html")
     folder = None if images is None else ImageFolder(images)
