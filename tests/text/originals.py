@@ -28,6 +28,16 @@ def meteor_tokens(texts):
     return [_words(line.lower()) for line in output]
 
 
+def language_independent_meteor(predictions, references, folder):
+    """The item scores, then the corpus score. Every item has the same number of references."""
+    files = {folder / "predictions": predictions, folder / "references": [text for each in references for text in each]}
+    for path, lines in files.items():
+        path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    options = ["-l", "other", "-lower", "-r", str(len(references[0]))]
+    output = "\n".join(_java(METEOR_JAR, ["Meteor", *files, *options]))
+    return [float(value) for value in re.findall(r"(?:Segment \d+|Final) score:\s+(\S+)", output)]
+
+
 def meteor_prefix_lines():
     with zipfile.ZipFile(METEOR_JAR) as jar:
         return jar.read("nonbreaking/english.prefixes").decode().splitlines()
@@ -39,12 +49,16 @@ def _next_line(text):
 
 
 def _run(jar, arguments, lines):
+    output = _java(jar, arguments, lines)
+    assert len(output) == len(lines)
+    return output
+
+
+def _java(jar, arguments, lines=()):
     command = ["java", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Duser.language=en", "-cp", jar]
     given = "".join(f"{line}\n" for line in lines).encode()
     result = subprocess.run([*command, *arguments], input=given, capture_output=True, check=True)
-    output = re.split("\r?\n", result.stdout.decode())[:-1]
-    assert len(output) == len(lines)
-    return output
+    return re.split("\r?\n", result.stdout.decode())[:-1]
 
 
 def _words(line):

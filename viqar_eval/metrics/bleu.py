@@ -12,9 +12,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from viqar_eval.jit import in_parallel, kernel, subroutine
-from viqar_eval.metrics.base import Floats, Metric
+from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.words import ORDERS, Ngrams, ngram_words, ngrams_in, ngrams_of
+from viqar_eval.metrics.words import ORDERS, LexicalMetric, Ngrams, ngram_words, ngrams_in, ngrams_of
 from viqar_eval.text.ragged import Ids, Ragged
 
 # The columns of a row. MATCHED and PREDICTED each begin a run of one column per order.
@@ -31,16 +31,15 @@ class _Counts(NamedTuple):
     allowed: Ids
 
 
-class Bleu(Metric):
+class Bleu(LexicalMetric):
     order: ClassVar[int]
-    uses_protocol = True
 
     @property
     def rows_key(self) -> Hashable:
         return Bleu, self.settings
 
     def measure(self, batch: Batch, context: None) -> Floats:
-        trie, ngrams = ngrams_of(ngram_words(batch.texts, self.settings.protocol))
+        trie, ngrams = ngrams_of(ngram_words(batch.texts, self.tokenisation))
         rows = np.zeros((len(batch), PREDICTED + ORDERS))
 
         def count(start: int, stop: int) -> None:

@@ -21,9 +21,9 @@ from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import read_table
 from viqar_eval.errors import UndefinedScoreError
 from viqar_eval.jit import in_parallel, kernel, subroutine
-from viqar_eval.metrics.base import Floats, Metric, Settings, mean_rows
+from viqar_eval.metrics.base import Floats, Settings, mean_rows
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.words import ORDERS, Ngrams, ngram_words, ngrams_in, ngrams_of
+from viqar_eval.metrics.words import ORDERS, LexicalMetric, Ngrams, ngram_words, ngrams_in, ngrams_of
 from viqar_eval.text.ragged import Ids, Ragged
 from viqar_eval.text.trie import Trie, translate
 
@@ -46,17 +46,17 @@ class _Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cider(Metric):
+class Cider(LexicalMetric):
     name = "cider"
     summary = "TF-IDF similarity of n-grams, from 0 to 10"
     bounds = (0.0, 10.0)
-    uses_protocol = True
 
     idf: str | None = None
     """A reference file to take the IDF from, in place of the references being scored."""
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {} if self.idf is None else {"idf": self._read(self.idf).digest()}
+        corpus = {} if self.idf is None else {"idf": self._read(self.idf).digest()}
+        return {**super().fingerprint(), **corpus}
 
     @property
     def reads_corpus(self) -> bool:
@@ -73,7 +73,7 @@ class Cider(Metric):
             raise UndefinedScoreError(
                 "with a single item every n-gram weighs 0; take the IDF from a larger corpus with cider:idf=FILE"
             )
-        tokens = ngram_words(corpus.texts, self.settings.protocol)
+        tokens = ngram_words(corpus.texts, self.tokenisation)
         trie, ngrams = ngrams_of(tokens)
         frequency, last_seen = np.zeros((2, len(trie.edges)), np.int32)
         _count_documents(ngrams, corpus.references, frequency, last_seen)
@@ -82,7 +82,7 @@ class Cider(Metric):
         return Rarity(vocabulary, trie, (logarithms[-1] - logarithms)[frequency])
 
     def measure(self, batch: Batch, context: Rarity) -> Floats:
-        tokens = ngram_words(batch.texts, self.settings.protocol)
+        tokens = ngram_words(batch.texts, self.tokenisation)
         trie, ngrams = ngrams_of(tokens)
         idf = context.idf
         if trie is not context.trie:

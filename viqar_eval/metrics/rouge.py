@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from viqar_eval.jit import in_parallel, kernel, subroutine
-from viqar_eval.metrics.base import Floats, Metric, mean_rows, share
+from viqar_eval.metrics.base import Floats, mean_rows, share
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.words import tokenisers
+from viqar_eval.metrics.words import TOKENISERS, LexicalMetric
 from viqar_eval.text.ragged import Ids, Ragged
 
 BETA = 1.2
@@ -23,13 +23,12 @@ _ONES = (1 << _BITS) - 1
 Bits = NDArray[np.int64]
 
 
-class RougeL(Metric):
+class RougeL(LexicalMetric):
     name = "rouge-l"
     summary = "F-measure of the longest common subsequence"
-    uses_protocol = True
 
     def measure(self, batch: Batch, context: None) -> Floats:
-        tokens = batch.texts.tokens(*tokenisers(self.settings.protocol))
+        tokens = batch.texts.tokens(*TOKENISERS[self.tokenisation])
         sentences, (predictions, references) = tokens.sentences, batch.pairs()
         common = np.zeros(len(references))
 

@@ -1,16 +1,21 @@
-"""The words that the lexical metrics see under each protocol."""
+"""The words that the lexical metrics see under each protocol, and in each language."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from viqar_eval.jit import view
-from viqar_eval.metrics.base import Protocol
-from viqar_eval.text import ptb
+from viqar_eval.metrics.base import Metric, Protocol
+from viqar_eval.text import ptb, unspaced
 from viqar_eval.text.ragged import Ids, Offsets
-from viqar_eval.text.tokens import Texts, Tokeniser, Tokens
+from viqar_eval.text.tokens import Texts, Tokeniser, Tokens, WordByWord
 from viqar_eval.text.trie import Trie, number_ngrams
 
 ORDERS = 4
+
+Tokenisation = Protocol | Literal["zh-characters"]
+TOKENISERS: dict[Tokenisation, tuple[Tokeniser, ...]] = {"coco": (ptb,), "nlg-eval": (), "zh-characters": (unspaced,)}
+"""What a text passes through after it is split on white space."""
 
 
 class Ngrams(NamedTuple):
@@ -20,27 +25,28 @@ class Ngrams(NamedTuple):
     """The first position of each text."""
 
 
-class _Respaced:
-    """PTB joins `1 1/2` with a no-break space. pycocoevalcap's BLEU and CIDEr split there; its ROUGE-L does not."""
+class LexicalMetric(Metric):
+    """A metric that compares words. Where the references have no spaces, it compares characters."""
 
-    tokenise = staticmethod(str.split)
+    uses_protocol = True
 
-    def stands_alone(self, word: str) -> bool:
-        return True
+    @property
+    def tokenisation(self) -> Tokenisation:
+        return "zh-characters" if self.settings.language == "unspaced" else self.settings.protocol
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {} if self.tokenisation == self.settings.protocol else {"tokens": self.tokenisation}
 
 
-_RESPACED = _Respaced()
+_RESPACED = WordByWord(str.split)
+"""PTB joins `1 1/2` with a no-break space. pycocoevalcap's BLEU and CIDEr split there; its ROUGE-L does not."""
+
 _ngrams: WeakKeyDictionary[Tokens, tuple[Trie, Ngrams]] = WeakKeyDictionary()
 
 
-def tokenisers(protocol: Protocol) -> tuple[Tokeniser, ...]:
-    """`coco` sees PTB tokens; `nlg-eval` sees the text split on white space."""
-    return (ptb,) if protocol == "coco" else ()
-
-
-def ngram_words(texts: Texts, protocol: Protocol) -> Tokens:
-    tokens = texts.tokens(*tokenisers(protocol))
-    return texts.tokens(*tokenisers(protocol), _RESPACED) if "\xa0" in "".join(tokens.words) else tokens
+def ngram_words(texts: Texts, tokenisation: Tokenisation) -> Tokens:
+    tokens = texts.tokens(*TOKENISERS[tokenisation])
+    return texts.tokens(*TOKENISERS[tokenisation], _RESPACED) if "\xa0" in "".join(tokens.words) else tokens
 
 
 def ngrams_of(tokens: Tokens) -> tuple[Trie, Ngrams]:

@@ -1,7 +1,7 @@
 """Texts as interned words. Python touches each word once; all later work is per distinct word, or compiled."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, count, pairwise, repeat
@@ -19,6 +19,16 @@ class Tokeniser(Protocol):
 
     def stands_alone(self, word: str) -> bool:
         """True only if a text made of such words can be tokenised one word at a time."""
+
+
+@dataclass(frozen=True)
+class WordByWord:
+    """A tokeniser that never looks at a word's neighbours."""
+
+    tokenise: Callable[[str], list[str]]
+
+    def stands_alone(self, word: str) -> bool:
+        return True
 
 
 def numbering() -> defaultdict[Key, int]:

@@ -6,12 +6,11 @@ import numpy as np
 
 from viqar_eval.errors import InputError
 from viqar_eval.jit import in_parallel, kernel, subroutine
-from viqar_eval.metrics.base import Protocol
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.meteor.candidates import EXACT, MAX_CANDIDATES, Candidates, Sentence, list_candidates
-from viqar_eval.metrics.meteor.lexicon import Words, load_lexicon
+from viqar_eval.metrics.meteor.lexicon import EmptyLexicon, Words, load_lexicon
 from viqar_eval.metrics.meteor.search import NOTHING, Beam, search
-from viqar_eval.metrics.words import tokenisers
+from viqar_eval.metrics.words import TOKENISERS, Tokenisation
 from viqar_eval.text.ragged import Ids, Ragged, offsets_of
 from viqar_eval.text.tokens import Tokens
 
@@ -38,6 +37,7 @@ class Alignments(NamedTuple):
     prediction: Side
     reference: Side
     chunks: Ids
+    is_english: bool
 
 
 class _Corpus(NamedTuple):
@@ -47,9 +47,9 @@ class _Corpus(NamedTuple):
     paraphrases: Ragged
 
 
-def align(batch: Batch, protocol: Protocol = "coco") -> Alignments:
-    lexicon = load_lexicon()
-    tokens = batch.texts.tokens(*tokenisers(protocol), lexicon.normaliser)
+def align(batch: Batch, tokenisation: Tokenisation = "coco", is_english: bool = True) -> Alignments:
+    lexicon = load_lexicon() if is_english else EmptyLexicon()
+    tokens = batch.texts.tokens(*TOKENISERS[tokenisation], lexicon.normaliser)
     words = lexicon.describe(tokens.words)
     corpus = _Corpus(tokens.sentences, lexicon.find_phrases(tokens), words, lexicon.paraphrases)
     prediction, reference = (_unmatched(texts, tokens.sentences) for texts in batch.pairs())
@@ -63,7 +63,7 @@ def align(batch: Batch, protocol: Protocol = "coco") -> Alignments:
 
     in_parallel(len(chunks), work)
     _refuse(batch, np.flatnonzero(chunks == _TOO_MANY).tolist())
-    return Alignments(tokens, prediction, reference, chunks)
+    return Alignments(tokens, prediction, reference, chunks, is_english)
 
 
 def _have_too_many_equal_words(tokens: Tokens, predictions: Ids, references: Ids) -> list[int]:

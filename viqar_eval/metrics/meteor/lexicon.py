@@ -13,7 +13,7 @@ from viqar_eval.assets import meteor_files
 from viqar_eval.assets.cache import Arrays, cached_arrays
 from viqar_eval.text.meteor_normaliser import Normaliser
 from viqar_eval.text.ragged import Ids, Ragged, offsets_of
-from viqar_eval.text.tokens import Tokens, numbering
+from viqar_eval.text.tokens import Tokens, WordByWord, numbering
 from viqar_eval.text.trie import Trie, find_ngrams, number_phrases
 
 LONGEST_PHRASE = 7
@@ -77,6 +77,22 @@ class Lexicon:
                 if word.endswith(suffix) and (base := word.removesuffix(suffix) + ending) in self._listed:
                     return [word, base]
         return [word]
+
+
+class EmptyLexicon:
+    """For the language-independent mode, where two words match only if they are equal in lower case."""
+
+    normaliser = WordByWord(lambda word: [word.lower()])
+    # Read-only like the index, so that one compiled kernel serves both.
+    paraphrases = Ragged(np.frombuffer(b"", np.int32), np.frombuffer(bytes(8), np.int64))
+
+    def describe(self, words: list[str]) -> Words:
+        spellings = Ragged(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1))
+        nothing = Ragged(np.zeros(0, np.int32), np.zeros(len(words) + 1, np.int64))
+        return Words(np.zeros(len(words), bool), (spellings, nothing, nothing))
+
+    def find_phrases(self, tokens: Tokens) -> Ids:
+        return np.zeros((len(tokens.sentences.values), 1), np.int32)
 
 
 @cache
