@@ -1,6 +1,5 @@
 """`analyse_study`: from the raters' files to the papers' tables."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study import evidence, turing
 from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.judgements import Figures, Judgement, by_sample
-from viqar_eval.study.key import KEY_FILE, RATINGS_FOLDER, Export, Key, load_export, load_key
+from viqar_eval.study.key import KEY_FILE, RATINGS_FOLDER, Export, Key, latest_exports, load_key
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +63,9 @@ def analyse_study(
     check_outputs([(rated, RATED_FILE)], [study, folder / KEY_FILE, *files])
 
     notes: list[str] = []
-    judgements = [each for path, export in _latest(files, key, notes) for each in _unblind(path, export, key, notes)]
+    judgements = [
+        each for path, export in latest_exports(files, key, notes) for each in _unblind(path, export, key, notes)
+    ]
     if not judgements:
         raise InputError("no rater has finished a screen yet")
     raters = {each.rater for each in judgements}
@@ -91,42 +92,12 @@ def _list_files(sources: Sequence[StrPath]) -> list[Path]:
     return files
 
 
-def _latest(files: Sequence[Path], key: Key, notes: list[str]) -> list[tuple[Path, Export]]:
-    """One file for each rater. A rater may have saved along the way, so a file that only adds to another wins."""
-    by_rater = defaultdict(list)
-    for path in files:
-        export = load_export(path)
-        if export.study != key.study or export.rater not in key.sheets:
-            raise InputError(f"{path}: these ratings belong to another study ({export.study}, not {key.study})")
-        by_rater[export.rater].append((path, export))
-
-    latest = []
-    for rater, saved in sorted(by_rater.items()):
-        path, fullest = max(saved, key=lambda each: len(_given(each[1])))
-        for other, export in saved:
-            if not _given(export) <= _given(fullest):
-                raise InputError(f"{path} and {other} hold different ratings by {rater}; keep only one of them")
-        if len(saved) > 1:
-            notes.append(f"{rater} has {len(saved)} files that agree; the fullest is used, {path.name}")
-        latest.append((path, fullest))
-    return latest
-
-
-def _given(export: Export) -> set[tuple[int, int, int]]:
-    return {
-        (screen, prompt, value)
-        for screen, values in enumerate(export.ratings)
-        for prompt, value in enumerate(values)
-        if value is not None
-    }
-
-
 def _unblind(path: Path, export: Export, key: Key, notes: list[str]) -> list[Judgement[Any]]:
     numbers = key.sheets[export.rater]
     prompts = [key.samples[number].screen().prompts for number in numbers]
     if list(map(len, export.ratings)) != list(map(len, prompts)):
         raise InputError(f"{path}: its screens are not those of {export.rater}'s page")
-    for screen, prompt, value in sorted(_given(export)):
+    for screen, prompt, value in sorted(export.given):
         scale = prompts[screen][prompt].scale
         if not scale.lowest <= value <= scale.highest:
             raise InputError(f"{path}, screen {screen + 1}: {value} is not from {scale.lowest} to {scale.highest}")

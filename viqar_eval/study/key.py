@@ -1,5 +1,7 @@
 """A study's key, which says who wrote what, and the files of ratings that its pages export."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,6 +39,16 @@ class Export(_Stored, frozen=True):
     ratings: list[list[int | None]]
     """For each screen and each of its prompts."""
 
+    @property
+    def given(self) -> set[tuple[int, int, int]]:
+        """Each rating, after its screen and its prompt."""
+        return {
+            (screen, prompt, value)
+            for screen, values in enumerate(self.ratings)
+            for prompt, value in enumerate(values)
+            if value is not None
+        }
+
 
 Stored = TypeVar("Stored", bound=_Stored)
 
@@ -53,8 +65,25 @@ def load_key(study: StrPath) -> Key:
     return key
 
 
-def load_export(path: StrPath) -> Export:
-    return _load(path, Export, "a file of ratings, as the rating page saves them")
+def latest_exports(files: Sequence[Path], key: Key, notes: list[str]) -> list[tuple[Path, Export]]:
+    """One file for each rater. A rater may have saved along the way, so a file that only adds to another wins."""
+    by_rater = defaultdict(list)
+    for path in files:
+        export = _load(path, Export, "a file of ratings, as the rating page saves them")
+        if export.study != key.study or export.rater not in key.sheets:
+            raise InputError(f"{path}: these ratings belong to another study ({export.study}, not {key.study})")
+        by_rater[export.rater].append((path, export))
+
+    latest = []
+    for rater, saved in sorted(by_rater.items()):
+        path, fullest = max(saved, key=lambda each: len(each[1].given))
+        for other, export in saved:
+            if not export.given <= fullest.given:
+                raise InputError(f"{path} and {other} hold different ratings by {rater}; keep only one of them")
+        if len(saved) > 1:
+            notes.append(f"{rater} has {len(saved)} files that agree; the fullest is used, {path.name}")
+        latest.append((path, fullest))
+    return latest
 
 
 def _load(path: StrPath, kind: type[Stored], description: str) -> Stored:
