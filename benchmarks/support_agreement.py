@@ -18,7 +18,7 @@ from viqar_eval.metrics.base import Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import SETS, resolve_metrics
 from viqar_eval.metrics.support import Support
-from viqar_eval.metrics.support.verdicts import WEIGHTS, Parts, Verdict
+from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, Parts
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.stats.tally import Tally
@@ -29,7 +29,7 @@ FOLDS = 10
 KPQA_FILES = ["marco_all.csv", "nrqa_mhpgm.csv"]
 RIVALS = ",".join(name for name in SETS["hub"] if name != "support" and not name.startswith("bleu"))
 
-Verdicts = Sequence[Sequence[Verdict]]
+Verdicts = Sequence[Sequence[ClaimVerdict]]
 
 
 def fit(parts: np.ndarray, ratings: np.ndarray, datasets: np.ndarray) -> Parts:
@@ -132,7 +132,7 @@ def main() -> None:
         text for name in KPQA_FILES for text in sample(read_rated(arguments.data / "rated" / name), arguments.kpqa)
     ]
     verdicts = verdicts_of(answers)
-    scores = np.array([max(map(Verdict.score, entry)) for entry in verdicts])
+    scores = np.array([max(map(ClaimVerdict.score, entry)) for entry in verdicts])
     print(table("KPQA, with the weights in use", answers, verdicts, scores, arguments.against))
 
 

@@ -34,7 +34,7 @@ def offer(server, monkeypatch):
             for file, content in files.items()
         )
         assets.append(inventory.Asset(name, Download(name, name, tuple(remote))))
-        return assets[-1].store
+        return assets[-1].files
 
     return add
 

@@ -92,7 +92,7 @@ def test_every_model_that_the_source_names_is_pinned():
     owners = "|".join({repo.partition("/")[0] for repo in PINNED})
     source = "".join(path.read_text() for path in Path(viqar_eval.__file__).parent.rglob("*.py"))
     named = set(re.findall(rf' = "(?:hf:)?((?:{owners})/[\w.-]+)"', source))
-    listed = {each.store.repo for each in ASSETS if isinstance(each.store, HubRepository) and not each.store.filename}
+    listed = {each.files.repo for each in ASSETS if isinstance(each.files, HubRepository) and not each.files.filename}
     assert "openai-community/gpt2" in named
     assert named | listed <= PINNED.keys()
 

@@ -6,7 +6,7 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.support.claims import Claim, claims_of
-from viqar_eval.metrics.support.verdicts import Parts, Verdict
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
 
 WET = Claim("", "The sky is dark.", "Why is person1 running?", "person1 wants to stay dry.")
 HALVES = Parts(0.5, 0.5, 0.5)
@@ -25,7 +25,7 @@ HALVES = Parts(0.5, 0.5, 0.5)
     ],
 )
 def test_the_reference_scores_one_and_an_echo_is_halved(prediction, expected):
-    assert Verdict(WET._replace(prediction=prediction), HALVES).score() == pytest.approx(expected)
+    assert ClaimVerdict(WET._replace(prediction=prediction), HALVES).score() == pytest.approx(expected)
 
 
 def test_an_answer_may_be_made_of_its_questions_words():
@@ -33,7 +33,7 @@ def test_an_answer_may_be_made_of_its_questions_words():
 
 
 def test_a_reference_that_repeats_the_answer_can_still_be_matched():
-    assert Verdict(Claim("It is wet.", "It is wet.", "Why?", "It is wet."), HALVES).score() == 1
+    assert ClaimVerdict(Claim("It is wet.", "It is wet.", "Why?", "It is wet."), HALVES).score() == 1
 
 
 def test_a_rationale_is_judged_against_the_commonest_answer_and_each_distinct_reference():

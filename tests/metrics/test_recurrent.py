@@ -14,7 +14,7 @@ import viqar_eval
 from viqar_eval.assets import digests
 from viqar_eval.encoders import recurrent
 from viqar_eval.encoders.memo import RECENT
-from viqar_eval.encoders.pickled_rows import read_rows
+from viqar_eval.encoders.skipthought import read_rows
 from viqar_eval.metrics.recurrent import LONGEST_TEXT
 
 PREDICTIONS = ["A man is riding a brown horse.", "A man is riding", "She does not know qzxv.", "red"]

@@ -9,12 +9,12 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassificati
 import viqar_eval
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.data.records import Item
-from viqar_eval.encoders.judge import load_judge
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser
+from viqar_eval.encoders.t5 import load_judge
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.support.claims import Claim
-from viqar_eval.metrics.support.verdicts import Parts, Verdict
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
 from viqar_eval.study.rated import RatedText
 
 ITEM = {"question": "why is person1 running", "answer": "to stay dry", "rationale": "it is raining"}
@@ -132,7 +132,7 @@ def test_fitting_recovers_known_weights_despite_lenient_raters():
         for index, (lenient, rating) in enumerate(zip(is_lenient, ratings, strict=True))
     ]
     scores, weights = support_agreement.cross_validate(
-        texts, [[Verdict(Claim("p", "r"), Parts(*row))] for row in parts]
+        texts, [[ClaimVerdict(Claim("p", "r"), Parts(*row))] for row in parts]
     )
     assert weights == pytest.approx((0.2, 0.3, 0.5))
     assert scores == pytest.approx(ratings - is_lenient)

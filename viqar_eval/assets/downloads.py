@@ -32,7 +32,7 @@ class RemoteFile(NamedTuple):
     """If so, it is unpacked into a folder called `name`."""
 
 
-class _Stored(msgspec.Struct):
+class _ReceivedFile(msgspec.Struct):
     size: int
     sha256: str
 
@@ -40,7 +40,7 @@ class _Stored(msgspec.Struct):
 class _Receipt(msgspec.Struct):
     """What has arrived whole: for each remote file, the files that it became."""
 
-    files: dict[str, dict[str, _Stored]] = {}
+    files: dict[str, dict[str, _ReceivedFile]] = {}
     format: Literal[1] = 1
 
 
@@ -97,7 +97,7 @@ class Download:
                     with atomic_write(self.folder / _RECEIPT) as stream:
                         stream.write(msgspec.json.encode(receipt))
 
-    def _download(self, file: RemoteFile) -> dict[str, _Stored]:
+    def _download(self, file: RemoteFile) -> dict[str, _ReceivedFile]:
         staging = self.folder / "partial"
         shutil.rmtree(staging, ignore_errors=True)  # What a killed download left.
         staging.mkdir()
@@ -107,7 +107,7 @@ class Download:
                 arrived = _unpack(arrived)
             paths = sorted(filter(Path.is_file, staging.rglob("*")))
             stored = {
-                path.relative_to(staging).as_posix(): _Stored(path.stat().st_size, sha256(path)) for path in paths
+                path.relative_to(staging).as_posix(): _ReceivedFile(path.stat().st_size, sha256(path)) for path in paths
             }
             shutil.rmtree(self.folder / file.name, ignore_errors=True)
             arrived.replace(self.folder / file.name)
@@ -119,7 +119,7 @@ class Download:
             shutil.rmtree(staging)
         return stored
 
-    def _is_intact(self, stored: dict[str, _Stored], thorough: bool) -> bool:
+    def _is_intact(self, stored: dict[str, _ReceivedFile], thorough: bool) -> bool:
         return all(
             (path := self.folder / name).is_file()
             and path.stat().st_size == expected.size

@@ -17,7 +17,7 @@ from torch.nn import functional
 from viqar_eval.encoders.device import move
 from viqar_eval.encoders.linear import FastLinear
 from viqar_eval.encoders.network import Packing
-from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.weights import Weights
 
 _WORDS = "embeddings.word_embeddings.weight"
@@ -95,7 +95,7 @@ def shape_of(config: Any) -> Shape | None:
     )
 
 
-class Parts:
+class LayerFactory:
     """Makes layers from the weights, whether those were saved with a head on top or without."""
 
     def __init__(self, weights: Weights, device: torch.device, dtype: torch.dtype) -> None:
@@ -120,12 +120,12 @@ class Parts:
 class Bert:
     """Its linear layers may multiply in a narrower type; attention, sums and norms stay in float32."""
 
-    def __init__(self, shape: Shape, parts: Parts) -> None:
-        self._embeddings = _Embeddings(shape, parts)
-        self._layers = [_Layer(shape, parts, index) for index in range(shape.layers)]
-        self._by_distance = parts.tensor("encoder.relative_attention_bias") if shape.family == "mpnet" else None
+    def __init__(self, shape: Shape, factory: LayerFactory) -> None:
+        self._embeddings = _Embeddings(shape, factory)
+        self._layers = [_Layer(shape, factory, index) for index in range(shape.layers)]
+        self._by_distance = factory.tensor("encoder.relative_attention_bias") if shape.family == "mpnet" else None
 
-    def __call__(self, batch: Sequence[Tokens]) -> list[Tensor]:
+    def __call__(self, batch: Sequence[Subwords]) -> list[Tensor]:
         """For each length of text in the batch, the vectors by text and position."""
         packing = Packing.of(batch)
         bias = None if self._by_distance is None else _relative_bias(self._by_distance, packing.longest)
@@ -136,13 +136,13 @@ class Bert:
 
 
 class _Embeddings:
-    def __init__(self, shape: Shape, parts: Parts) -> None:
-        self._padding_id, self._device = shape.padding_id, parts.device
-        self._words = parts.tensor("embeddings.word_embeddings")
-        self._positions = parts.tensor("embeddings.position_embeddings")
-        self._first_type = parts.tensor("embeddings.token_type_embeddings")[0] if shape.has_types else 0
-        self._norm = parts.norm("embeddings.LayerNorm", shape.epsilon)
-        self._widen = parts.linear("embeddings_project") if shape.has_narrow_embeddings else None
+    def __init__(self, shape: Shape, factory: LayerFactory) -> None:
+        self._padding_id, self._device = shape.padding_id, factory.device
+        self._words = factory.tensor("embeddings.word_embeddings")
+        self._positions = factory.tensor("embeddings.position_embeddings")
+        self._first_type = factory.tensor("embeddings.token_type_embeddings")[0] if shape.has_types else 0
+        self._norm = factory.norm("embeddings.LayerNorm", shape.epsilon)
+        self._widen = factory.linear("embeddings_project") if shape.has_narrow_embeddings else None
 
     def __call__(self, packing: Packing) -> Tensor:
         ids, positions = packing.pack(self._device), packing.pack(self._device, self._positions_of)
@@ -157,15 +157,15 @@ class _Embeddings:
 
 
 class _Layer:
-    def __init__(self, shape: Shape, parts: Parts, index: int) -> None:
+    def __init__(self, shape: Shape, factory: LayerFactory, index: int) -> None:
         names = _FAMILIES[shape.family]
         own = f"{names.layers}.{index}."
         self._heads = shape.heads
-        self._query_key_value = [parts.linear(own + name) for name in names.query_key_value]
-        self._attention_output = parts.linear(own + names.attention_output)
-        self._attention_norm = parts.norm(own + names.attention_norm, shape.epsilon)
-        self._widen, self._narrow = parts.linear(own + names.widen), parts.linear(own + names.narrow)
-        self._output_norm = parts.norm(own + names.output_norm, shape.epsilon)
+        self._query_key_value = [factory.linear(own + name) for name in names.query_key_value]
+        self._attention_output = factory.linear(own + names.attention_output)
+        self._attention_norm = factory.norm(own + names.attention_norm, shape.epsilon)
+        self._widen, self._narrow = factory.linear(own + names.widen), factory.linear(own + names.narrow)
+        self._output_norm = factory.norm(own + names.output_norm, shape.epsilon)
 
     def __call__(self, tokens: Tensor, packing: Packing, bias: Tensor | None) -> Tensor:
         attended = packing.attend((project(tokens) for project in self._query_key_value), self._heads, bias)

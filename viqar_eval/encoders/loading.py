@@ -7,12 +7,17 @@ from functools import lru_cache, wraps
 from threading import RLock
 from typing import ParamSpec, TypeVar
 
+import msgspec
+import numpy as np
+
+from viqar_eval.assets.cache import Arrays, cached_arrays
 from viqar_eval.assets.causes import cause_of
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.errors import InputError, MissingError
 
 Arguments = ParamSpec("Arguments")
 Loaded = TypeVar("Loaded")
+Plan = TypeVar("Plan", bound=msgspec.Struct)
 
 _MODELS_KEPT = 4
 _ONE_LOAD_AT_A_TIME = RLock()
@@ -46,6 +51,23 @@ def reading_model(source: HubModel) -> Iterator[None]:
     repair = "save it again" if source.is_local else f"run `viqar-eval assets fetch hf:{source.identity}`"
     with _ONE_LOAD_AT_A_TIME, reading(source.name, f"pick another model, or if this one is damaged, {repair}"):
         yield
+
+
+def kept_plan(source: HubModel, kind: type[Plan], make: Callable[[], Plan | None], *libraries: str) -> Plan | None:
+    """What `make` learns from `libraries` about a model's settings, kept so that later runs need not import them.
+
+    It is called again only when the settings or one of the libraries change.
+    """
+    from importlib.metadata import version
+
+    def build() -> Arrays:
+        return {"plan": np.frombuffer(msgspec.json.encode(make()), np.uint8)}
+
+    with reading_model(source):
+        name = "-".join([kind.__name__, source.settings_digest(), *map(version, libraries)])
+        stored = cached_arrays(f"plans-1/{name}", build, f"Reading the settings of {source.name} (first use only)")
+    plan: Plan | None = msgspec.json.decode(stored["plan"].data, type=kind | None)
+    return plan
 
 
 def _shortage(error: Exception) -> str | None:

@@ -11,19 +11,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from viqar_eval.encoders.device import batch_tokens, in_batches
-from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.word_table import Vectors
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    run: Callable[[Sequence[Tokens]], Iterable[Tensor]]
+    run: Callable[[Sequence[Subwords]], Iterable[Tensor]]
     """For a batch, tensors that between them have a row for each text."""
     device: torch.device
     mixes_lengths: bool
     """Whether a batch may hold texts of several lengths. Padding costs time, and some models let it leak."""
 
-    def encode(self, texts: Sequence[Tokens]) -> list[Vectors]:
+    def encode(self, texts: Sequence[Subwords]) -> list[Vectors]:
         """The output for each text. Texts with the same tokens are run once, and so tie exactly."""
         distinct = sorted(dict.fromkeys(texts), key=_length, reverse=True)
         groups = [distinct] if self.mixes_lengths else _by_length(distinct)
@@ -33,7 +33,7 @@ class Network:
         return [found[tokens] for tokens in texts]
 
     @torch.inference_mode()
-    def _rows(self, batch: Sequence[Tokens]) -> list[Vectors]:
+    def _rows(self, batch: Sequence[Subwords]) -> list[Vectors]:
         return [row.copy() for outputs in self.run(batch) for row in outputs.cpu().numpy()]
 
 
@@ -48,7 +48,7 @@ class Packing(NamedTuple):
     """For each length, a row of token ids for each text."""
 
     @classmethod
-    def of(cls, batch: Sequence[Tokens]) -> "Packing":
+    def of(cls, batch: Sequence[Subwords]) -> "Packing":
         return cls([np.array([tokens.ids for tokens in group], np.int64) for group in _by_length(batch)])
 
     @property
@@ -77,9 +77,9 @@ class Packing(NamedTuple):
         return torch.cat(attended)
 
 
-def _by_length(texts: Sequence[Tokens]) -> list[list[Tokens]]:
+def _by_length(texts: Sequence[Subwords]) -> list[list[Subwords]]:
     return [list(group) for _, group in groupby(texts, _length)]
 
 
-def _length(tokens: Tokens) -> int:
+def _length(tokens: Subwords) -> int:
     return len(tokens.ids)

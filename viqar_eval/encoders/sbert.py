@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.encoders.bert import Bert, Parts, Shape, shape_of
+from viqar_eval.encoders.bert import Bert, LayerFactory, Shape, shape_of
 from viqar_eval.encoders.device import pick_device, pick_dtype
-from viqar_eval.encoders.loading import loaded_once, reading_model
+from viqar_eval.encoders.loading import kept_plan, loaded_once, reading_model
 from viqar_eval.encoders.network import Network
-from viqar_eval.encoders.plans import kept_plan
-from viqar_eval.encoders.subwords import SavedTokeniser, Tokens
+from viqar_eval.encoders.subwords import SavedTokeniser, Subwords
 from viqar_eval.encoders.weights import read_weights
 from viqar_eval.encoders.word_table import Vectors
 
@@ -53,10 +52,12 @@ def load_sentence_encoder(source: HubModel, device: str = "auto", precision: str
 
 
 def _follow(plan: SentencePlan, source: HubModel, device: torch.device, dtype: torch.dtype) -> SentenceEncoder:
-    bert, pool = Bert(plan.shape, Parts(read_weights(source.folder), device, dtype)), _POOLINGS[plan.pooling]
-    dense = [Parts(read_weights(source.folder / name), device, dtype).linear("linear") for name in plan.dense_folders]
+    bert, pool = Bert(plan.shape, LayerFactory(read_weights(source.folder), device, dtype)), _POOLINGS[plan.pooling]
+    dense = [
+        LayerFactory(read_weights(source.folder / name), device, dtype).linear("linear") for name in plan.dense_folders
+    ]
 
-    def run(batch: Sequence[Tokens]) -> list[Tensor]:
+    def run(batch: Sequence[Subwords]) -> list[Tensor]:
         vectors = torch.cat([pool(texts) for texts in bert(batch)])
         for layer in dense:
             vectors = layer(vectors).tanh()

@@ -16,7 +16,7 @@ from viqar_eval.encoders.device import move
 from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.network import Network
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser, loading, quietly
-from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.transformer import subwords_of
 from viqar_eval.encoders.word_table import Vectors
 
@@ -45,15 +45,15 @@ class LibraryEncoder:
             tokens = self._tokenise(texts)
             text_of = dict(zip(tokens, texts, strict=True))
 
-            def run(batch: Sequence[Tokens]) -> list[torch.Tensor]:
+            def run(batch: Sequence[Subwords]) -> list[torch.Tensor]:
                 return [torch.from_numpy(encode(self._model, [text_of[each] for each in batch]))]
 
             vectors = Network(run, self._device, mixes_lengths=True).encode(tokens)
         return np.array(vectors), np.array([each.truncated for each in tokens])
 
-    def _tokenise(self, texts: Sequence[str]) -> list[Tokens]:
+    def _tokenise(self, texts: Sequence[str]) -> list[Subwords]:
         if self._tokeniser is None:  # A table of word vectors, which reads texts of any length.
-            return [Tokens(tuple(text.encode())) for text in texts]
+            return [Subwords(tuple(text.encode())) for text in texts]
         return self._tokeniser([self._prompt + text for text in texts])
 
 

@@ -1,23 +1,27 @@
 """SkipThought's two encoders (Kiros et al., 2015), read from the official files."""
 
-from collections.abc import Iterable
+import codecs
+import pickle
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib import format as npy
 from torch import nn
 
 from viqar_eval.assets.cache import Arrays, cached_arrays
 from viqar_eval.assets.digests import digest_of
 from viqar_eval.encoders.device import pick_device
 from viqar_eval.encoders.loading import reading
-from viqar_eval.encoders.pickled_rows import read_rows
 from viqar_eval.encoders.recurrent import Gru
 from viqar_eval.encoders.word_table import Block, Vectors, WordTable, in_blocks
 from viqar_eval.text.tokens import Tokens
 
 _UNKNOWN_WORD = "UNK"
+_FLOATS = ("f2", "f4", "f8")
 _FORWARDS, _BACKWARDS = "encoder_", "encoder_r_"
 _MODELS = (("uni_skip.npz", "utable.npy", (_FORWARDS,)), ("bi_skip.npz", "btable.npy", (_FORWARDS, _BACKWARDS)))
 # Each of our weights is the gates' and the candidate's, end to end.
@@ -98,3 +102,55 @@ def _load_directions(path: Path, prefixes: tuple[str, ...], word_width: int, dev
                 raise ValueError(f"its weights are not those of a GRU over words of {word_width} dimensions")
             directions.append(Gru(from_word, from_state, bias, backwards=prefix == _BACKWARDS))
     return directions
+
+
+class _Pickled:
+    """An array or a dtype, as the pickle describes it."""
+
+    __slots__ = ("first_argument", "state")
+
+    def __init__(self, first_argument: Any, *_rest: Any) -> None:
+        self.first_argument = first_argument
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.state = state
+
+
+class _ArraysOnly(pickle.Unpickler):
+    """Runs no code: it admits only the names that numpy writes for an array, and gives inert stand-ins for them.
+
+    Not even numpy's constructors are called, since forged arguments can make those read arbitrary memory.
+    """
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("_codecs", "encode"):  # How Python 3 writes bytes for Python 2 to read.
+            return lambda text, _encoding: codecs.latin_1_encode(text)[0]
+        if (module, name) in (("numpy", "ndarray"), ("numpy", "dtype")) or (
+            name == "_reconstruct" and module in ("numpy.core.multiarray", "numpy._core.multiarray")
+        ):
+            return _Pickled
+        raise pickle.UnpicklingError(f"it names {module}.{name}, and only arrays are admitted")
+
+
+def read_rows(path: Path) -> Sequence[Vectors] | Vectors:
+    """The rows of a `.npy` file: a plain matrix, or like the official tables a pickle of rows, (n,) or (1, n)."""
+    with path.open("rb") as stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, kind = read_header(stream)
+        if not kind.hasobject:
+            return np.asarray(np.load(path, mmap_mode="r")).reshape(shape[0], -1)
+        table = _ArraysOnly(stream, encoding="bytes").load()
+    return [_row(pickled) for pickled in table.state[-1]]
+
+
+def _row(pickled: _Pickled) -> Vectors:
+    _version, _shape, kind, _is_fortran, content = pickled.state
+    code, byte_order = _text(kind.first_argument), _text(kind.state[1])
+    if code not in _FLOATS:
+        raise ValueError(f"a row holds {code}, not floating-point numbers")
+    return np.frombuffer(content, (">" if byte_order == ">" else "<") + code).astype(np.float32, copy=False)
+
+
+def _text(value: str | bytes) -> str:
+    """Python 2's strings arrive as bytes."""
+    return value.decode() if isinstance(value, bytes) else value

@@ -8,7 +8,7 @@ import msgspec
 import tokenizers
 
 
-class Tokens(NamedTuple):
+class Subwords(NamedTuple):
     """One text or pair of texts, with its start and end tokens."""
 
     ids: tuple[int, ...]
@@ -21,13 +21,13 @@ Columns = Sequence[Sequence[str]]
 """Some texts, and for pairs as many second texts."""
 
 
-class Tokeniser:
-    def __init__(self, split: Callable[[Columns, int], list[Tokens]], limit: int, boundary_ids: set[int]) -> None:
+class SubwordTokeniser:
+    def __init__(self, split: Callable[[Columns, int], list[Subwords]], limit: int, boundary_ids: set[int]) -> None:
         self.limit, self.boundary_ids = limit, boundary_ids
         self._split = split
         self._lock = Lock()  # Each call changes the settings of the tokeniser behind `split`.
 
-    def __call__(self, *columns: Sequence[str]) -> list[Tokens]:
+    def __call__(self, *columns: Sequence[str]) -> list[Subwords]:
         """The tokens of each text, or of each pair of a text and a second one."""
         # One token past the limit shows which are too long.
         found = self._up_to(self.limit + 1, columns)
@@ -37,7 +37,7 @@ class Tokeniser:
             found[index] = tokens._replace(truncated=True)
         return found
 
-    def _up_to(self, limit: int, columns: Columns) -> list[Tokens]:
+    def _up_to(self, limit: int, columns: Columns) -> list[Subwords]:
         with self._lock:
             return self._split(columns, limit) if columns[0] else []
 
@@ -57,17 +57,17 @@ class SavedTokeniser(msgspec.Struct):
         pipeline = tokeniser.backend_tokenizer.to_str()
         return cls(pipeline, limit, tokeniser.truncation_side, tokeniser.split_special_tokens, boundaries(tokeniser))
 
-    def open(self) -> Tokeniser:
+    def open(self) -> SubwordTokeniser:
         pipeline = tokenizers.Tokenizer.from_str(self.pipeline)
         pipeline.no_padding()
         pipeline.encode_special_tokens = self.splits_special_tokens
 
-        def split(columns: Columns, limit: int) -> list[Tokens]:
+        def split(columns: Columns, limit: int) -> list[Subwords]:
             (texts,) = columns
             pipeline.enable_truncation(limit, direction=self.truncation_side)
-            return [Tokens(tuple(encoded.ids)) for encoded in pipeline.encode_batch_fast(list(texts))]
+            return [Subwords(tuple(encoded.ids)) for encoded in pipeline.encode_batch_fast(list(texts))]
 
-        return Tokeniser(split, self.limit, self.boundary_ids)
+        return SubwordTokeniser(split, self.limit, self.boundary_ids)
 
 
 def boundaries(tokeniser: Any) -> set[int]:

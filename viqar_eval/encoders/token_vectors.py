@@ -5,12 +5,11 @@ from typing import NamedTuple
 import msgspec
 
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.encoders.bert import Bert, Parts, Shape, shape_of
+from viqar_eval.encoders.bert import Bert, LayerFactory, Shape, shape_of
 from viqar_eval.encoders.device import pick_device, pick_dtype
-from viqar_eval.encoders.loading import loaded_once, reading_model
+from viqar_eval.encoders.loading import kept_plan, loaded_once, reading_model
 from viqar_eval.encoders.network import Network
-from viqar_eval.encoders.plans import kept_plan
-from viqar_eval.encoders.subwords import SavedTokeniser, Tokeniser
+from viqar_eval.encoders.subwords import SavedTokeniser, SubwordTokeniser
 from viqar_eval.encoders.weights import read_weights
 from viqar_eval.errors import InputError
 
@@ -20,7 +19,7 @@ class TextModel(NamedTuple):
 
     model_type: str
     depth: int
-    tokeniser: Tokeniser
+    tokeniser: SubwordTokeniser
     bert: Shape | None = None
 
 
@@ -49,8 +48,8 @@ def load_token_encoder(source: HubModel, layers: int, device: str = "auto", prec
     dtype = pick_dtype(precision, chosen)
     if shape := load_text_model(source).bert:
         with reading_model(source):
-            parts = Parts(read_weights(source.folder), chosen, dtype)
-            return Network(Bert(msgspec.structs.replace(shape, layers=layers), parts), chosen, mixes_lengths=True)
+            factory = LayerFactory(read_weights(source.folder), chosen, dtype)
+            return Network(Bert(msgspec.structs.replace(shape, layers=layers), factory), chosen, mixes_lengths=True)
 
     from viqar_eval.encoders.transformer import load_encoder
 

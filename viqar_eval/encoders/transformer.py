@@ -16,7 +16,7 @@ from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.loading import loaded_once
 from viqar_eval.encoders.network import Network
 from viqar_eval.encoders.pretrained import length_limit, load_config, load_model, load_tokeniser, loading, quietly
-from viqar_eval.encoders.subwords import Columns, Tokeniser, Tokens, boundaries
+from viqar_eval.encoders.subwords import Columns, Subwords, SubwordTokeniser, boundaries
 from viqar_eval.encoders.word_table import Vectors
 
 _DEPTHS = ("num_hidden_layers", "encoder_layers")
@@ -30,7 +30,7 @@ class Classified(NamedTuple):
 
 
 class Classifier(NamedTuple):
-    tokeniser: Tokeniser
+    tokeniser: SubwordTokeniser
     network: Network
     labels: list[str]
 
@@ -41,22 +41,22 @@ class Classifier(NamedTuple):
         return Classified(logits, np.array([each.truncated for each in tokens], np.bool_))
 
 
-def load_subwords(source: HubModel, **options: Any) -> Tokeniser:
+def load_subwords(source: HubModel, **options: Any) -> SubwordTokeniser:
     """A model's tokeniser, within its length limit. `options` go to each call of it."""
     tokeniser = load_tokeniser(source)
     return subwords_of(tokeniser, length_limit(tokeniser, load_config(source)), **options)
 
 
-def subwords_of(tokeniser: Any, limit: int, **options: Any) -> Tokeniser:
-    def split(columns: Columns, limit: int) -> list[Tokens]:
+def subwords_of(tokeniser: Any, limit: int, **options: Any) -> SubwordTokeniser:
+    def split(columns: Columns, limit: int) -> list[Subwords]:
         with quietly():
             encoded = tokeniser(
                 *map(list, columns), truncation=True, max_length=limit, return_attention_mask=False, **options
             )
         types = (len(columns) > 1 and encoded.get("token_type_ids")) or [()] * len(columns[0])
-        return [Tokens(tuple(ids), tuple(each)) for ids, each in zip(encoded["input_ids"], types, strict=True)]
+        return [Subwords(tuple(ids), tuple(each)) for ids, each in zip(encoded["input_ids"], types, strict=True)]
 
-    return Tokeniser(split, limit, boundaries(tokeniser))
+    return SubwordTokeniser(split, limit, boundaries(tokeniser))
 
 
 def load_encoder(source: HubModel, layers: int, device: torch.device, dtype: torch.dtype) -> Network:
@@ -83,7 +83,7 @@ def _first_output(model: Any, device: torch.device, dtype: torch.dtype) -> Netwo
     takes_types = "token_type_ids" in signature(model.forward).parameters
     with_fast_linears(model, dtype)
 
-    def run(batch: Sequence[Tokens]) -> list[Tensor]:
+    def run(batch: Sequence[Subwords]) -> list[Tensor]:
         ids = torch.tensor([tokens.ids for tokens in batch], device=device)
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
         if takes_types and batch[0].types:

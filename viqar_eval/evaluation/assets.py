@@ -59,7 +59,7 @@ def fetch_assets(*names: str) -> Assets:
     assets, failures = find_assets(names), []
     for asset in assets:
         try:
-            asset.store.fetch()
+            asset.files.fetch()
         except MissingError as error:
             failures.append(f"{asset.name}: {error}")
     if failures:
@@ -69,7 +69,7 @@ def fetch_assets(*names: str) -> Assets:
 
 def _status(assets: list[Asset], thorough: bool = False) -> Assets:
     statuses = [
-        AssetStatus(name, store.state(thorough), megabytes, licence, store.source, users.label)
-        for name, store, users, megabytes, licence in assets
+        AssetStatus(name, files.state(thorough), megabytes, licence, files.source, users.label)
+        for name, files, users, megabytes, licence in assets
     ]
     return Assets(statuses, str(cache_folder()))

@@ -13,7 +13,7 @@ from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.support import Support
-from viqar_eval.metrics.support.verdicts import WEIGHTS, Parts, Verdict
+from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, Parts
 
 
 class Account(NamedTuple):
@@ -22,7 +22,7 @@ class Account(NamedTuple):
     item: Item
     field: Field
     prediction: str
-    verdict: Verdict | None
+    verdict: ClaimVerdict | None
     """That of the best reference. A blank prediction has none."""
 
     @property
@@ -122,6 +122,6 @@ def _accounts(support: Support, system: System, field: Field, positions: list[in
     texts = [system.predictions[field][position] for position in positions]
     verdicts = support.verdicts(Batch.of(texts, [item.references(field) for item in items], items, field))
     return [
-        Account(item, field, text, max(entry, key=Verdict.score, default=None))
+        Account(item, field, text, max(entry, key=ClaimVerdict.score, default=None))
         for item, text, entry in zip(items, texts, verdicts, strict=True)
     ]

@@ -17,13 +17,13 @@ from viqar_eval.metrics.recurrent import RecurrentMetric
 from viqar_eval.text.tokens import Tokens
 
 
-class _Version(NamedTuple):
+class _Release(NamedTuple):
     vectors: str
     opening: str
     closing: str
 
 
-_VERSIONS = {1: _Version("glove.840B.300d", "<s>", "</s>"), 2: _Version(sources.CRAWL.name, "<p>", "</p>")}
+_VERSIONS = {1: _Release("glove.840B.300d", "<s>", "</s>"), 2: _Release(sources.CRAWL.name, "<p>", "</p>")}
 _NO_WORD = ""
 """Stands for a whole sentence that has no vectors, and has one of zeros."""
 

@@ -10,7 +10,7 @@ from viqar_eval.errors import InputError, did_you_mean, first_few
 from viqar_eval.metrics.registry import SETS, metric_names
 
 
-class Store(Protocol):
+class AssetFiles(Protocol):
     @property
     def source(self) -> str: ...
 
@@ -30,7 +30,7 @@ class Users(NamedTuple):
 
 class Asset(NamedTuple):
     name: str
-    store: Store
+    files: AssetFiles
     users: Users = Users("", ())
     megabytes: int | None = None
     """Roughly, before any conversion."""
@@ -98,8 +98,8 @@ def find_assets(names: Sequence[str]) -> list[Asset]:
 
 
 def _assets_behind(name: str) -> list[Asset]:
-    if store := _store_at(name):
-        return [asset for asset in ASSETS if asset.store == store] or [Asset(name, store)]
+    if files := _files_at(name):
+        return [asset for asset in ASSETS if asset.files == files] or [Asset(name, files)]
     found = [asset for asset in ASSETS if name == asset.name or name.lower() in asset.users.names]
     if found or name.lower() in metric_names():
         return found
@@ -112,7 +112,7 @@ def _assets_behind(name: str) -> list[Asset]:
     )
 
 
-def _store_at(address: str) -> Store | None:
+def _files_at(address: str) -> AssetFiles | None:
     if address.startswith(sources.HUB_PREFIX):
         return HubRepository.named(address.removeprefix(sources.HUB_PREFIX))
     return sources.tensorflow_hub_model(address) if sources.is_handle(address) else None

@@ -6,15 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from viqar_eval.assets import bertscore_files
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.encoders.device import in_batches
 from viqar_eval.encoders.memo import RECENT
-from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Settings
-from viqar_eval.metrics.bertscore.baselines import Baseline, read_baseline
+from viqar_eval.metrics.bertscore.defaults import Baseline, known_name, read_baseline, tuned_layers
 from viqar_eval.metrics.bertscore.matching import Text
 
 _TAKE_A_LEADING_SPACE = {"roberta", "gpt2", "data2vec-text", "ibert", "roberta-prelayernorm", "gpt_neo", "gptj", "opt"}
@@ -45,7 +44,7 @@ class Model:
 
     @property
     def is_tuned(self) -> bool:
-        return bertscore_files.known_name(self.source) is not None
+        return known_name(self.source) is not None
 
     @property
     def boundary_ids(self) -> set[int]:
@@ -54,22 +53,22 @@ class Model:
     def baseline(self, language_or_file: str | None) -> Baseline:
         return read_baseline(language_or_file or "en", self.source, self.layer)
 
-    def tokenise(self, texts: Sequence[str]) -> Iterator[Tokens]:
+    def tokenise(self, texts: Sequence[str]) -> Iterator[Subwords]:
         tokeniser = load_text_model(self.source).tokeniser
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             block = [self.opening + text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]]
             yield from tokeniser(block)
 
-    def encode_pairs(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> Iterator[tuple[Text, Text]]:
+    def encode_pairs(self, pairs: Sequence[tuple[Subwords, Subwords]]) -> Iterator[tuple[Text, Text]]:
         """The vectors of each pair, a block at a time."""
         blocks = in_batches(self._encode_block, pairs, _TOKENS_AT_ONCE, lambda pair: len(pair[0].ids + pair[1].ids))
         for texts in blocks:
             yield from zip(texts[::2], texts[1::2], strict=True)
 
-    def _encode_block(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> list[Text]:
+    def _encode_block(self, pairs: Sequence[tuple[Subwords, Subwords]]) -> list[Text]:
         return RECENT.encode(self, [tokens for pair in pairs for tokens in pair], self._encode)
 
-    def _encode(self, texts: list[Tokens]) -> Iterator[Text]:
+    def _encode(self, texts: list[Subwords]) -> Iterator[Text]:
         encoder = load_token_encoder(self.source, self.layer, self.settings.device, self.settings.precision)
         for tokens, vectors in zip(texts, encoder.encode(texts), strict=True):
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -80,8 +79,8 @@ class Model:
 def choose_model(source: HubModel, layer: int | None, settings: Settings) -> Model:
     model_type, depth, _, bert = load_text_model(source)
     if layer is None:
-        name = bertscore_files.known_name(source) or _STANDARD_MODELS.get((model_type, depth))
-        layer = bertscore_files.tuned_layers()[name] if name else depth
+        name = known_name(source) or _STANDARD_MODELS.get((model_type, depth))
+        layer = tuned_layers()[name] if name else depth
     lowest = 0 if bert else 1  # Not all of transformers' own models run without layers.
     if not lowest <= layer <= depth:
         raise InputError(f"{source.name} has no layer {layer}: give layer= a number from {lowest} to {depth}")

@@ -25,7 +25,7 @@ from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes
 from viqar_eval.metrics.sbert import DEFAULT_MODEL, Sbert
 from viqar_eval.metrics.support.claims import LONGEST_TEXT, Claim, claims_of
-from viqar_eval.metrics.support.verdicts import Parts, Verdict
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
 
 if TYPE_CHECKING:
     from viqar_eval.encoders.transformer import Classified
@@ -77,28 +77,28 @@ class Support(Metric):
         found = [f"{counted(items, 'item has', 'items have')} {what}" for items, what in notes if items]
         return found + precision_notes(without_precision)
 
-    def verdicts(self, batch: Batch) -> list[list[Verdict]]:
+    def verdicts(self, batch: Batch) -> list[list[ClaimVerdict]]:
         """For each entry, a verdict for each distinct reference; none where the prediction is blank."""
         entries = claims_of(batch)
         claims = [claim for entry in entries for claim in entry]
         verdicts = iter(self._weigh(claims) if claims else [])
         return [list(islice(verdicts, len(entry))) for entry in entries]
 
-    def _weigh(self, claims: Sequence[Claim]) -> list[Verdict]:
+    def _weigh(self, claims: Sequence[Claim]) -> list[ClaimVerdict]:
         read = [claim.shortened for claim in claims]
         entailment = self._entailment(read)  # First, so that a model with the wrong labels is refused at once.
         parts = self._judge(read), entailment, self._similarity(read)
         values = np.column_stack([part.values for part in parts]).tolist()
         truncated = np.any([part.truncated for part in parts], axis=0).tolist()
         return [
-            Verdict(claim, Parts(*row), was_cut or claim != shortened)
+            ClaimVerdict(claim, Parts(*row), was_cut or claim != shortened)
             for claim, shortened, row, was_cut in zip(claims, read, values, truncated, strict=True)
         ]
 
     def _judge(self, claims: Sequence[Claim]) -> _Part:
         source = model_files(self.judge)
 
-        from viqar_eval.encoders.judge import load_judge
+        from viqar_eval.encoders.t5 import load_judge
 
         judge = load_judge(source, self.settings.device, self.settings.precision)
         return _preference(judge.classify([claim.prompt for claim in claims]), 0, 1)

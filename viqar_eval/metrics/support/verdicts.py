@@ -19,7 +19,7 @@ WEIGHTS = Parts(judge=0.30, entailment=0.35, similarity=0.35)
 ECHO_FACTOR = 0.5
 
 
-class Verdict(NamedTuple):
+class ClaimVerdict(NamedTuple):
     claim: Claim
     parts: Parts
     truncated: bool = False

@@ -18,7 +18,7 @@ from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.loading import loaded_once
 from viqar_eval.encoders.network import Network, Packing
 from viqar_eval.encoders.pretrained import load_config, load_model, load_tokeniser
-from viqar_eval.encoders.subwords import Tokens
+from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.transformer import Classifier, load_subwords
 from viqar_eval.errors import InputError
 
@@ -49,7 +49,7 @@ class _FirstStep(nn.Module):
         return following
 
 
-class _Judge(nn.Module):
+class _YesOrNo(nn.Module):
     def __init__(self, model: Any, reply_ids: list[int]) -> None:
         super().__init__()
         config = model.config
@@ -62,7 +62,7 @@ class _Judge(nn.Module):
             for block in model.encoder.block:
                 block.layer[-1].DenseReluDense.act = nn.GELU("tanh")
 
-    def forward(self, batch: Sequence[Tokens]) -> list[Tensor]:
+    def forward(self, batch: Sequence[Subwords]) -> list[Tensor]:
         lengths = [len(tokens.ids) for tokens in batch]
         prompt = pad_sequence(list(self._read(Packing.of(batch)).split(lengths)), batch_first=True)
         padding = (torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None, None]).to(prompt.device)
@@ -90,6 +90,6 @@ def load_judge(source: HubModel, device: str = "auto", precision: str = "fp32") 
     chosen = pick_device(device)
     model = load_model(source, transformers.AutoModelForSeq2SeqLM, chosen, unused=())
     replies = load_tokeniser(source)(_REPLIES, add_special_tokens=False).input_ids
-    judge = with_fast_linears(_Judge(model, [ids[0] for ids in replies]), pick_dtype(precision, chosen))
+    judge = with_fast_linears(_YesOrNo(model, [ids[0] for ids in replies]), pick_dtype(precision, chosen))
     network = Network(judge, chosen, mixes_lengths=True)
     return Classifier(load_subwords(source, split_special_tokens=True), network, _REPLIES)
