@@ -3,13 +3,13 @@ import os
 import shutil
 import subprocess
 import sys
+import zlib
 from base64 import b64encode
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from viqar_eval import InputError
 from viqar_eval.data.references import read_references
@@ -65,7 +65,7 @@ def test_bad_images_are_all_named_before_any_work(tmp_path, extract):
     (tmp_path / "5.png").write_bytes((tmp_path / "5.png").read_bytes()[:300])
     with pytest.raises(InputError, match=r"2 images cannot be used: .*2.png: No such file.*5.png: .*damaged"):
         extract()
-    assert not Features(tmp_path / "features").regions.stamps
+    assert not Features(tmp_path / "features").regions.digests
 
 
 def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_path, extract, monkeypatch):
@@ -134,7 +134,7 @@ def test_bottom_up_features_are_read_as_they_are(tmp_path, extract, write, layou
 def test_bad_bottom_up_features_lose_no_work(tmp_path, extract, write, last, message, kept):
     with pytest.raises(InputError, match=message):
         extract(bottom_up=write("all.tsv", "".join(map(tsv_line, range(1, 5))) + last))
-    assert len(Features(tmp_path / "features").regions.stamps) == kept
+    assert len(Features(tmp_path / "features").regions.digests) == kept
 
 
 @pytest.mark.parametrize(
@@ -233,28 +233,21 @@ def test_a_folder_that_cannot_be_made_or_has_nothing_to_hold(tmp_path, questions
         extract_features([], tmp_path / "features")
 
 
-def test_a_rerun_reads_only_the_files_that_changed(tmp_path, extract, monkeypatch):
-    monkeypatch.setattr("viqar_eval.model.features.checksums._SETTLED_SECONDS", -1)
-    image, read, read_bytes = tmp_path / "1.png", [], Path.read_bytes
+def test_a_rerun_redoes_only_the_files_that_changed(tmp_path, extract):
+    image = tmp_path / "1.png"
     Image.new("RGB", (9, 9), "red").save(image, "BMP")
     before, status = extract().regions["1.png"], image.stat()
-    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or read_bytes(path))
-    extract()
-    assert not [path for path in read if path.parent == tmp_path and path.stem.isdigit()]
-
     Image.new("RGB", (9, 9), "blue").save(image, "BMP")
     os.utime(image, ns=(status.st_atime_ns, status.st_mtime_ns))  # The same size and date, as `cp -p` may leave.
     (tmp_path / "2.png").touch()
     assert (extract().regions["1.png"] != before).any()
-    assert {path.name for path in read if path.suffix == ".png"} == {"1.png", "2.png"}
     assert list(load_file(tmp_path / "features" / "regions" / "000002.safetensors")) == [":1.png"]
 
 
 def test_a_remembered_tsv_file_is_not_indexed_again(extract, write, monkeypatch):
-    monkeypatch.setattr("viqar_eval.model.features.checksums._SETTLED_SECONDS", -1)
     source = write("all.tsv", "".join(map(tsv_line, range(1, 6))))
     extract(bottom_up=source, where={"id": 1})
-    monkeypatch.delattr("viqar_eval.model.features.bottom_up.stamp_of")
+    monkeypatch.delattr("viqar_eval.model.features.bottom_up.zlib")
     np.testing.assert_array_equal(extract(bottom_up=source).regions["3.png"][:, :-4], values(3))
 
 
@@ -272,3 +265,22 @@ def test_one_name_with_two_sets_of_features_is_refused(tmp_path, extract, write)
     write("genome.tsv", "3\t" + tsv_line(9).partition("\t")[2])
     with pytest.raises(InputError, match=r"coco.tsv, line 3 and .*genome.tsv, line 1 give different features for 3"):
         extract(bottom_up=tmp_path)
+
+
+def test_a_folder_whose_digests_are_crcs_is_kept_until_an_image_changes(tmp_path, extract):
+    extract()
+    (path,) = tmp_path.glob("features/regions/*")
+    crcs = {
+        f"{n}.png": " ".join(str(zlib.crc32((tmp_path / f"{n}.{kind}").read_bytes())) for kind in ("png", "json"))
+        for n in range(1, 6)
+    }
+    save_file(load_file(path), path, crcs)
+    Image.new("RGB", (9, 9)).save(tmp_path / "2.png")
+    assert [name for name, digest in extract().regions.digests.items() if digest != crcs[name]] == ["2.png"]
+
+
+def test_lxmerts_ten_columns_give_the_height_first(extract, write):
+    rows = (tsv_line(n).split("\t") for n in range(1, 6))
+    lines = ("\t".join([name, height, width, *["AAAA"] * 4, *rest]) for name, width, height, *rest in rows)
+    regions = extract(bottom_up=write("obj36.tsv", "".join(lines))).regions["3.png"]
+    np.testing.assert_array_equal(regions, np.hstack([values(3), FRACTIONS]))

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from functools import partial
 
 import pandas as pd
@@ -20,12 +21,6 @@ class Recorder:
     def look(self, asked):
         self.asked.append(asked)
         return Look(asked.answer or "my own", [[1, 0]])
-
-
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    """A batch with failures leaves its finished explanations there."""
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -148,7 +143,8 @@ def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, ro
 
     heatmaps[1].write_text("[[1, 3]]")
     resumed, notes = run("resumed")
-    assert (explained[8:], notes[-1]) == ([2, 4], "2 explanations were kept from an unfinished run")
+    assert (explained[8:], notes[-1]) == ([2, 4], "2 explanations were kept from an earlier run")
+    monkeypatch.setenv("VIQAR_EVAL_STORE", "off")
     assert resumed == run("whole")[0]
     assert explained[10:] == [1, 2, 3, 4]
 
@@ -179,7 +175,7 @@ def test_a_bad_record_is_named_and_the_rest_are_explained(explain_batch, room, r
 def test_only_the_mended_picture_is_explained_again(command, room, room_graph, write, tiny_language_model, tmp_path):
     damaged, predictions, page = tmp_path / "cut.png", tmp_path / "preds.jsonl", tmp_path / "all.html"
     damaged.write_bytes(room.read_bytes()[:70])
-    records = [{"id": each.stem, "image": each.name, "question": "Where?", "answer": "In"} for each in (damaged, room)]
+    records = [{"id": each.stem, "image": each.name, "question": each.stem, "answer": "In"} for each in (damaged, room)]
     arguments = ["explain", "--batch", write("questions.jsonl", records), "--language-model", tiny_language_model]
     arguments += ["--scene-graph", write("graph.json", json.dumps(room_graph)), "--attention", "none"]
 
@@ -191,7 +187,6 @@ def test_only_the_mended_picture_is_explained_again(command, room, room_graph, w
     damaged.write_bytes(room.read_bytes())
     assert "1 explanation was kept" in command(*arguments, "-o", predictions).stderr
     assert len(predictions.read_text().splitlines()) == 2
-    assert not list((tmp_path / "cache/explanations").iterdir())
 
 
 def test_deleting_a_bad_line_loses_nothing_finished(explain_batch, room, room_graph):
@@ -215,11 +210,12 @@ def test_a_picture_that_vanishes_during_the_run_is_left_out(explain_batch, visua
     [({"image": "absent.png"}, "no question can be explained; .*entry 1: absent.png"), ({"id": 1}, "duplicate id 1")],
 )
 def test_a_fault_of_the_whole_batch_writes_nothing(explain_batch, room, room_graph, write, changes, message):
-    earlier, model = write("preds.jsonl", "earlier"), Recorder()
+    content = '{"format":1,"id":1,"evidence":[]}'
+    earlier, model = write("preds.jsonl", content), Recorder()
     with pytest.raises(InputError, match=message):
         records = [{"image": room, "question": "Where?", **changes}] * 2
         explain_batch(records, scene_graph=room_graph, attention=model, output=earlier)
-    assert (earlier.read_text(), model.asked) == ("earlier", [])
+    assert (earlier.read_text(), model.asked) == (content, [])
 
 
 def test_an_unusable_model_stops_the_batch_at_once(room, room_graph, random_language_model):
@@ -241,3 +237,16 @@ def test_an_accent_typed_either_way_names_one_answer_picture_and_graph(explain_b
 def test_a_file_of_something_else(explain_batch):
     with pytest.raises(InputError, match='needs a "question" and an "image"'):
         explain_batch([{"id": 1, "answer": "yes"}])
+
+
+def test_a_model_that_changes_in_its_folder_is_asked_again(room, room_graph, tiny_language_model, tmp_path):
+    model = shutil.copytree(tiny_language_model, tmp_path / "model")
+
+    def is_kept():
+        records = [{"image": room, "question": "Where?", "answer": "Home"}]
+        notes = viqar_eval.explain_batch(records, scene_graph=room_graph, attention="none", language_model=model).notes
+        return "was kept" in notes[-1]
+
+    assert [is_kept(), is_kept()] == [False, True]
+    (model / "config.json").write_text((model / "config.json").read_text() + "\n")
+    assert not is_kept()

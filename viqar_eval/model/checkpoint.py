@@ -1,26 +1,28 @@
 """Checkpoints: safetensors files whose metadata says how to rebuild the model. Nothing is pickled."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from viqar_eval.encoders.device import move
 from viqar_eval.errors import InputError
-from viqar_eval.files import StrPath, atomic_write
+from viqar_eval.files import StrPath
 from viqar_eval.model.config import Config
 from viqar_eval.model.network.base import Card, ReferenceModel
 from viqar_eval.model.network.classifier import AnswerClassifier
 from viqar_eval.model.network.generator import Generator
+from viqar_eval.store import file_digest
 
 BEST, LATEST = "model.safetensors", "training.safetensors"
 
 _KEY = "viqar-eval"
-_WORD_BYTES = 8
 
 
 class Header(msgspec.Struct):
@@ -48,6 +50,11 @@ def best_path(model: StrPath) -> Path:
     return Path(model) / BEST if Path(model).is_dir() else Path(model)
 
 
+def model_digest(model: StrPath) -> str:
+    read_header(path := best_path(model), Header)
+    return file_digest(path)
+
+
 def save_model(model: ReferenceModel, path: Path) -> None:
     write(path, Header(1, model.card), model.state_dict())
 
@@ -68,17 +75,21 @@ def rebuild(card: Card, tensors: dict[str, Tensor], path: Path) -> ReferenceMode
 
 
 def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
-    """One tensor at a time: the library's own writer would first copy all of them, gigabytes, in memory."""
-    layout: dict[str, Any] = {"__metadata__": {_KEY: msgspec.json.encode(header).decode()}}
-    end = 0
-    for name, tensor in tensors.items():
-        start, end = end, end + tensor.numel() * torch.float32.itemsize
-        layout[name] = {"dtype": "F32", "shape": list(tensor.shape), "data_offsets": [start, end]}
-    contents = msgspec.json.encode(layout)
-    contents += b" " * (-len(contents) % _WORD_BYTES)
-    with atomic_write(path) as stream:
-        stream.write(len(contents).to_bytes(_WORD_BYTES, "little") + contents)
-        stream.writelines(tensor.to("cpu", torch.float32).numpy().ravel().data for tensor in tensors.values())
+    """Under another name until it is safely on the disk: it may replace the only record of days of training."""
+    partial = path.with_name(f".{path.name}.new.partial")
+    try:
+        partial.touch()
+        mode = (path if path.exists() else partial).stat().st_mode  # The library makes its files private.
+        dense = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        save_file(dense, partial, {_KEY: msgspec.json.encode(header).decode()})
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.chmod(mode)
+        partial.replace(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"cannot write {path}: {error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_header(path: Path, kind: type[AnyHeader]) -> AnyHeader:

@@ -72,7 +72,7 @@ class Request:
                 splits.test, HUB_PREFIX + name, output=path, images=images, protocol=preset.protocol, device=self.device
             )
 
-        caveats = self._caveats(len(features.regions.stamps), features.extraction.backbone)
+        caveats = self._caveats(len(features.regions.digests), features.extraction.backbone)
         grids = [self._evidence(Demo(source.parent), workshop)] if self.preset == "demo" else []
         return Systems(predictions, splits.test, dataset, list(filter(None, (source, test))), caveats, grids)
 

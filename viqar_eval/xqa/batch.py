@@ -4,22 +4,43 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Unpack
+from typing import Any, Unpack
+
+import msgspec
 
 from viqar_eval import progress
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import BadValueError
 from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath, check_outputs
-from viqar_eval.xqa.attention import NO_ATTENTION
+from viqar_eval.store import Store, content_digest
+from viqar_eval.xqa.attention import NO_ATTENTION, Attention
 from viqar_eval.xqa.explainer import Explainer, ExplainOptions
 from viqar_eval.xqa.explanation import Explanation, Explanations, Failure, kind_of
-from viqar_eval.xqa.query import GraphSource, Query
+from viqar_eval.xqa.finding import Method
+from viqar_eval.xqa.graph import Size
+from viqar_eval.xqa.query import GraphSource, Query, QueryData
 from viqar_eval.xqa.questions import Questions
-from viqar_eval.xqa.resuming import Resumable
+from viqar_eval.xqa.ranking import ScoredPhrase
 
 _NOTES_SHOWN = 10
 """A note may differ for each picture, as one that quotes a generated caption does."""
+
+
+class _Kept(msgspec.Struct):
+    """An `Explanation` without its query."""
+
+    answer: str
+    method: Method
+    evidence: list[ScoredPhrase]
+    description: str
+    attention: str | None
+    heat: Any
+    size: Size | None
+    notes: list[str]
+
+
+_EXPLANATIONS = Store("explanations", _Kept)
 
 
 def explain_batch(
@@ -53,18 +74,16 @@ def explain_batch(
     questions = Questions(source, scene_graph, limit)
     check_outputs(kinds, questions.files)
 
-    batch, resumable = _Batch(questions, explainer), Resumable(explainer)
+    batch = _Batch(questions, explainer)
     batch.read(ignored=["answer"] * own_answers + ["heatmap"] * (explainer.attention == NO_ATTENTION))
     batch.check()
-    items = batch.explain(resumable)
+    items = batch.explain()
     explanations = Explanations(items, list(_notes(items, questions)), batch.failures())
     for path in outputs:
         explanations.save(path)
-    if not explanations.failures:
-        resumable.forget()
-    if resumable.resumed:
-        kept = counted(resumable.resumed, "explanation was", "explanations were")
-        explanations.notes.append(f"{kept} kept from an unfinished run")
+    if batch.reused:
+        kept = counted(batch.reused, "explanation was", "explanations were")
+        explanations.notes.append(f"{kept} kept from an earlier run")
     return explanations
 
 
@@ -75,6 +94,9 @@ class _Batch:
         self._questions, self._explainer = questions, explainer
         self._queries: dict[int, Query] = {}
         self._causes: dict[int, str] = {}
+        self._made: set[bytes] = set()
+        self.reused = 0
+        """How many explanations an earlier run had finished."""
 
     def read(self, ignored: Sequence[str]) -> None:
         for index in range(len(self._questions.ids)):
@@ -97,7 +119,7 @@ class _Batch:
         if all(lacks):
             raise InputError(f"{self._questions.table.name}: for every question, {lacks[0]}")
 
-    def explain(self, resumable: Resumable) -> list[Explanation]:
+    def explain(self) -> list[Explanation]:
         queries, results = self._queries, {}
         # The models keep what they worked out about the last picture.
         by_image = sorted(queries, key=lambda index: (str(queries[index].image), queries[index].image_id))
@@ -108,9 +130,20 @@ class _Batch:
                 if index in queries:
                     # Any other error is a model's or the disk's, and would meet every question.
                     with self._leaving_out([index], BadValueError):
-                        results[index] = resumable.explain(queries[index], inputs)
+                        results[index] = self._explain_once(queries[index], inputs)
                 advance(1)
         return [results[index] for index in queries]
+
+    def _explain_once(self, query: Query, inputs: QueryData) -> Explanation:
+        if isinstance(self._explainer.attention, Attention):  # Nothing would tell us that the user's code has changed.
+            return self._explainer.explain(query, inputs)
+        if kept := _EXPLANATIONS.get(key := content_digest(self._explainer.key(query, inputs))):
+            self.reused += key not in self._made
+            return Explanation(query, **msgspec.structs.asdict(kept))
+        explanation = self._explainer.explain(query, inputs)
+        _EXPLANATIONS.put(key, _Kept(*(getattr(explanation, name) for name in _Kept.__struct_fields__)))
+        self._made.add(key)
+        return explanation
 
     def failures(self) -> list[Failure]:
         table, ids = self._questions.table, self._questions.ids

@@ -1,7 +1,6 @@
 """Files that hold one JSON value for each image. A large one is indexed once, and then never read whole."""
 
 import codecs
-import hashlib
 import mmap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from viqar_eval.assets.cache import Arrays, cached_arrays
 from viqar_eval.data import json_text
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError
+from viqar_eval.store import file_digest
 
 UNNAMED = ""
 """The id of a value that names no image."""
@@ -65,9 +65,7 @@ def _is_keyed_by_image(value: Mapping[str, Any]) -> bool:
 class _Indexed(Mapping[str, Any]):
     def __init__(self, path: Path) -> None:
         self._path = path
-        status = path.stat()
-        identity = f"{_INDEX_FORMAT} {path.resolve()} {status.st_size} {status.st_mtime_ns}"
-        name = f"scene-graphs/{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:16]}"
+        name = f"scene-graphs/{_INDEX_FORMAT}-{file_digest(path)[:16]}"
         index = cached_arrays(name, self._index, f"Indexing {path.name} (first run only)")
         self._rows = {image_id: row for row, image_id in enumerate(index["ids"].tolist())}
         self._spans = index["spans"]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 import numpy as np
 from PIL import Image
 
+from viqar_eval.assets.hub import fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import ImageLike
 from viqar_eval.errors import InputError, did_you_mean, require_extra
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Floats
+from viqar_eval.store import file_digest
 from viqar_eval.xqa.attention import (
     DEFAULT_ATTENTION,
     NO_ATTENTION,
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from viqar_eval.xqa.detector import Detector
     from viqar_eval.xqa.language import LanguageModel
 
+_REVISION = 1
+"""Raise it when the same inputs would get another explanation."""
 _TOP: dict[Method, int] = {"regions": 5, "graph": 10}
 """As in the paper's examples."""
 
@@ -139,6 +143,30 @@ class Explainer:
             return "the scene graph has no objects; try --method regions"
         return None
 
+    def key(self, query: Query, inputs: QueryData) -> object:
+        """Everything that an explanation depends on. Files and models count by their content, and ids not at all."""
+        image, graph, heat, notes = inputs
+        models = [self._language_identity, graph is None and self._detector_identity]
+        if image and heat is None and self.attention != NO_ATTENTION:
+            boxes = query.path and query.path.with_suffix(".json")  # A checkpoint may read these.
+            models += [self._attention_identity]
+            models += [file_digest(boxes)] if boxes and boxes.is_file() else []
+        options = self.method, self.top, self.language_score, self.device
+        texts = query.question, query.answer, query.caption
+        return _REVISION, models, options, texts, image and (image.size, image.tobytes()), graph, heat, notes
+
+    @cached_property
+    def _language_identity(self) -> str:
+        return _identity(self.language_model)
+
+    @cached_property
+    def _detector_identity(self) -> str:
+        return f"{self.detector} {_identity(self.detector)}"
+
+    @cached_property
+    def _attention_identity(self) -> str:
+        return _attention_identity(str(self.attention or DEFAULT_ATTENTION))
+
     def explain(self, query: Query, inputs: QueryData) -> Explanation:
         from viqar_eval.encoders.device import within_memory
 
@@ -237,12 +265,24 @@ def load_attention(source: StrPath | Attention, device: str) -> Attention:
     if isinstance(source, Attention):
         return source
     name = os.fspath(source)
-    # A checkpoint that has been trained further is loaded again.
-    return _attention_model(name, device, 0 if name.startswith(HUB_PREFIX) else Path(name).stat().st_mtime_ns)
+    return _attention_model(name, device, "" if name.startswith(HUB_PREFIX) else _attention_identity(name))
+
+
+def _identity(name: str) -> str:
+    return fetch_model(str(name).removeprefix(HUB_PREFIX)).identity
+
+
+def _attention_identity(name: str) -> str:
+    """Changes when a checkpoint is trained further, so that it is loaded, and asked, again."""
+    if name.startswith(HUB_PREFIX):
+        return _identity(name)
+    from viqar_eval.model.checkpoint import model_digest
+
+    return f"{Path(name).resolve().name} {model_digest(name)}"
 
 
 @lru_cache(maxsize=1)
-def _attention_model(name: str, device: str, _modified: int) -> Attention:
+def _attention_model(name: str, device: str, _identity: str) -> Attention:
     from viqar_eval.xqa.hub_attention import HubAttention
 
     return HubAttention(name, device) if name.startswith(HUB_PREFIX) else CheckpointAttention(name, device)

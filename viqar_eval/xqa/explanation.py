@@ -44,6 +44,7 @@ class Explanation(Finding, Tabular):
             "format": FORMAT,
             "id": query.id,
             "answer": self.answer,
+            "answer_source": "model" if query.answer is None else "input",
             "rationale": self.rationale,
             "question": query.question,
             "image": str(query.path.absolute()) if query.path else None,

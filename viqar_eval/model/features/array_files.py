@@ -1,5 +1,7 @@
 """Arrays by name, in a folder of memory-mapped safetensors files that only ever grows."""
 
+import os
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +14,26 @@ from safetensors.numpy import save
 
 from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
+from viqar_eval.store import file_digest
 
 _PREFIX = ":"
 """Keeps any name clear of the one that safetensors reserves."""
+_CRC_DIGITS = 10
 
 
 class NamedArray(NamedTuple):
     name: str
     array: NDArray[Any]
-    stamp: str = ""
+    digest: str = ""
     """Says what the array was made from, so that a changed source is noticed."""
+
+
+def source_digest(paths: Iterable[Path], like: str = "") -> str:
+    """Of those of the files that exist. Early folders hold a CRC-32 of each file, and are compared by one."""
+    is_crc = 0 < len(like.partition(" ")[0]) <= _CRC_DIGITS
+    return " ".join(
+        str(zlib.crc32(each.read_bytes())) if is_crc else file_digest(each) for each in paths if os.path.isfile(each)
+    )
 
 
 class ArrayFiles:
@@ -30,7 +42,7 @@ class ArrayFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: dict[str, Any] = {}
-        self.stamps: dict[str, str] = {}
+        self.digests: dict[str, str] = {}
         for path in self._paths():
             self._open(path)
 
@@ -67,7 +79,7 @@ class ArrayFiles:
         path = self._folder / f"{number:06}.safetensors"
         arrays = {_PREFIX + entry.name: entry.array for entry in entries}
         with atomic_write(path) as stream:
-            stream.write(save(arrays, {entry.name: entry.stamp for entry in entries}))
+            stream.write(save(arrays, {entry.name: entry.digest for entry in entries}))
         self._open(path)
 
     def _open(self, path: Path) -> None:
@@ -75,9 +87,9 @@ class ArrayFiles:
             file = safe_open(path, "numpy")
         except SafetensorError as error:
             raise InputError(f"{path} is damaged; delete it, and `model features` will redo that part") from error
-        stamps = file.metadata() or {}
-        self.stamps |= stamps
-        self._files |= dict.fromkeys(stamps, file)
+        digests = file.metadata() or {}
+        self.digests |= digests
+        self._files |= dict.fromkeys(digests, file)
 
 
 @contextmanager
@@ -91,6 +103,7 @@ def exclusively(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot write into {folder}: {error.strerror or error}") from error
     with lock:
-        for leftover in folder.rglob(".*.safetensors.*.partial"):
+        # The second is how safetensors names a file that it is still writing.
+        for leftover in [*folder.rglob(".*.safetensors.*.partial"), *folder.glob(".tmp??????")]:
             leftover.unlink()
         yield

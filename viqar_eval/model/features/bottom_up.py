@@ -1,4 +1,4 @@
-"""Bottom-up attention features (Anderson et al., 2018): the original base64 TSV, or an `.npz` file for each image."""
+"""Bottom-up features (Anderson et al., 2018): the original or LXMERT's base64 TSV, or an `.npz` file for each image."""
 
 import zlib
 from base64 import b64decode
@@ -11,13 +11,19 @@ import numpy as np
 
 from viqar_eval import progress
 from viqar_eval.errors import InputError
+from viqar_eval.model.features.array_files import source_digest
 from viqar_eval.model.features.boxes import BOX, WHOLE_IMAGE, Array, as_fractions
-from viqar_eval.model.features.checksums import Checksums, stamp_of
+from viqar_eval.store import Store, file_digest
 
 _COLUMNS = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
+_LXMERT_COLUMNS = 10
+"""Also e-ViL's. Its height comes before its width, and four columns of classes before the last three."""
 _FEATURE_KEYS, _BOX_KEYS = ("features", "x", "feat"), ("boxes", "bbox")
 _BUFFER_BYTES = 1 << 19
 """Room for a line of 36 regions."""
+
+_Index = list[tuple[str, int, int, str]]
+_INDEXES = Store("tsv-indexes", _Index)
 
 
 class _Place(NamedTuple):
@@ -27,7 +33,7 @@ class _Place(NamedTuple):
     line: int = 0
     """Counted from 1 in a TSV file; an `.npz` file has none."""
     offset: int = 0
-    stamp: str = ""
+    digest: str = ""
 
     def __str__(self) -> str:
         return f"{self.path}, line {self.line}" if self.line else str(self.path)
@@ -36,56 +42,62 @@ class _Place(NamedTuple):
 class BottomUp:
     """A file or a folder of regions, by what it calls each image."""
 
-    def __init__(self, source: Path, checksums: Checksums) -> None:
+    def __init__(self, source: Path) -> None:
         if not source.exists():
             raise InputError(f"{source}: No such file or directory")
-        self._checksums = checksums
         self._places: dict[str, list[_Place]] = defaultdict(list)
         for path in sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]:
             if path.suffix == ".npz":
                 name = path.relative_to(source).as_posix() if source.is_dir() else path.name
                 self._places[name.removesuffix(".npz")].append(_Place(path))
             elif ".tsv" in path.suffixes or path == source:  # The original comes in parts: .tsv.0, .tsv.1
-                for name, line, offset, stamp in checksums.recall(path, _index_tsv):
-                    self._places[name].append(_Place(path, line, offset, stamp))
+                for name, line, offset, digest in _index_tsv(path):
+                    self._places[name].append(_Place(path, line, offset, digest))
         if not self._places:
             raise InputError(f"{source} holds no .tsv or .npz features")
         self.names = self._places.keys()
 
-    def stamp(self, name: str) -> str:
+    def digest(self, name: str, like: str = "") -> str:
         """Refuses a name that stands for two images, as a number may in a folder of several datasets."""
-        stamps = {place.stamp or self._checksums.of(place.path): place for place in self._places[name]}
-        if len(stamps) > 1:
-            first, second, *_ = stamps.values()
+        digests = {place.digest or source_digest([place.path], like): place for place in self._places[name]}
+        if len(digests) > 1:
+            first, second, *_ = digests.values()
             raise InputError(f"{first} and {second} give different features for {name}; keep one of them")
-        return next(iter(stamps))
+        return next(iter(digests))
 
     def read(self, name: str) -> Array:
         place = self._places[name][0]
         return _read_line(place) if place.line else _read_npz(place.path)
 
 
-def _index_tsv(path: Path) -> list[tuple[str, int, int, str]]:
-    """Each image's name, line, offset and stamp."""
+def _index_tsv(path: Path) -> _Index:
+    """Each image's name, line and offset, and a CRC-32 of the line."""
+    if (index := _INDEXES.get(key := file_digest(path))) is not None:
+        return index
     index, offset = [], 0
     with path.open("rb", _BUFFER_BYTES) as stream, progress.task(f"Indexing {path}"):
         for number, line in enumerate(stream, 1):
             name = line[: line.find(b"\t")].decode("utf-8-sig", "replace")
-            if not line.isspace() and name != _COLUMNS[0]:
-                if line.count(b"\t") != len(_COLUMNS) - 1:
-                    raise InputError(f"{path}, line {number}: it must have the columns {', '.join(_COLUMNS)}")
-                index.append((name, number, offset, stamp_of(line.rstrip())))
+            if not line.isspace() and name not in ("image_id", "img_id"):
+                if line.count(b"\t") + 1 not in (len(_COLUMNS), _LXMERT_COLUMNS):
+                    raise InputError(
+                        f"{path}, line {number}: it must have the columns {', '.join(_COLUMNS)}, or LXMERT's ten"
+                    )
+                index.append((name, number, offset, str(zlib.crc32(line.rstrip()))))
             offset += len(line)
+    _INDEXES.put(key, index)
     return index
 
 
 def _read_line(place: _Place) -> Array:
     with place.path.open("rb", _BUFFER_BYTES) as stream:
         stream.seek(place.offset)
-        _, width, height, count, *encoded = stream.readline().split(b"\t")
+        _, width, height, *classes, count, encoded_boxes, encoded_features = stream.readline().split(b"\t")
+    if classes:
+        width, height = height, width
     try:
         # Written by Python 3, a column is the `repr` of its bytes.
-        decoded = (b64decode(each.removeprefix(b"b'")) for each in encoded)
+        decoded = (b64decode(each.removeprefix(b"b'")) for each in (encoded_boxes, encoded_features))
         boxes, features = (np.frombuffer(each, "<f4").reshape(int(count), -1) for each in decoded)
         return _rows(features, as_fractions(boxes, float(width), float(height)))
     except ValueError as error:

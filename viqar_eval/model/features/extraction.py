@@ -6,7 +6,7 @@ PyTorch and transformers take seconds to import, so they wait until there is som
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,10 +19,9 @@ from viqar_eval.data.images import load_image
 from viqar_eval.errors import InputError
 from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
-from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively
+from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively, source_digest
 from viqar_eval.model.features.bottom_up import BottomUp
 from viqar_eval.model.features.boxes import BOX, grid_boxes, read_boxes
-from viqar_eval.model.features.checksums import CHECKSUMS, Checksums, stamp_of
 from viqar_eval.model.features.folder import MANIFEST, Features
 from viqar_eval.model.pictures import Picture, check_pictures, match_pictures
 from viqar_eval.model.questions import Question, read_captions, read_questions
@@ -60,28 +59,28 @@ def extract_features(
     extraction = _extraction(settings, bool(bottom_up), captioner)
     paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
     folder = Path(output)
-    check_outputs([(folder / name, WORKING_FILE) for name in (MANIFEST, CHECKSUMS)], [*paths, captions])
+    check_outputs([(folder / MANIFEST, WORKING_FILE)], [*paths, captions])
     asked = [question for path in paths for question in read_questions(path, images, where)]
     if not (pictures := _distinct_pictures(asked)):
         raise InputError("give at least one file of questions")
     given = _given_captions(captions, pictures) if captions and not captioner else {}
 
-    with exclusively(folder), Checksums(folder) as checksums:
+    with exclusively(folder):
         features = _open(folder, extraction)
-        uncaptioned = _stale(pictures, features.captions, checksums) if captioner else []
+        uncaptioned = _stale(pictures, features.captions) if captioner else []
         if bottom_up:
-            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions, checksums)
+            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions)
         else:
-            unseen = _stale(pictures, features.regions, checksums)
-            regions = _extract_regions(unseen, extraction, device, checksums)
+            unseen = _stale(pictures, features.regions)
+            regions = _extract_regions(unseen, extraction, device)
         if unseen or uncaptioned:
             _check_ahead(uncaptioned if bottom_up else unseen + uncaptioned, extraction, device)
 
         if unseen:
             features.regions.add(_shown("Image features", regions, len(unseen)), _IMAGES_PER_FILE)
-        features.captions.add(_changed_captions(given, features.captions), _TEXTS_PER_FILE)
+        features.captions.add(_changed_captions(given, features), _TEXTS_PER_FILE)
         if captioner and uncaptioned:
-            written = _write_captions(uncaptioned, captioner, device, checksums)
+            written = _write_captions(uncaptioned, captioner, device)
             features.captions.add(_shown("Captions", written, len(uncaptioned)), _CAPTIONS_PER_FILE)
         texts = {question.text for question in asked}
         texts |= {features.caption(each.name) for each in pictures if each.name in features.captions}
@@ -118,18 +117,21 @@ def _open(folder: Path, extraction: Extraction) -> Features:
         (features.captions, {"captioner"}),
     ):
         others = tuple(set(Extraction.__struct_fields__) - settings)
-        if arrays.stamps and (changed := differences(features.extraction, extraction, ignoring=others)):
+        if arrays.digests and (changed := differences(features.extraction, extraction, ignoring=others)):
             raise InputError(f"{folder} holds features made with {changed}; repeat those options, or use a new folder")
     return features if features.extraction == extraction else Features.create(folder, extraction)
 
 
-def _stale(pictures: list[Picture], arrays: ArrayFiles, checksums: Checksums) -> list[Picture]:
+def _stale(pictures: list[Picture], arrays: ArrayFiles) -> list[Picture]:
     """Stored features outlive their image, but not a change to it."""
-    return [
-        each
-        for each in _shown("Looking for changes", pictures, len(pictures))
-        if each.name not in arrays or (checksums.of(*each.files) != arrays.stamps[each.name] and each.path.exists())
-    ]
+
+    def is_stale(each: Picture) -> bool:
+        if (stored := arrays.digests.get(each.name)) is None:
+            return True
+        return each.path.exists() and source_digest(each.files, like=stored) != stored
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(compress(pictures, _shown("Looking for changes", pool.map(is_stale, pictures), len(pictures))))
 
 
 def _check_ahead(pictures: list[Picture], extraction: Extraction, device: str) -> None:
@@ -142,41 +144,42 @@ def _check_ahead(pictures: list[Picture], extraction: Extraction, device: str) -
         fetch_model(name)
 
 
-def _extract_regions(
-    pictures: list[Picture], extraction: Extraction, device: str, checksums: Checksums
-) -> Iterator[NamedArray]:
+def _extract_regions(pictures: list[Picture], extraction: Extraction, device: str) -> Iterator[NamedArray]:
     from viqar_eval.encoders.device import in_batches, pick_device
     from viqar_eval.model.features.encoders import Backbone
 
     backbone = Backbone(extraction, pick_device(device))
 
     def extract(batch: Sequence[Picture]) -> list[NamedArray]:
-        stamps = [checksums.of(*each.files) for each in batch]
+        digests = [source_digest(each.files) for each in batch]
         pixels = list(pool.map(lambda each: backbone.pixels(load_image(each.path)), batch))
         boxes = [read_boxes(each.boxes) if extraction.regions == "boxes" else grid_boxes() for each in batch]
-        return list(map(NamedArray, (each.name for each in batch), backbone.regions(pixels, boxes), stamps))
+        return list(map(NamedArray, (each.name for each in batch), backbone.regions(pixels, boxes), digests))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from chain.from_iterable(in_batches(extract, pictures, backbone.batch_size))
 
 
 def _read_regions(
-    path: Path, pictures: list[Picture], arrays: ArrayFiles, checksums: Checksums
+    path: Path, pictures: list[Picture], arrays: ArrayFiles
 ) -> tuple[list[Picture], Iterator[NamedArray]]:
     """The pictures that are new or changed in the bottom-up features, and their regions.
 
     An image that is absent is found at once; one of another width, when it is reached.
     """
-    source = BottomUp(path, checksums)
+    source = BottomUp(path)
     theirs = match_pictures(pictures, source.names, path)
-    stamps = {name: source.stamp(theirs[name]) for name in _shown("Looking for changes", theirs, len(theirs))}
-    unseen = [each for each in pictures if arrays.stamps.get(each.name) != stamps[each.name]]
+    digests = {
+        name: source.digest(theirs[name], arrays.digests.get(name, ""))
+        for name in _shown("Looking for changes", theirs, len(theirs))
+    }
+    unseen = [each for each in pictures if arrays.digests.get(each.name) != digests[each.name]]
     width = arrays.width or source.read(theirs[pictures[0].name]).shape[1]
 
     def entry(name: str) -> NamedArray:
         if (rows := source.read(theirs[name])).shape[1] != width:
             raise InputError(f"{path}: {name} has {rows.shape[1] - BOX} features a region, the others {width - BOX}")
-        return NamedArray(name, rows, stamps[name])
+        return NamedArray(name, rows, digests[name])
 
     return unseen, (entry(each.name) for each in unseen)
 
@@ -186,22 +189,23 @@ def _given_captions(path: StrPath, pictures: list[Picture]) -> dict[str, str]:
     return {name: captions[theirs] for name, theirs in match_pictures(pictures, captions, path).items()}
 
 
-def _changed_captions(captions: dict[str, str], arrays: ArrayFiles) -> Iterator[NamedArray]:
-    entries = (_caption_entry(name, text, stamp_of(text.encode())) for name, text in captions.items())
-    return (entry for entry in entries if arrays.stamps.get(entry.name) != entry.stamp)
+def _changed_captions(captions: dict[str, str], features: Features) -> Iterator[NamedArray]:
+    for name, text in captions.items():
+        if name not in features.captions or features.caption(name) != text:
+            yield _caption_entry(name, text)
 
 
-def _write_captions(pictures: list[Picture], captioner: str, device: str, checksums: Checksums) -> Iterator[NamedArray]:
+def _write_captions(pictures: list[Picture], captioner: str, device: str) -> Iterator[NamedArray]:
     from viqar_eval.model.vlm import VisionLanguageModel
 
     model = VisionLanguageModel(captioner, device)
     for each in pictures:
-        stamp = checksums.of(*each.files)
-        yield _caption_entry(each.name, model.caption(load_image(each.path)), stamp)
+        digest = source_digest(each.files)
+        yield _caption_entry(each.name, model.caption(load_image(each.path)), digest)
 
 
-def _caption_entry(name: str, text: str, stamp: str) -> NamedArray:
-    return NamedArray(name, np.frombuffer(text.encode(), np.uint8), stamp)
+def _caption_entry(name: str, text: str, digest: str = "") -> NamedArray:
+    return NamedArray(name, np.frombuffer(text.encode(), np.uint8), digest)
 
 
 def _encode_texts(texts: list[str], name: str, device: str) -> Iterator[NamedArray]:

@@ -44,8 +44,8 @@ class Features:
         return cls(folder)
 
     def __repr__(self) -> str:
-        counts = f"{counted(len(self.regions.stamps), 'image')}, {counted(len(self.captions.stamps), 'caption')}"
-        return f"{self.folder}: {counts}, {counted(len(self.texts.stamps), 'text vector')}"
+        counts = f"{counted(len(self.regions.digests), 'image')}, {counted(len(self.captions.digests), 'caption')}"
+        return f"{self.folder}: {counts}, {counted(len(self.texts.digests), 'text vector')}"
 
     def caption(self, image: str) -> str:
         return self.captions[image].tobytes().decode()
@@ -69,7 +69,7 @@ class Features:
     def digest(self, questions: Sequence[Question], config: Config) -> str:
         """Changes with any image or caption that a model of this config reads for these questions."""
         names = [question.picture.name for question in questions]
-        regions = [self.regions.stamps[name] for name in names if config.image]
+        regions = [self.regions.digests[name] for name in names if config.image]
         captions = [self.caption(name) for name in names if config.caption]
         return hashlib.sha256(msgspec.json.encode([names, regions, captions])).hexdigest()
 
