@@ -12,9 +12,8 @@ from page_workloads import ITEMS_AN_IMAGE, items_of, pictures
 from scipy import stats
 from workloads import VCR_VALIDATION_SIZE, Pairs, rationale_pairs, write_lines
 
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.study.coefficients import Variable, coefficients
-from viqar_eval.study.estimates import weightings
+from viqar_eval.stats.coefficients import Variable, coefficients
+from viqar_eval.stats.resampling import Resampling, weightings
 from viqar_eval.study.key import load_key
 
 THUMB_SIZE = 2500

@@ -22,7 +22,7 @@ from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, Parts
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.stats.tally import Tally
-from viqar_eval.study.correlating import correlate_scores
+from viqar_eval.study.correlation import correlate_scores
 from viqar_eval.study.rated import RatedText, read_rated
 
 FOLDS = 10

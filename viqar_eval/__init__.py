@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from viqar_eval.reproduce.demo import make_demo as make_demo
     from viqar_eval.reproduce.pipeline import reproduce_tables as reproduce_tables
     from viqar_eval.study.analysis import analyse_study as analyse_study
-    from viqar_eval.study.correlating import correlate as correlate
+    from viqar_eval.study.correlation import correlate as correlate
     from viqar_eval.study.making import make_study as make_study
     from viqar_eval.xqa.batch import explain_batch as explain_batch
     from viqar_eval.xqa.explainer import explain as explain
@@ -51,7 +51,7 @@ _HOMES = {
     "ask": "model.asking",
     "check": "evaluation.gate",
     "compare": "evaluation.comparison",
-    "correlate": "study.correlating",
+    "correlate": "study.correlation",
     "explain": "xqa.explainer",
     "explain_batch": "xqa.batch",
     "extract_features": "model.features",

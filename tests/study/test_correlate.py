@@ -9,9 +9,8 @@ from scipy import stats
 
 import viqar_eval
 from viqar_eval import InputError, correlate
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.study.coefficients import STATISTICS, Variable, coefficients
-from viqar_eval.study.estimates import weightings
+from viqar_eval.stats.coefficients import STATISTICS, Variable, coefficients
+from viqar_eval.stats.resampling import Resampling, weightings
 from viqar_eval.study.rated import read_rated
 from viqar_eval.study.raters import Ratings
 

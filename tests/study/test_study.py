@@ -12,7 +12,7 @@ from scipy import stats
 
 from tests.study.studies import QUALITY, as_spelt, by_quality, hand_in
 from viqar_eval import InputError, analyse_study, correlate, make_study
-from viqar_eval.study.jackknife import Jackknife
+from viqar_eval.stats.jackknife import Jackknife
 from viqar_eval.study.key import load_key
 
 STORED = Path(__file__).parent / "stored"

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from viqar_eval.stats.resampling import Totals, interval
+from viqar_eval.stats.intervals import interval
+from viqar_eval.stats.resampling import Totals
 from viqar_eval.stats.tally import Tally
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from viqar_eval.errors import counted
 from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
+from viqar_eval.stats.intervals import Estimate
 from viqar_eval.stats.significance import ALPHA, PairedTest
 
 _MARKS = f"Bold: the best. *: differs from {{}} with p < {ALPHA} after Holm's correction."
@@ -70,7 +71,15 @@ def _difference_row(contrast: Contrast, each: Difference) -> list[Cell]:
 
 
 def difference_cell(test: Difference | PairedTest) -> Cell:
-    return Cell(f"{test.difference:+.3f}", "" if test.low is None else f"[{test.low:+.3f}, {test.high:+.3f}]")
+    return estimate_cell(Estimate(test.difference, test.low, test.high), "+.3f")
+
+
+def estimate_cell(estimate: Estimate, spec: str = ".3f") -> Cell:
+    if estimate.value is None:
+        return Cell(UNAVAILABLE)
+    spec = spec.replace(".", "z.")  # Never -0.00.
+    interval = "" if estimate.low is None else f"[{estimate.low:{spec}}, {estimate.high:{spec}}]"
+    return Cell(f"{estimate.value:{spec}}", interval)
 
 
 def _spell(value: float | None) -> str:

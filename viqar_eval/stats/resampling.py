@@ -4,22 +4,23 @@ Questions about one image are not independent, so the unit that is drawn is the 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Floats
 from viqar_eval.stats.tally import Tally
 from viqar_eval.text.tokens import numbering
 
-CONFIDENCE = 0.95
 MAX_RESAMPLES = 1_000_000
 
 Indices = NDArray[np.intp]
+_Draw = Callable[[np.random.BitGenerator, int, int], NDArray[np.uint8]]
 
 _WEIGHTS_AT_ONCE = 1 << 20
 _RESAMPLES_AT_ONCE = 32
@@ -63,12 +64,7 @@ class Clusters:
         if chosen is not None:
             items = [items[index] for index in chosen.tolist()]
             parts = {key: part[chosen] for key, part in parts.items()}
-        # Numbered by name, so that the order of the files does not move an interval.
-        names = cluster_names(items)
-        numbers = {name: number for number, name in enumerate(sorted(set(names)))}
-        cluster_of = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
-
-        self.count = len(numbers)
+        cluster_of, self.count = _number_clusters(cluster_names(items))
         # Many columns are equal, such as the counts and the references' lengths. Each is kept once.
         distinct: defaultdict[bytes, int] = numbering()
         self._columns = {
@@ -92,15 +88,9 @@ class Clusters:
 
         return self._weighted(coin_flips, resampling)
 
-    def _weighted(self, draw: Callable[..., NDArray[np.uint8]], resampling: Resampling) -> Totals:
-        resamples = resampling.resamples if self.count > 1 else 0  # One cluster shows no spread.
-        size = _RESAMPLES_AT_ONCE * max(1, _WEIGHTS_AT_ONCE // (_RESAMPLES_AT_ONCE * self.count))
-        bits, weights = np.random.PCG64(resampling.seed), np.empty((min(size, resamples), self.count))
-        totals = np.empty((resamples, self._sums.shape[1]))
-        for block in (totals[start : start + size] for start in range(0, resamples, size)):
-            weights[: len(block)] = draw(bits, len(block), self.count)
-            np.matmul(weights[: len(block)], self._sums, out=block)
-        return Totals(totals, self._columns)
+    def _weighted(self, draw: _Draw, resampling: Resampling) -> Totals:
+        totals = [block @ self._sums for block in _blocks(draw, self.count, resampling)]
+        return Totals(np.concatenate([self._sums[:0], *totals]), self._columns)
 
 
 def cluster_names(items: Sequence[Item]) -> list[str]:
@@ -108,11 +98,38 @@ def cluster_names(items: Sequence[Item]) -> list[str]:
     return [item.image_id or f"\n{item.id}" for item in items]
 
 
-def interval(samples: Floats) -> tuple[float, float] | tuple[None, None]:
-    """The percentile interval of the resamples in which the score is defined."""
-    defined = np.sort(samples[~np.isnan(samples)])
-    if not len(defined):
-        return None, None
-    tail = (1 - CONFIDENCE) / 2
-    low, high = np.interp([tail, 1 - tail], np.linspace(0, 1, len(defined)), defined)
-    return float(low), float(high)
+def weightings(names: Sequence[str], resampling: Resampling) -> Iterator[Floats]:
+    """For a statistic that is no function of sums, blocks of `weights[weighting, item]` from each item's cluster.
+
+    The first block is the sample itself. The others are the draws of `Clusters.bootstrap`.
+    """
+    from viqar_eval.stats.draws import times_drawn
+
+    yield np.ones((1, len(names)))
+    cluster_of, count = _number_clusters(names)
+    with progress.task("Resampling", resampling.resamples) as advance:
+        for block in _blocks(times_drawn, count, resampling):
+            for part in np.array_split(block, -(-len(block) // _rows_at_once(len(names)))):
+                yield part.take(cluster_of, axis=1)
+                advance(len(part))
+
+
+def _number_clusters(names: Sequence[str]) -> tuple[Indices, int]:
+    """By name, so that the order of the files does not move an interval."""
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return np.fromiter(map(numbers.__getitem__, names), np.intp, len(names)), len(numbers)
+
+
+def _blocks(draw: _Draw, clusters: int, resampling: Resampling) -> Iterator[Floats]:
+    """Blocks of `weights[resample, cluster]`, each written over the last."""
+    resamples = resampling.resamples if clusters > 1 else 0  # One cluster shows no spread.
+    size, bits = _rows_at_once(clusters), np.random.PCG64(resampling.seed)
+    weights = np.empty((min(size, resamples), clusters))
+    for start in range(0, resamples, size):
+        block = weights[: resamples - start]
+        block[:] = draw(bits, len(block), clusters)
+        yield block
+
+
+def _rows_at_once(columns: int) -> int:
+    return _RESAMPLES_AT_ONCE * max(1, _WEIGHTS_AT_ONCE // (_RESAMPLES_AT_ONCE * columns))

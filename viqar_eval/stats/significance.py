@@ -8,7 +8,8 @@ import numpy as np
 from viqar_eval.data.records import Item
 from viqar_eval.errors import counted
 from viqar_eval.metrics.base import Floats
-from viqar_eval.stats.resampling import Clusters, Indices, Resampling, Totals, cluster_names, interval
+from viqar_eval.stats.intervals import interval
+from viqar_eval.stats.resampling import Clusters, Indices, Resampling, Totals, cluster_names
 from viqar_eval.stats.tally import Tally
 
 ALPHA = 0.05

@@ -11,9 +11,9 @@ from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.files import RATED_FILE, StrPath, atomic_write, check_outputs
 from viqar_eval.report.grid import Grid
+from viqar_eval.stats.intervals import Estimate
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study import evidence, turing
-from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.judgements import Figures, Judgement, by_sample
 from viqar_eval.study.key import KEY_FILE, RATINGS_FOLDER, Export, Key, latest_exports, load_key
 

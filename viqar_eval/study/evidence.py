@@ -12,6 +12,7 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source, read_table
 from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.report.comparisons import estimate_cell
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
@@ -153,13 +154,20 @@ def _grids(figures: Figures, systems: Sequence[str]) -> list[Grid]:
     grids = [
         Grid(
             ["score", *_OUTCOMES],
-            [[Cell(score), *(figures[score, system, each].cell(".0%") for each in _OUTCOMES)] for score in SCORES],
+            [
+                [Cell(score), *(estimate_cell(figures[score, system, each], ".0%") for each in _OUTCOMES)]
+                for score in SCORES
+            ],
             f"{system} against {systems[-1]}",
         )
         for system in systems[:-1]
     ]
-    means = [[Cell(score), *(figures[score, each, "mean"].cell(".2f") for each in systems)] for score in SCORES]
-    alphas = [[Cell(each), figures[each, "", "alpha"].cell(".2f")] for each in ("relevance", "explainability")]
+    means = [
+        [Cell(score), *(estimate_cell(figures[score, each, "mean"], ".2f") for each in systems)] for score in SCORES
+    ]
+    alphas = [
+        [Cell(each), estimate_cell(figures[each, "", "alpha"], ".2f")] for each in ("relevance", "explainability")
+    ]
     return [
         *grids,
         Grid(["score", *systems], means, "Mean scores; a lower position is better"),

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from viqar_eval.data.records import Item
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.study.estimates import Estimate, weightings
-from viqar_eval.study.jackknife import Jackknife
+from viqar_eval.stats.intervals import Estimate
+from viqar_eval.stats.jackknife import Jackknife
+from viqar_eval.stats.resampling import Resampling, weightings
 from viqar_eval.study.rated import cluster_of
 from viqar_eval.study.raters import Ratings
 

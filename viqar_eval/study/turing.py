@@ -12,9 +12,10 @@ from viqar_eval.data.join import Reader
 from viqar_eval.data.records import FIELDS, Field, Item, commonest
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
+from viqar_eval.report.comparisons import estimate_cell
 from viqar_eval.report.grid import Cell, Grid
+from viqar_eval.stats.intervals import Estimate
 from viqar_eval.stats.resampling import Resampling
-from viqar_eval.study.estimates import Estimate
 from viqar_eval.study.judgements import AGREEMENT, INTERVALS, Figures, Judgement, agreement, jackknife_of
 from viqar_eval.study.rated import RatedPart
 from viqar_eval.study.screens import Prompt, Scale, Screen
@@ -150,7 +151,7 @@ def analyse(
 
 def _grids(figures: Figures, criteria: Sequence[str], systems: Sequence[str], counts: Sequence[int]) -> list[Grid]:
     def mean_and_spread(criterion: str, system: str) -> Cell:
-        mean, spread = figures[criterion, system, "mean"].cell(".2f"), figures[criterion, system, "sd"].value
+        mean, spread = estimate_cell(figures[criterion, system, "mean"], ".2f"), figures[criterion, system, "sd"].value
         return mean if spread is None else mean._replace(text=f"{mean.text} ± {spread:.2f}")
 
     means: list[list[Cell | str]] = [[name, *(mean_and_spread(name, each) for each in systems)] for name in criteria]
@@ -158,8 +159,8 @@ def _grids(figures: Figures, criteria: Sequence[str], systems: Sequence[str], co
     differences = [
         [
             Cell(name),
-            *(figures[name, each, "difference"].cell("+.2f") for each in systems[:-1]),
-            figures[name, "", "alpha"].cell(".2f"),
+            *(estimate_cell(figures[name, each, "difference"], "+.2f") for each in systems[:-1]),
+            estimate_cell(figures[name, "", "alpha"], ".2f"),
         ]
         for name in criteria
     ]

@@ -1,7 +1,8 @@
 """Correlation coefficients under many weightings of the same items at once.
 
-A weight says how many times an item was drawn. So a bootstrap sorts once, rather than once for each resample.
-The weightings lie along the last axis of every array here, where the processor takes several at a time.
+A weight says how many times an item was drawn. So a bootstrap sorts once, where SciPy, whose values these equal, would
+sort for each resample. The weightings lie along the last axis of every array here, where the processor takes several
+at a time.
 """
 
 from collections.abc import Sequence

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from viqar_eval.metrics.base import Floats
-from viqar_eval.stats.resampling import CONFIDENCE
-from viqar_eval.study.estimates import Estimate
+from viqar_eval.stats.intervals import CONFIDENCE, Estimate
 
 
 class Jackknife:
