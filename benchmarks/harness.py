@@ -13,6 +13,9 @@ from unittest.mock import patch
 
 COMMAND = Path(sys.executable).with_name("viqar-eval")
 
+# Or a second run would time the store. Child processes inherit this.
+os.environ["VIQAR_EVAL_STORE"] = "off"
+
 # A child's peak memory starts at its parent's, so a small parent launches it.
 _LAUNCHER = """
 import resource, subprocess, sys, time

@@ -9,8 +9,9 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -30,7 +31,10 @@ _DEFAULT_GB = 4
 _LOCK_SECONDS = 10
 _KEYS_PER_QUERY = 500
 _LARGE_FILE_BYTES = 1 << 24
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+"""The last is what a damaged schema gives. Damaged text fails in Python, with no code."""
 _SCHEMA = """
+    PRAGMA page_size = 8192;
     PRAGMA auto_vacuum = FULL;
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS work (key BLOB UNIQUE, kind TEXT, hour INT, size INT, checksum INT, value BLOB);
@@ -40,6 +44,8 @@ _SCHEMA = """
 _USED_BYTES = """
     SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
+
+_is_paused = ContextVar("is_paused", default=False)
 
 
 class Store(Generic[Value]):
@@ -67,6 +73,7 @@ class Store(Generic[Value]):
 
     def get_many(self, keys: Iterable[object]) -> list[Value | None]:
         """The value of each key, or None where there is none."""
+        size_limit()  # A wrong limit is refused before the work, not after it.
         digests, hour = [self._digest(key) for key in keys], _hour()
         found: dict[bytes, Value] = {}
         if digests and (path := store_path()) and os.path.isfile(path):
@@ -86,6 +93,7 @@ class Store(Generic[Value]):
             return
         limit, hour = size_limit(), _hour()
         packed = ((self._digest(key), _pack(value)) for key, value in pairs)
+        packed = (pair for pair in packed if len(pair[1]) < limit // 2)  # It would push out all else, then itself.
         rows = [(key, self.kind, hour, len(value), _checksum(key, value), value) for key, value in packed]
         with _forgiving(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -93,6 +101,14 @@ class Store(Generic[Value]):
             with _connect(path) as database:
                 database.executemany("REPLACE INTO work VALUES (?, ?, ?, ?, ?, ?)", rows)
                 _trim(database, limit)
+
+    def find_or_make(self, keys: Sequence[object], make: Callable[[list[int]], Iterable[Value]]) -> list[Value]:
+        """The value of each key. If any are lacking, `make` is given their positions, and its values are kept."""
+        found = {index: value for index, value in enumerate(self.get_many(keys)) if value is not None}
+        if lacking := [index for index in range(len(keys)) if index not in found]:
+            found.update(zip(lacking, make(lacking), strict=True))
+            self.put_many((keys[index], found[index]) for index in lacking)
+        return [found[index] for index in range(len(keys))]
 
     def _digest(self, key: object) -> bytes:
         return content_digest((self.kind, key))
@@ -105,9 +121,22 @@ class Usage(NamedTuple):
     """In bytes."""
 
 
+class StoreContents(NamedTuple):
+    path: Path | None
+    """None if the store is off."""
+    limit: int
+    kinds: list[Usage]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [each._asdict() for each in self.kinds]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": 1, "path": self.path and str(self.path), "limit": self.limit, "kinds": self.to_records()}
+
+
 def content_digest(value: object) -> bytes:
     """A short stand-in for a large part that many keys share."""
-    return hashlib.sha256(_pack(value)).digest()
+    return hashlib.sha256(_pack(value)).digest()[:16]
 
 
 def file_digest(path: Path) -> str:
@@ -120,9 +149,20 @@ def file_digest(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
+@contextmanager
+def store_off() -> Iterator[None]:
+    """Within this block, this thread neither reads the store nor writes to it."""
+    token = _is_paused.set(True)
+    try:
+        yield
+    finally:
+        _is_paused.reset(token)
+
+
 def store_path() -> Path | None:
     """None if the store is off. `VIQAR_EVAL_STORE` is `off`, or a folder to use in place of the cache."""
-    if (setting := os.environ.get("VIQAR_EVAL_STORE", "")).lower() in ("off", "0", "false", "no"):
+    setting = os.environ.get("VIQAR_EVAL_STORE", "")
+    if _is_paused.get() or setting.lower() in ("off", "0", "false", "no"):
         return None
     with suppress(InputError):
         return (local_path(setting) if setting else cache_folder()) / _FILE
@@ -138,24 +178,29 @@ def size_limit() -> int:
     raise InputError(f"VIQAR_EVAL_STORE_GB is {setting!r}; give a number of gigabytes above 0")
 
 
-def store_usage() -> list[Usage]:
+def store_contents() -> StoreContents:
+    """Where the store is, and how much it holds of each kind of work."""
+    kinds = []
     if (path := store_path()) and os.path.isfile(path):
         with _forgiving(path), _connect(path) as database:
-            return _usage(database)
-    return []
+            kinds = _usage(database)
+    return StoreContents(path, size_limit(), kinds)
 
 
 def clear_store(kind: str | None = None) -> None:
     """Forget one kind of work, or all of it."""
-    if (path := store_path()) and os.path.isfile(path):
-        try:
-            if kind is None:
-                path.unlink()
-            else:
-                with _connect(path) as database:
-                    database.execute("DELETE FROM work WHERE kind = ?", [kind])
-        except (OSError, sqlite3.Error) as error:
-            raise InputError(f"cannot clear {path}: {getattr(error, 'strerror', error)}") from error
+    if (path := store_path()) is None:
+        raise InputError("the store is off, so nothing was cleared; unset VIQAR_EVAL_STORE")
+    if kind is not None and kind not in (kinds := [each.kind for each in store_contents().kinds]):
+        raise InputError(f"the store has no {kind!r}; it has: {', '.join(kinds) or 'nothing'}")
+    try:
+        if kind is None:
+            path.unlink(missing_ok=True)
+        else:
+            with _connect(path) as database:
+                database.execute("DELETE FROM work WHERE kind = ?", [kind])
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"cannot clear {path}: {getattr(error, 'strerror', error)}") from error
 
 
 @contextmanager
@@ -169,10 +214,13 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def _forgiving(path: Path) -> Iterator[None]:
+    """A damaged file is removed, so that the next write starts afresh. Any other fault may pass."""
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    except OSError:
+        pass
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
             with suppress(OSError):
                 path.unlink()
 
@@ -185,7 +233,8 @@ def _select(database: sqlite3.Connection, keys: list[bytes]) -> Iterator[Any]:
 
 
 def _usage(database: sqlite3.Connection) -> list[Usage]:
-    return [Usage(*row) for row in database.execute("SELECT kind, count(*), sum(size) FROM work GROUP BY kind")]
+    rows = database.execute("SELECT kind, count(*), total(size) FROM work GROUP BY kind")
+    return [Usage(str(kind), entries, round(size)) for kind, entries, size in rows]
 
 
 def _trim(database: sqlite3.Connection, limit: int) -> None:
@@ -193,7 +242,8 @@ def _trim(database: sqlite3.Connection, limit: int) -> None:
     while database.execute(_USED_BYTES).fetchone()[0] > limit and (usage := _usage(database)):
         kind, entries, _ = max(usage, key=lambda each: each.size)
         oldest = "SELECT rowid FROM work WHERE kind = ? ORDER BY hour, rowid LIMIT ?"
-        database.execute(f"DELETE FROM work WHERE rowid IN ({oldest})", [kind, entries // 10 + 1])
+        if not database.execute(f"DELETE FROM work WHERE rowid IN ({oldest})", [kind, entries // 10 + 1]).rowcount:
+            raise sqlite3.DatabaseError("the index lists rows that are not there")
 
 
 def _hour() -> int:

@@ -130,7 +130,7 @@ def test_damaged_foreign_and_newer_runs_are_refused(files, tmp_path):
     with pytest.raises(InputError, match="not a saved run"):
         load_run(files[0])
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("run.json", '{"format": 2}')
+        archive.writestr("run.json", '{"format": 3}')
     with pytest.raises(InputError, match="upgrade"):
         load_run(path)
 

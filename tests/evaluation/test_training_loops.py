@@ -147,7 +147,7 @@ def test_a_function_by_file_and_by_entry_point(command, examples, tmp_path, monk
 
 @pytest.mark.parametrize("function", [lambda *_: math.nan, lambda *_: None, lambda *_: 1 / 0])
 def test_a_function_that_fails_names_the_item(function):
-    with pytest.raises(InputError, match="id q"):
+    with pytest.raises(InputError, match="failed on every answer; on id q"):
         score({"q": "a dog"}, {"q": "a cat"}, function)
 
 

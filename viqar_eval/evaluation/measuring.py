@@ -2,15 +2,21 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
+from textwrap import shorten
 
 import numpy as np
 
 from viqar_eval.data.records import Field, Item
-from viqar_eval.errors import MissingError, UndefinedScoreError
+from viqar_eval.errors import InputError, MissingError, UndefinedScoreError, counted
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.metrics.base import COUNT, Floats, Metric
+from viqar_eval.metrics.base import COUNT, Metric, Rows
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.plugins import FunctionMetric
 from viqar_eval.stats.tally import Measurement
+
+_NO_REASON = "the metric gave no score"
+_LONGEST_QUOTE = 300
 
 
 @dataclass
@@ -46,28 +52,60 @@ def measure_systems(
     corpus = batch if count == 1 else batch.select(np.arange(0, len(batch), count))
 
     results = [Measured() for _ in systems]
-    shared: dict[Hashable, list[Floats]] = {}
+    shared: dict[Hashable, list[Rows]] = {}
     for name, metric in metrics.items():
         signature = metric.name
         try:
             signature = metric.signature()
             if metric.rows_key not in shared:
-                rows = executor.rows(metric, batch, executor.prepare(metric, corpus), f"{name} of the {field}s")
-                shared[metric.rows_key] = [np.ascontiguousarray(rows[index::count]) for index in range(count)]
+                rows = executor.rows(metric, batch, corpus, f"{name} of the {field}s")
+                _refuse_broken_function(metric, batch, rows)
+                shared[metric.rows_key] = [_every(count, index, rows) for index in range(count)]
                 for result, own in zip(results, shared[metric.rows_key], strict=True):
-                    result.notes += [f"{field}, {name}: {note}" for note in metric.notes(own.sum(axis=0))]
+                    totals = own.values[~own.unscored].sum(axis=0) if own.unscored.any() else own.values.sum(axis=0)
+                    result.notes += [f"{field}, {name}: {note}" for note in metric.notes(totals)]
         except (MissingError, UndefinedScoreError) as error:
             absent = Measurement(field, name, signature, reason=str(error), is_missing=isinstance(error, MissingError))
             for result in results:
                 result.measurements.append(absent)
             continue
         for result, own in zip(results, shared[metric.rows_key], strict=True):
-            result.measurements.append(with_rows(Measurement(field, name, signature), metric, own))
+            measurement = _with_rows(Measurement(field, name, signature), metric, own, items)
+            result.measurements.append(measurement)
+            result.notes += [f"{field}, {name}: {note}" for note in _unscored_notes(measurement, own, items)]
     return results
 
 
-def with_rows(measurement: Measurement, metric: Metric, rows: Floats) -> Measurement:
+def _refuse_broken_function(metric: Metric, batch: Batch, rows: Rows) -> None:
+    """A function that never gives a score has a fault of its own. It is not called on blank predictions."""
+    if isinstance(metric, FunctionMetric) and 0 < rows.unscored.sum() == sum(map(bool, batch.prediction_texts())):
+        first = int(rows.unscored.argmax())
+        raise InputError(
+            f"the metric {metric.label} failed on every {batch.field}; on id {batch.items[first].id}, "
+            f"{rows.reasons[first]}"
+        )
+
+
+def _every(step: int, start: int, rows: Rows) -> Rows:
+    return Rows(np.ascontiguousarray(rows.values[start::step]), rows.reasons[start::step])
+
+
+def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequence[Item]) -> Measurement:
     """A mean keeps only (1, value), so that a saved run opens without the metric's code."""
-    if metric.is_mean():
-        return replace(measurement, rows=rows[:, [COUNT, metric.value_column]])
-    return replace(measurement, rows=rows, formula=metric.name, finalize=metric.finalize)
+    values = rows.values[:, [COUNT, metric.value_column]] if metric.is_mean() else rows.values
+    reasons = {item.id: reason for item, reason in zip(items, rows.reasons, strict=True) if reason}
+    if rows.unscored.any():
+        values = np.where(rows.unscored[:, None], np.nan, values)
+        # In option matching an item has several rows. The reason that it keeps is that of its failure.
+        failures = compress(zip(items, rows.reasons, strict=True), rows.unscored)
+        reasons |= {item.id: reason or _NO_REASON for item, reason in failures}
+    measurement = replace(measurement, rows=values, item_reasons=reasons)
+    return measurement if metric.is_mean() else replace(measurement, formula=metric.name, finalize=metric.finalize)
+
+
+def _unscored_notes(measurement: Measurement, rows: Rows, items: Sequence[Item]) -> list[str]:
+    ids = list(dict.fromkeys(item.id for item in compress(items, rows.unscored.tolist())))
+    if not ids:
+        return []
+    example = f"id {ids[0]}: {shorten(measurement.item_reasons[ids[0]], _LONGEST_QUOTE, placeholder=' ...')}"
+    return [f"{counted(len(ids), 'item is', 'items are')} unscored and left out of the score ({example})"]

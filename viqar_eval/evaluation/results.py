@@ -26,6 +26,8 @@ class Score:
     """Why `value` is None."""
     count: int | None = None
     """With a correctness rule, the number of items behind the score."""
+    unscored: int | None = None
+    """If there are any, the number of items that the metric failed to score. They are left out of `value`."""
 
     @classmethod
     def of(cls, tally: Tally, total: Totals, resampled: Totals, count: int | None = None) -> "Score":
@@ -36,7 +38,7 @@ class Score:
         return cls(value, low, high, tally.signature, count=count)
 
     def to_dict(self) -> dict[str, Any]:
-        optional = ("reason", "count")
+        optional = ("reason", "count", "unscored")
         return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
 
 

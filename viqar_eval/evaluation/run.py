@@ -1,7 +1,7 @@
 """A run: one system's rows with their texts and signatures. Every score is derived from it, never measured again."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,8 @@ TASK, FILTERED, SCALED, OVERALL = "task", "filtered", "scaled", "overall"
 ACCURACY = "accuracy"
 CREDIT, IS_RIGHT = 1, 2
 """The columns of the task's rows, after COUNT."""
+
+_NONE_SCORED = "the metric failed on all the items that count; --items gives its reasons"
 
 Key = tuple[str, str]
 """A field, and a metric's name as typed."""
@@ -70,7 +72,7 @@ class Run(Tabular):
         tallies = {key: Tally.of(each) for key, each in stored.items() if key[0] not in (TASK, FILTERED)}
         for (name, metric), answer in stored.items():
             if name == "answer" and ("rationale", metric) in stored and (OVERALL, metric) not in stored:
-                formula = partial(_mean_of_fields, answer)
+                formula = partial(_mean_of_fields, answer, stored["rationale", metric])
                 tallies["mean", metric] = Tally.of(answer, stored["rationale", metric], formula=formula)
         if task := stored.get((TASK, ACCURACY)):
             tallies[TASK, ACCURACY] = Tally.of(task)
@@ -96,20 +98,35 @@ class Run(Tabular):
         """The scores of some items. CIDEr's and BERTScore's IDF stay those of the whole run."""
         clusters = Clusters(self.items, list(self.tallies.values()), chosen)
         total, resampled = clusters.total(), clusters.bootstrap(self.resampling)
-        task = self.tallies.get((TASK, ACCURACY))
-        counts = total.parts(task)[0] if task and task.parts else None
         scores: Scores = {}
         for (name, metric), tally in self.tallies.items():
-            count = None if counts is None else round(counts[IS_RIGHT if name == FILTERED else COUNT])
-            scores.setdefault(name, {})[metric] = Score.of(tally, total, resampled, count)
+            score = Score.of(tally, total, resampled, self._count(name, tally, chosen))
+            if unscored := tally.count_unscored(chosen):
+                reason = _NONE_SCORED if score.value is None and tally.parts else score.reason
+                score = replace(score, unscored=unscored, reason=reason)
+            scores.setdefault(name, {})[metric] = score
         return scores
 
+    def _count(self, name: str, tally: Tally, chosen: Indices | None) -> int | None:
+        """With a correctness rule, the number of items behind a score."""
+        task = self.tallies.get((TASK, ACCURACY))
+        if not task or not task.parts:
+            return None
+        column = {FILTERED: IS_RIGHT, TASK: COUNT, SCALED: COUNT}.get(name)
+        counts = np.ones(len(self.items), np.bool_) if column is None else task.parts[0][:, column] > 0
+        if tally.unscored is not None:
+            counts &= ~tally.unscored
+        return int(counts[slice(None) if chosen is None else chosen].sum())
+
     def item_scores(self) -> Iterator[dict[str, Any]]:
-        """`{"id": ..., "answer.meteor": ..., ...}` for each item."""
+        """`{"id": ..., "answer.meteor": ..., ...}` for each item, and `"answer.judge.reason"` where there are any."""
+        reasons = {(each.field, each.metric): each.item_reasons for each in self.measurements if each.field != FILTERED}
         columns: dict[str, list[Any]] = {"id": [item.written_id for item in self.items]}
         for (name, metric), tally in self.tallies.items():
             values = tally.item_values if tally.parts else np.full(len(self.items), np.nan)
             columns[f"{name}.{metric}"] = np.where(np.isnan(values), np.array(None), values).tolist()
+            if by_id := reasons.get((name, metric)):
+                columns[f"{name}.{metric}.reason"] = [by_id.get(item.id) for item in self.items]
         columns |= self.details
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
@@ -137,7 +154,7 @@ class Run(Tabular):
                 "field": name,
                 "metric": metric,
                 **asdict(score),
-                "count": part.items if score.count is None else score.count,
+                "count": part.items - (score.unscored or 0) if score.count is None else score.count,
             }
             for key, value, part in parts
             for name, scores in part.scores.items()
@@ -160,15 +177,15 @@ def load_run(source: Run | StrPath) -> Run:
     return source if isinstance(source, Run) else Run(**read_run_file(source))
 
 
-def _mean_of_fields(metric: Measurement, answer: Floats, rationale: Floats) -> Floats:
-    return (metric.finalize(answer) + metric.finalize(rationale)) / 2
+def _mean_of_fields(answer: Measurement, rationale: Measurement, *totals: Floats) -> Floats:
+    return (answer.score(totals[0]) + rationale.score(totals[1])) / 2
 
 
 def _filtered(metric: Measurement, totals: Floats, task: Floats) -> Floats:
     """e-ViL's S_E. The rows of wrongly answered items are zero."""
-    return np.where(task[..., IS_RIGHT] > 0, metric.finalize(totals), np.nan)
+    return np.where(task[..., IS_RIGHT] > 0, metric.score(totals), np.nan)
 
 
 def _scaled(metric: Measurement, totals: Floats, task: Floats) -> Floats:
     """e-ViL's S_O = S_T × S_E."""
-    return np.where(task[..., IS_RIGHT] > 0, metric.finalize(totals) * task[..., CREDIT] / task[..., COUNT], 0)
+    return np.where(task[..., IS_RIGHT] > 0, metric.score(totals), 0) * task[..., CREDIT] / task[..., COUNT]

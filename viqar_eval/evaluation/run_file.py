@@ -1,4 +1,7 @@
-"""The file of a saved run: a zip of `run.json` and the rows as little-endian float64. Nothing is pickled."""
+"""The file of a saved run: a zip of `run.json` and the rows as little-endian float64. Nothing is pickled.
+
+Format 2 added how the files were read, the user's own facts, the items' reasons, and rows of NaN for unscored items.
+"""
 
 import io
 import os
@@ -39,6 +42,7 @@ class _StoredMeasurement(msgspec.Struct, omit_defaults=True):
     """The zip member that holds them. Metrics that share rows share it."""
     reason: str | None = None
     is_missing: bool = False
+    item_reasons: dict[str, str] = {}
 
 
 class _StoredRun(_Version):
@@ -112,11 +116,14 @@ def _with_image(item: Item) -> Item:
 
 
 def _stored(each: Measurement, rows: str | None) -> _StoredMeasurement:
-    return _StoredMeasurement(each.field, each.metric, each.signature, each.formula, rows, each.reason, each.is_missing)
+    why = each.reason, each.is_missing, dict(each.item_reasons)
+    return _StoredMeasurement(each.field, each.metric, each.signature, each.formula, rows, *why)
 
 
 def _restore(stored: _StoredMeasurement, rows: Floats | None) -> Measurement:
-    found = Measurement(stored.field, stored.metric, stored.signature, rows, stored.formula)
+    found = Measurement(
+        stored.field, stored.metric, stored.signature, rows, stored.formula, item_reasons=stored.item_reasons
+    )
     if stored.formula == MEAN:
         return replace(found, reason=stored.reason, is_missing=stored.is_missing)
     # Only an installed name is looked up: a run must not be able to name a file to execute.

@@ -4,9 +4,11 @@ An item's score, a slice, a bootstrap, a paired test and a shard are then all su
 """
 
 import dataclasses
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from inspect import getattr_static
 from typing import Any, ClassVar, Literal
 
@@ -15,7 +17,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.store import content_digest
 from viqar_eval.text.language import Language
+from viqar_eval.version import __version__
 
 Floats = NDArray[np.float64]
 Protocol = Literal["coco", "nlg-eval"]
@@ -61,7 +65,7 @@ class Rows:
         """Whatever `measure` returned."""
         return measured if isinstance(measured, Rows) else cls(measured, [None] * len(measured))
 
-    @property
+    @cached_property
     def unscored(self) -> NDArray[np.bool_]:
         return np.asarray(~np.isfinite(self.values).all(axis=1))
 
@@ -79,11 +83,7 @@ class Metric(ABC):
     extra: ClassVar[str | None] = None
     """The optional install that it needs."""
     shard_size: ClassVar[int | None] = None
-    """Set by slow metrics, which are measured in blocks of entries: in bounded memory, and resumably.
-
-    The store keeps each finished block's scored rows and their reasons, under the signature and what the metric
-    `reads`. `measure` is then given only the entries that the store lacks, and is not called if there are none.
-    """
+    """Set by slow metrics, which are measured in blocks of entries: in bounded memory, and resumably."""
     uses_protocol: ClassVar[bool] = False
     value_column: ClassVar[int] = 1
 
@@ -97,6 +97,14 @@ class Metric(ABC):
     def reads_corpus(self) -> bool:
         """Whether an item's row depends on the other items, through `prepare`."""
         return type(self).prepare is not Metric.prepare
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the store keeps its scored rows, so that `measure` is given only the entries that are new.
+
+        A plug-in's code can change while its signature stays, so a plug-in must ask for this itself.
+        """
+        return self.shard_size is not None and type(self).__module__.startswith("viqar_eval.")
 
     @property
     def reads(self) -> Reads:
@@ -163,6 +171,12 @@ class Metric(ABC):
         }
         spelt = (f"{key}={_spell(value)}" for key, value in parts.items() if value is not None)
         return "|".join([self.name, *spelt])
+
+    def store_key(self) -> bytes:
+        """What its stored work rests on, apart from the items."""
+        # Whether a lower precision is granted depends on the hardware, and machines may share a home folder.
+        machine = None if self.settings.precision == "fp32" else platform.node()
+        return content_digest((__version__, self.signature(), dataclasses.replace(self.settings, images=None), machine))
 
 
 def mean_rows(*columns: ArrayLike) -> Floats:

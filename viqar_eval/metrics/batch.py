@@ -73,9 +73,12 @@ class Batch:
         items = [self.items[entry] for entry in entries.tolist()]
         return Batch(self.texts, self.predictions[entries], self.references.take(entries), items, self.field)
 
-    def shard(self, start: int, stop: int) -> "Batch":
-        """A block of entries that carries only its own texts."""
-        if start == 0 and stop >= len(self):
+    def subset(self, entries: NDArray[np.integer[Any]]) -> "Batch":
+        """Some entries, in ascending order, as a batch that carries only its own texts."""
+        if len(entries) == len(self):
             return self
-        block = self.select(np.arange(start, min(stop, len(self))))
+        block = self.select(entries)
         return Batch.of(block.prediction_texts(), block.reference_texts(), block.items, self.field)
+
+    def shard(self, start: int, stop: int) -> "Batch":
+        return self.subset(np.arange(start, min(stop, len(self))))

@@ -13,18 +13,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError
-from viqar_eval.metrics.base import Floats, Metric, mean_rows
+from viqar_eval.metrics.base import Metric, Rows, mean_rows
 from viqar_eval.metrics.batch import Batch
 
 ENTRY_POINT_GROUP = "viqar_eval.metrics"
 
-ItemFunction = Callable[[str, list[str]], float]
+ItemFunction = Callable[..., float | tuple[float | None, str | None] | None]
 
 
 @dataclass(frozen=True)
 class FunctionMetric(Metric):
-    """The mean of `function(prediction, references)`, where more is better. A blank prediction scores 0."""
+    """The mean of `function(prediction, references)`, where more is better. A blank prediction scores 0.
+
+    It may return a reason after its value. If it raises, or its value is None or not finite, that item is unscored.
+    """
 
     name = "function"
     summary = "A plug-in function"
@@ -41,19 +45,38 @@ class FunctionMetric(Metric):
         """The function's name and, so that a gate notices an edit, a digest of its source and settings."""
         return {"function": self.label, "source": hashlib.sha256(_describe(self.function).encode()).hexdigest()[:12]}
 
-    def measure(self, batch: Batch, context: None) -> Floats:
-        entries = zip(batch.items, batch.prediction_texts(), batch.reference_texts(), strict=True)
-        with redirect_stdout(sys.stderr):  # What it prints must not end up inside the results.
-            return mean_rows([self._call(item.id, text, others) if text else 0.0 for item, text, others in entries])
+    def measure(self, batch: Batch, context: None) -> Rows:
+        wanted = _extra_parameters(self.function)
 
-    def _call(self, item_id: str, prediction: str, references: list[str]) -> float:
-        try:
-            value = float(self.function(prediction, references))
-        except Exception as error:
-            raise InputError(f"the metric {self.label} failed on id {item_id}: {error!r}") from error
-        if not math.isfinite(value):
-            raise InputError(f"the metric {self.label} gave {value} for id {item_id}")
-        return value
+        def call(item: Item, prediction: str, references: list[str]) -> tuple[float, str | None]:
+            if not prediction:
+                return 0.0, None
+            extras = {"item": item, "field": batch.field}
+            try:
+                return _read_result(self.function(prediction, references, **{name: extras[name] for name in wanted}))
+            except Exception as error:
+                return math.nan, f"it raised {error!r}"
+
+        with redirect_stdout(sys.stderr):  # What it prints must not end up inside the results.
+            results = list(map(call, batch.items, batch.prediction_texts(), batch.reference_texts()))
+        return Rows(mean_rows([value for value, _ in results]), [reason for _, reason in results])
+
+
+def _extra_parameters(function: ItemFunction) -> set[str]:
+    """A function asks for the item, and then for the field too, by naming a parameter so."""
+    try:
+        names = set(inspect.signature(function).parameters)
+    except ValueError:  # Some compiled functions do not say.
+        return set()
+    return names & {"item", "field"} if "item" in names else set()
+
+
+def _read_result(result: Any) -> tuple[float, str | None]:
+    given, reason = result if isinstance(result, tuple) else (result, None)
+    if not isinstance(reason, str | None):
+        raise TypeError(f"the second of two results is a reason in words, not a {type(reason).__name__}")
+    value = math.nan if given is None else float(given)
+    return value, reason or (None if math.isfinite(value) else f"it gave {given}")
 
 
 def _describe(function: Any) -> str:

@@ -1,7 +1,7 @@
 """What the sentence-encoder metrics share: the cosine of two sentence vectors, for the best reference."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.errors import counted
-from viqar_eval.metrics.base import Floats, Metric, mean_rows, share
+from viqar_eval.metrics.base import Floats, Metric, Reads, mean_rows, share
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.store import Store
 
 _TRUNCATED = 2
 """The column that is 1 where one of an entry's texts was cut short."""
@@ -35,6 +36,9 @@ class _Sentence(NamedTuple):
         return self.direction.nbytes
 
 
+_SENTENCES = Store("sentence-vectors", _Sentence)
+
+
 @dataclass(frozen=True)
 class SentenceMetric(Metric):
     """A subclass gives `encode`, and a `fingerprint` of the files behind it."""
@@ -42,6 +46,10 @@ class SentenceMetric(Metric):
     bounds = (-1.0, 1.0)
     extra: ClassVar[str | None] = "neural"
     shard_size: ClassVar[int | None] = 1024
+
+    @property
+    def reads(self) -> Reads:
+        return "texts"
 
     @abstractmethod
     def encode(self, texts: list[str]) -> Encoded:
@@ -51,8 +59,7 @@ class SentenceMetric(Metric):
         predictions, references = batch.pairs()
         spoken, texts = spoken_pairs(batch)
         strings = [batch.texts.strings[text] for text in texts]
-        encoder = self.signature(), self.settings.device
-        sentences = dict(zip(texts, RECENT.encode(encoder, strings, self._sentences), strict=True))
+        sentences = dict(zip(texts, RECENT.encode(self.store_key(), strings, self._sentences), strict=True))
 
         values = np.zeros((len(predictions), 2))
         for pair in spoken:
@@ -64,7 +71,14 @@ class SentenceMetric(Metric):
     def notes(self, totals: Floats) -> list[str]:
         return truncation_notes(totals[_TRUNCATED])
 
-    def _sentences(self, texts: list[str]) -> Iterator[_Sentence]:
+    def _sentences(self, texts: list[str]) -> Iterable[_Sentence]:
+        if not self.is_stored:
+            return self._directions(texts)
+        encoder = self.store_key()
+        keys = [(encoder, text) for text in texts]
+        return _SENTENCES.find_or_make(keys, lambda new: self._directions([texts[index] for index in new]))
+
+    def _directions(self, texts: list[str]) -> Iterator[_Sentence]:
         vectors, truncated = self.encode(texts)
         for index, vector in enumerate(vectors):
             direction = share(vector, np.linalg.norm(vector.astype(np.float64))).astype(np.float32)

@@ -29,9 +29,9 @@ def run_grids(run: Run) -> list[Grid]:
 def score_cell(score: Score | None) -> Cell:
     if score is None:
         return Cell("")
-    if score.value is None:
-        return Cell(UNAVAILABLE)
-    return Cell(f"{score.value:.3f}", "" if score.low is None else f"[{score.low:.3f}, {score.high:.3f}]")
+    details = [f"[{score.low:.3f}, {score.high:.3f}]"] if score.low is not None else []
+    details += [f"({score.unscored:,} unscored)"] if score.unscored else []
+    return Cell(UNAVAILABLE if score.value is None else f"{score.value:.3f}", " ".join(details))
 
 
 def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
@@ -48,7 +48,8 @@ def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
     grids = [_grid(scores, plain, plain, title, caption)]
     if TASK in scores:
         task = scores[TASK][ACCURACY]
-        right = next(iter(scores[FILTERED].values())).count
+        filtered = next(iter(scores[FILTERED].values()))
+        right = (filtered.count or 0) + (filtered.unscored or 0) - (task.unscored or 0)
         title = f"Task accuracy {' '.join(score_cell(task)[:2]).strip()}"
         title += f": {right:,} of {task.count:,} answers are right" if task.count else f": {task.reason}"
         caption = "Filtered: the rationales of the right answers. Scaled: that times task accuracy." * bool(caption)

@@ -1,11 +1,16 @@
 """Rows, and the formula that turns their sum into a score."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from viqar_eval.metrics.base import Floats, Metric
+from viqar_eval.metrics.base import Floats, Metric, mean_rows
+
+Mask = NDArray[np.bool_]
 
 MEAN = "mean"
 """The formula of rows that are (1, value)."""
@@ -19,6 +24,7 @@ class Measurement:
     metric: str
     signature: str
     rows: Floats | None = None
+    """An item that the metric failed to score has a row of NaN. One that it leaves out by definition has zeros."""
     formula: str = MEAN
     """MEAN, or the name of the metric whose `finalize` applies."""
     finalize: Callable[[Floats], Floats] = Metric.finalize
@@ -26,6 +32,26 @@ class Measurement:
     """Why there are no rows."""
     is_missing: bool = False
     """The reason is a missing model file or extra, rather than the input."""
+    item_reasons: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """By id, why an item has its score, or has none."""
+
+    @cached_property
+    def unscored(self) -> Mask | None:
+        """The items that the metric failed to score; None if there are none."""
+        if self.rows is None or not np.isnan(self.rows).any():
+            return None
+        return np.asarray(np.isnan(self.rows).any(axis=1))
+
+    @cached_property
+    def scored_rows(self) -> Floats:
+        """Rows that can be summed: the unscored items add nothing."""
+        assert self.rows is not None
+        return self.rows if self.unscored is None else np.where(self.unscored[:, None], 0, self.rows)
+
+    def score(self, totals: Floats) -> Floats:
+        """`finalize`, but undefined on a sum of unscored items alone, which a pooled formula might call 0."""
+        values = self.finalize(totals)
+        return values if self.unscored is None else np.where(totals.any(axis=-1), values, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +62,20 @@ class Tally:
     parts: tuple[Floats, ...] = ()
     formula: Callable[..., Floats] = Metric.finalize
     reason: str | None = None
+    unscored: Mask | None = None
+    """The items that lack a row, by failure, in any of the parts; None if there are none."""
 
     @classmethod
     def of(cls, *measurements: Measurement, formula: Callable[..., Floats] | None = None) -> "Tally":
         """`formula` takes the sum of each one's rows. The signature is the first's."""
         first = measurements[0]
+        masks = [each.unscored for each in measurements if each.unscored is not None]
+        unscored = reduce(np.logical_or, masks) if masks else None
         for measurement in measurements:
             if measurement.rows is None:
-                return cls(first.signature, reason=measurement.reason)
-        parts = tuple(each.rows for each in measurements if each.rows is not None)
-        return cls(first.signature, parts, formula or first.finalize)
+                return cls(first.signature, reason=measurement.reason, unscored=unscored)
+        parts = tuple(each.scored_rows for each in measurements)
+        return cls(first.signature, parts, formula or first.score, unscored=unscored)
 
     def finalize(self, *totals: Floats) -> Floats:
         """NaN where the score is undefined, as on a sum of no rows."""
@@ -58,9 +88,23 @@ class Tally:
         def formula(member_count: Floats, *totals: Floats) -> Floats:
             return np.where(member_count[..., 0] > 0, self.formula(*totals), np.nan)
 
-        return (
-            Tally(self.signature, (members, *(part * members for part in self.parts)), formula) if self.parts else self
-        )
+        if not self.parts:
+            return self
+        parts = (members, *(part * members for part in self.parts))
+        unscored = None if self.unscored is None else self.unscored & (members[:, 0] > 0)
+        return Tally(self.signature, parts, formula, unscored=unscored if np.any(unscored) else None)
+
+    def count_unscored(self, chosen: NDArray[np.intp] | None = None) -> int:
+        """Among all the items, or the chosen ones."""
+        return 0 if self.unscored is None else int(self.unscored[slice(None) if chosen is None else chosen].sum())
+
+    def derived_rows(self, *columns: ArrayLike) -> Floats:
+        """`mean_rows` of what was worked out from `item_values`. Unscored and left-out items stay so."""
+        rows = mean_rows(*columns)
+        rows[np.isnan(self.item_values)] = 0
+        if self.unscored is not None:
+            rows[self.unscored] = np.nan
+        return rows
 
     @property
     def value(self) -> float:
@@ -68,4 +112,6 @@ class Tally:
 
     @property
     def item_values(self) -> Floats:
-        return self.finalize(*self.parts)
+        """NaN for an item that is unscored or left out."""
+        values = self.finalize(*self.parts)
+        return values if self.unscored is None else np.where(self.unscored, np.nan, values)

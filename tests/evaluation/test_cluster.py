@@ -1,4 +1,4 @@
-"""Shards: resumed after a kill, and spread over a real Dask cluster on loopback."""
+"""Shards, spread over a real Dask cluster on loopback."""
 
 import os
 import signal
@@ -6,66 +6,12 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
 from workloads import synthetic_pairs
 
 from viqar_eval import InputError, score
-from viqar_eval.metrics.base import Metric, mean_rows
-
-
-@dataclass(frozen=True)
-class Slow(Metric):
-    """Logs each shard that it measures, and fails at one while the file `fail` exists."""
-
-    name = "slow"
-    shard_size = 2
-
-    folder: Path
-
-    def measure(self, batch, context):
-        if batch.items[0].id == "4" and (self.folder / "fail").exists():
-            raise KeyboardInterrupt
-        with (self.folder / "log").open("a") as log:
-            log.write(batch.items[0].id)
-        return mean_rows([len(text) for text in batch.prediction_texts()])
-
-
-def test_finished_shards_are_not_measured_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path / "cache"))
-    texts = ["a" * length for length in range(1, 8)]
-
-    def interrupt(predictions):
-        (tmp_path / "fail").touch()
-        with pytest.raises(KeyboardInterrupt):
-            score(predictions, texts, Slow(tmp_path))
-        (tmp_path / "fail").unlink()
-        (tmp_path / "log").write_text("")
-
-    def finish():
-        assert score(texts, texts, Slow(tmp_path))["answer"]["slow"].value == 4
-        return (tmp_path / "log").read_text()
-
-    interrupt(texts)
-    assert finish() == "46"
-    assert not list((tmp_path / "cache/shards").iterdir())
-
-    interrupt(texts)
-    next((tmp_path / "cache/shards").glob("*-2.npz")).write_bytes(b"PK damaged")
-    assert finish() == "246"
-
-    interrupt(["other", *texts[1:]])
-    assert finish() == "0246"
-
-
-def test_a_cache_that_cannot_hold_shards_does_not_stop_the_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("VIQAR_EVAL_CACHE", str(tmp_path))
-    (tmp_path / "shards").touch()
-    texts = ["a", "bb", "ccc"]
-    assert score(texts, texts, Slow(tmp_path))["answer"]["slow"].value == 2
 
 
 def free_address():
@@ -117,7 +63,7 @@ def test_lexical_rows_equal_local_ones_exactly_when_a_worker_dies_midway(schedul
 def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, monkeypatch):
     from distributed import Client
 
-    from viqar_eval.evaluation.cluster import ClusterExecutor
+    from viqar_eval.evaluation.executors import ClusterExecutor
 
     name = f"bertscore:model={small_bert}:idf=true"
     pairs = synthetic_pairs(200)
@@ -130,10 +76,20 @@ def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, m
             os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
         yield from shards
 
+    monkeypatch.setenv("VIQAR_EVAL_STORE", "off")  # Or it would answer the local run with the cluster's rows.
     monkeypatch.setattr(ClusterExecutor, "_shard_size", lambda *_: 10)
     monkeypatch.setattr(ClusterExecutor, "_measure", kill_after_first_shard)
     remote, local = (score(*pairs, name, scheduler=each).to_frame(items=True) for each in (scheduler, None))
     np.testing.assert_allclose(remote, local, rtol=0, atol=1e-5)
+
+
+def test_unscored_items_and_reasons_come_back_from_workers(scheduler):
+    def picky(prediction, references):
+        return (None, "too short") if len(prediction) < 2 else (1, "long enough")
+
+    run = score(["a", "a dog"], ["a cat", "a cat"], picky, field="answer", scheduler=scheduler)
+    found = [(item["answer.picky"], item["answer.picky.reason"]) for item in run.item_scores()]
+    assert found == [(None, "too short"), (1, "long enough")]
 
 
 def test_a_lost_scheduler_is_explained():
@@ -152,6 +108,6 @@ def test_a_lost_scheduler_is_explained():
 
 
 def test_an_absent_scheduler_is_explained(monkeypatch):
-    monkeypatch.setattr("viqar_eval.evaluation.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("viqar_eval.evaluation.executors._CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="no Dask scheduler answers"):
         score(["a dog"], ["a cat"], "rouge-l", scheduler=free_address())
