@@ -108,7 +108,7 @@ def test_the_item_and_its_image_count_where_the_metric_reads_them(reads, again, 
 
     def is_measured(question="Why?", field="answer", image=b"pixels"):
         write("a.jpg", image)
-        batch = Batch.of(["a"], [["r"]], [Item("1", question=question, image="a.jpg")], field)
+        batch = Batch.of(["a"], [["r"]], [Item("1", question=question, extra={"hash": 2**80}, image="a.jpg")], field)
         SEEN.clear()
         Executor().rows(metric, batch, batch, "")
         return bool(SEEN)

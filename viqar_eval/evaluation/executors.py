@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 
 from viqar_eval import progress
@@ -101,7 +102,8 @@ def _inputs(metric: Metric, batch: Batch) -> Iterator[object]:
     """What the metric reads of each entry, apart from the prediction."""
     columns: list[Sequence[object]] = [batch.reference_texts()]
     if metric.reads != "texts":
-        columns += [batch.items, [batch.field] * len(batch)]
+        # As JSON, which unlike the store's own encoding takes a whole number of any size.
+        columns += [list(map(msgspec.json.encode, batch.items)), [batch.field] * len(batch)]
     if metric.reads == "image" and metric.settings.images is not None:
         columns.append(_image_digests(ImageFolder(metric.settings.images), batch.items))
     return zip(*columns, strict=True)
