@@ -3,9 +3,16 @@
 import hashlib
 import io
 import json
+import os
+import shutil
+import subprocess
+import sys
 import tarfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -208,6 +215,25 @@ def test_meteors_index_is_built_by_fetch(monkeypatch):
     assert viqar_eval.list_assets("lexical").named("absent") == ["meteor-index"]
     viqar_eval.fetch_assets("lexical")
     assert viqar_eval.verify_assets("meteor").named("ready") == ["meteor-index"]
+
+
+@pytest.mark.parametrize("name", ["meteor-1.5.jar", "data/paraphrase-en.gz"])
+def test_a_cut_or_foreign_file_of_meteors_is_named_and_the_rest_is_scored(name, tmp_path, write):
+    (installed,) = find_spec("pycocoevalcap").submodule_search_locations
+    copy = tmp_path / "pycocoevalcap"
+    shutil.copytree(Path(installed, "meteor"), copy / "meteor", copy_function=os.symlink)
+    (copy / "__init__.py").touch()
+    (spoilt := copy / "meteor" / name).unlink()
+    if name.endswith(".gz"):
+        spoilt.write_bytes(Path(installed, "meteor", name).read_bytes()[:100_000])
+    else:
+        zipfile.ZipFile(spoilt, "w").close()
+    texts = write("texts.txt", "a dog runs\n")
+    arguments = ["score", texts, texts, "-m", "meteor,exact-match", "--field", "answer", "--format", "json"]
+    done = subprocess.run([sys.executable, "-m", "viqar_eval", *arguments], cwd=tmp_path, capture_output=True)
+    meteor, other = json.loads(done.stdout)["scores"]["answer"].values()
+    assert (done.returncode, other["value"]) == (3, 1)
+    assert f"{name} is damaged, or is not the file of METEOR 1.5" in meteor["reason"]
 
 
 @pytest.mark.parametrize("action", ["list", "fetch", "verify"])

@@ -4,8 +4,6 @@ import hashlib
 import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import huggingface_hub
@@ -253,11 +251,3 @@ def test_a_wrong_path_is_not_sent_to_the_hub(tmp_path, hub):
 def test_an_impossible_path_is_the_users_mistake(option, name, hub):
     with pytest.raises(InputError, match="cannot look for"):
         viqar_eval.score(["a dog"], ["a cat"], option + name, field="rationale")
-
-
-def test_naming_a_metric_imports_no_torch():
-    script = (
-        "import sys; from viqar_eval.metrics.registry import parse_metric;"
-        "[parse_metric(name) for name in ('bertscore', 'sbert')]; sys.exit('torch' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -55,6 +55,21 @@ def within_memory(message: str) -> Iterator[None]:
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     """What to multiply in. bf16 is asked for to save time, and without the hardware it takes ten times as long."""
     return torch.bfloat16 if precision == "bf16" and has_bf16(device) else torch.float32
+
+
+@contextmanager
+def inference(device: torch.device) -> Iterator[None]:
+    """No gradients, and none of the autocast or TF32 that a training loop has turned on: those would change a score."""
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
 
 
 def batch_tokens(device: torch.device) -> int:

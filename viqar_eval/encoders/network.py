@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from viqar_eval.encoders.device import batch_tokens, in_batches
+from viqar_eval.encoders.device import batch_tokens, in_batches, inference
 from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.word_table import Vectors
 
@@ -32,9 +32,9 @@ class Network:
         found = dict(zip(distinct, outputs, strict=True))
         return [found[tokens] for tokens in texts]
 
-    @torch.inference_mode()
     def _rows(self, batch: Sequence[Subwords]) -> list[Vectors]:
-        return [row.copy() for outputs in self.run(batch) for row in outputs.cpu().numpy()]
+        with inference(self.device):
+            return [row.copy() for outputs in self.run(batch) for row in outputs.cpu().numpy()]
 
 
 class Packing(NamedTuple):

@@ -12,7 +12,7 @@ from transformers.utils import logging as transformers_logging
 from viqar_eval.assets.hub import HubModel, quiet_hub, silenced
 from viqar_eval.encoders.device import move
 from viqar_eval.encoders.loading import reading_model
-from viqar_eval.errors import first_few
+from viqar_eval.errors import MissingError, first_few
 
 _FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
 _USUAL_LIMIT = 512
@@ -91,4 +91,11 @@ def load_model(
         )
         if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
             raise ValueError(f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
+        # transformers 5 dropped these from BERT's family, and runs such a model as if its positions were absolute.
+        positions = str(getattr(model.config, "position_embedding_type", ""))
+        if positions.startswith("relative_key") and not any("distance_embedding" in key for key in model.state_dict()):
+            raise MissingError(
+                f"{source.name} has relative position embeddings, which transformers {transformers.__version__} "
+                "would ignore: pick another model"
+            )
     return move(model, device).eval().requires_grad_(False)

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from viqar_eval.encoders.device import in_batches
+from viqar_eval.encoders.device import in_batches, inference
 from viqar_eval.encoders.linear import FastLinear
 from viqar_eval.encoders.word_table import Vectors
 from viqar_eval.text.ragged import Ragged
@@ -40,7 +40,6 @@ class Recurrent(nn.Module, ABC):
     def step(self, from_word: Tensor, from_state: Tensor, state: State) -> State:
         """The next state, given the two projections. It may overwrite all of its arguments."""
 
-    @torch.inference_mode()
     def forward(self, words: Vectors, sentences: Ragged) -> Vectors:
         """The vector of each sentence, which is one or more rows of `words`."""
         if self.backwards:
@@ -48,7 +47,8 @@ class Recurrent(nn.Module, ABC):
         order = sorted(range(sentences.size), key=lambda index: sentences.at(index).tobytes())  # Like beside like.
 
         def run(batch: Sequence[int]) -> Vectors:
-            return self._run(words, sentences.take(np.array(batch)))
+            with inference(self.device):
+                return self._run(words, sentences.take(np.array(batch)))
 
         vectors = np.empty((sentences.size, self.from_state.in_features), np.float32)
         vectors[order] = np.concatenate(list(in_batches(run, order, _BATCH_SENTENCES)))

@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from transformers import PreTrainedTokenizerBase
 
 from viqar_eval.assets.hub import HubModel, silenced
-from viqar_eval.encoders.device import move
+from viqar_eval.encoders.device import inference, move
 from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.network import Network
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser, loading, quietly
@@ -59,7 +59,7 @@ class LibraryEncoder:
 
 def encode(model: Any, texts: list[str]) -> Vectors:
     """Vectors of length 1."""
-    with quietly(), silenced("sentence_transformers"):
+    with quietly(), silenced("sentence_transformers"), inference(model.device):
         vectors = model.encode(texts, batch_size=len(texts), show_progress_bar=False, normalize_embeddings=True)
     return np.asarray(vectors, np.float32)
 

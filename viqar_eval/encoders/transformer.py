@@ -59,6 +59,16 @@ def subwords_of(tokeniser: Any, limit: int, **options: Any) -> SubwordTokeniser:
     return SubwordTokeniser(split, limit, boundaries(tokeniser))
 
 
+def unknown_words(source: HubModel, words: list[str]) -> NDArray[np.bool_]:
+    """Which words a model's tokeniser drops, calls unknown, or can only spell byte by byte."""
+    tokeniser = load_tokeniser(source)
+    with quietly():
+        spelt = tokeniser([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
+    pairs = zip(words, spelt, strict=True)
+    # The space before a word can be a token too.
+    return np.array([tokeniser.unk_token_id in ids or not 0 < len(ids) <= len(word) + 1 for word, ids in pairs])
+
+
 def load_encoder(source: HubModel, layers: int, device: torch.device, dtype: torch.dtype) -> Network:
     """The first layers of a model, or of the encoder of an encoder-decoder."""
     config = load_config(source)

@@ -1,5 +1,8 @@
 """What the metrics that run a transformer share."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from viqar_eval.assets.hub import HubModel, fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.errors import require_extra
@@ -10,6 +13,14 @@ def model_files(name: str, *modules: str) -> HubModel:
     """A model's files, fetched only once it is known that the libraries to run it are there."""
     require_extra("neural", "torch", "transformers", *modules)
     return fetch_model(name.removeprefix(HUB_PREFIX))
+
+
+def unknown_to(words: list[str], *sources: HubModel) -> NDArray[np.bool_]:
+    """Which words any of the models cannot read. A table of static vectors has no transformer's tokeniser to ask."""
+    from viqar_eval.encoders.transformer import unknown_words
+
+    found = [unknown_words(source, words) for source in sources if (source.folder / "config.json").is_file()]
+    return np.asarray(np.any([np.zeros(len(words), np.bool_), *found], axis=0))
 
 
 def lacks_precision(settings: Settings) -> bool:

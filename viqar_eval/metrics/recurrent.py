@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from viqar_eval.encoders.word_table import Vectors, WordTable
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.coverage import coverage_columns, coverage_notes
+from viqar_eval.metrics.coverage import VocabularyMetric, coverage_columns, coverage_notes
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 from viqar_eval.text import nltk_words
 from viqar_eval.text.tokens import Tokens
@@ -19,7 +20,7 @@ LONGEST_TEXT = 512
 
 
 @dataclass(frozen=True)
-class RecurrentMetric(SentenceMetric):
+class RecurrentMetric(VocabularyMetric, SentenceMetric):
     unknown_words: ClassVar[str]
     """What becomes of them, for the note."""
 
@@ -28,6 +29,9 @@ class RecurrentMetric(SentenceMetric):
 
     @abstractmethod
     def encode_words(self, sentences: list[list[str]]) -> Vectors: ...
+
+    def unknown(self, words: list[str]) -> NDArray[np.bool_]:
+        return self.word_table().rows_of(words) < 0
 
     def tokenise(self, text: str) -> list[str]:
         return nltk_words.tokenise(text)

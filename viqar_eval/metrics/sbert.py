@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.assets.paths import local_path
 from viqar_eval.metrics.base import Floats
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes
+from viqar_eval.metrics.coverage import VocabularyMetric
+from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes, unknown_to
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -22,7 +24,7 @@ _OWNER = "sentence-transformers"
 
 
 @dataclass(frozen=True)
-class Sbert(SentenceMetric):
+class Sbert(VocabularyMetric, SentenceMetric):
     name = "sbert"
     summary = "Cosine of Sentence-BERT vectors, from any sentence-transformers model"
 
@@ -31,6 +33,9 @@ class Sbert(SentenceMetric):
 
     def fingerprint(self) -> Mapping[str, str]:
         return {"model": self._source().identity, "precision": self.settings.precision}
+
+    def unknown(self, words: list[str]) -> NDArray[np.bool_]:
+        return unknown_to(words, self._source())
 
     def encode(self, texts: list[str]) -> Encoded:
         source = self._source()

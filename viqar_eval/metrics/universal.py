@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from viqar_eval.assets import sources
 from viqar_eval.assets.digests import digest_of
 from viqar_eval.assets.paths import local_path
 from viqar_eval.encoders.universal import load_saved_model
 from viqar_eval.errors import MissingError, require_extra
+from viqar_eval.metrics.coverage import VocabularyMetric
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 
 _GRAPH = "saved_model.pb"
 
 
 @dataclass(frozen=True)
-class Use(SentenceMetric):
+class Use(VocabularyMetric, SentenceMetric):
     name = "use"
     summary = "Cosine of Universal Sentence Encoder vectors"
     extra = "use"
@@ -26,6 +30,10 @@ class Use(SentenceMetric):
     def fingerprint(self) -> Mapping[str, str]:
         origin = self.model if sources.is_handle(self.model) else "local"
         return {"model": f"{origin}@{_digest(self._folder())}"}
+
+    def unknown(self, words: list[str]) -> NDArray[np.bool_]:
+        """A SavedModel hides its vocabulary. Of the default we know that it is English."""
+        return np.array([self.model == sources.USE_HANDLE and not word.isascii() for word in words])
 
     def encode(self, texts: list[str]) -> Encoded:
         folder = self._folder()

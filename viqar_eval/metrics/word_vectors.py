@@ -14,13 +14,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from viqar_eval.encoders.word_table import Vectors
 from viqar_eval.encoders.word_vectors import load_word_vectors
 from viqar_eval.jit import in_parallel, kernel, subroutine, vectorised
-from viqar_eval.metrics.base import Floats, Metric, mean_rows
+from viqar_eval.metrics.base import Floats, mean_rows
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.coverage import coverage_columns, coverage_notes
+from viqar_eval.metrics.coverage import VocabularyMetric, coverage_columns, coverage_notes
 from viqar_eval.text import nltk_words, ptb
 from viqar_eval.text.ragged import Ids, Ragged
 
@@ -58,9 +59,10 @@ class _Scratch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WordVectorMetric(Metric):
+class WordVectorMetric(VocabularyMetric):
     bounds = (-1.0, 1.0)
     uses_protocol = True
+    multilingual = "{name}:vectors=hf:FacebookAI/xlm-roberta-base"
 
     vectors: str = "glove.6B.300d"
     """Published vectors by name, a GloVe, word2vec or fastText file, or `hf:MODEL`."""
@@ -71,6 +73,10 @@ class WordVectorMetric(Metric):
 
     def fingerprint(self) -> Mapping[str, str]:
         return {"vectors": load_word_vectors(self.vectors).summary.digest}
+
+    def unknown(self, words: list[str]) -> NDArray[np.bool_]:
+        spelt = [word.lower() for word in words] if self.settings.protocol == "coco" else words
+        return np.asarray(~load_word_vectors(self.vectors).vectors_of(spelt).any(axis=1))
 
     def measure(self, batch: Batch, context: None) -> Floats:
         table = load_word_vectors(self.vectors)

@@ -5,9 +5,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import msgspec
+
 from viqar_eval.assets.hub import HubModel
 from viqar_eval.assets.paths import local_path
 from viqar_eval.data.tables import read_table
+from viqar_eval.encoders.loading import kept_plan
 from viqar_eval.errors import InputError, first_few, require_extra
 
 Baseline = tuple[float, float, float]
@@ -17,6 +20,22 @@ Baseline = tuple[float, float, float]
 _BASELINES = "rescale_baseline"
 _MOVED_TO = ("FacebookAI", "google-bert", "distilbert", "albert", "xlnet", "google-t5")
 """The owners of the models that bert-score knows by a bare name."""
+_STANDARD_MODELS = {
+    ("bert", 12): "bert-base-uncased",
+    ("bert", 24): "bert-large-uncased",
+    ("distilbert", 6): "distilbert-base-uncased",
+    ("roberta", 6): "distilroberta-base",
+    ("roberta", 12): "roberta-base",
+    ("roberta", 24): "roberta-large",
+    ("xlm-roberta", 12): "xlm-roberta-base",
+    ("xlm-roberta", 24): "xlm-roberta-large",
+}
+"""By type and depth, whose layer a model gets if bert-score has tuned none for it."""
+
+
+class _Architecture(msgspec.Struct):
+    model_type: str
+    depth: int
 
 
 def known_name(model: HubModel) -> str | None:
@@ -27,6 +46,22 @@ def known_name(model: HubModel) -> str | None:
     owner, _, rest = model.name.partition("/")
     name = rest if owner in _MOVED_TO else model.name
     return name if name in tuned_layers() else None
+
+
+def default_layer(model: HubModel) -> int:
+    """The tuned layer of this model, or else of the standard model that it is built like, or else its last."""
+    if name := known_name(model):
+        return tuned_layers()[name]
+
+    def read() -> _Architecture:
+        from viqar_eval.encoders.token_vectors import load_text_model
+
+        return _Architecture(*load_text_model(model)[:2])
+
+    found = kept_plan(model, _Architecture, read)
+    assert found
+    standard = _STANDARD_MODELS.get((found.model_type, found.depth))
+    return tuned_layers()[standard] if standard else found.depth
 
 
 @cache

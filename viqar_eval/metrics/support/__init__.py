@@ -20,9 +20,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from viqar_eval.errors import InputError, counted, first_few
-from viqar_eval.metrics.base import Floats, Metric, mean_rows
+from viqar_eval.metrics.base import Floats, Reads, mean_rows
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes
+from viqar_eval.metrics.coverage import VocabularyMetric
+from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes, unknown_to
 from viqar_eval.metrics.sbert import DEFAULT_MODEL, Sbert
 from viqar_eval.metrics.support.claims import LONGEST_TEXT, Claim, claims_of
 from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
@@ -40,7 +41,7 @@ class _Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Support(Metric):
+class Support(VocabularyMetric):
     name = "support"
     summary = "Whether the question, the right answer and the references support the text"
     extra = "neural"
@@ -52,6 +53,13 @@ class Support(Metric):
     """A classifier with the labels entailment and contradiction."""
     similarity: str = DEFAULT_MODEL
     """A sentence-transformers model."""
+
+    @property
+    def reads(self) -> Reads:
+        return "item"
+
+    def unknown(self, words: list[str]) -> NDArray[np.bool_]:
+        return unknown_to(words, *map(model_files, self.options.values()))
 
     def fingerprint(self) -> Mapping[str, str]:
         models = {part: model_files(name, "sentence_transformers").identity for part, name in self.options.items()}

@@ -1,4 +1,4 @@
-"""A transformer as BERTScore uses it: which layer, which baseline, and how a text becomes vectors."""
+"""A transformer as BERTScore uses it: how a text becomes vectors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,29 +13,17 @@ from viqar_eval.encoders.subwords import Subwords
 from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Settings
-from viqar_eval.metrics.bertscore.defaults import Baseline, known_name, read_baseline, tuned_layers
 from viqar_eval.metrics.bertscore.matching import Text
 
 _TAKE_A_LEADING_SPACE = {"roberta", "gpt2", "data2vec-text", "ibert", "roberta-prelayernorm", "gpt_neo", "gptj", "opt"}
 """The types of model to which transformers 4 gives RoBERTa's or GPT-2's tokeniser."""
-_STANDARD_MODELS = {
-    ("bert", 12): "bert-base-uncased",
-    ("bert", 24): "bert-large-uncased",
-    ("distilbert", 6): "distilbert-base-uncased",
-    ("roberta", 6): "distilroberta-base",
-    ("roberta", 12): "roberta-base",
-    ("roberta", 24): "roberta-large",
-    ("xlm-roberta", 12): "xlm-roberta-base",
-    ("xlm-roberta", 24): "xlm-roberta-large",
-}
-"""By type and depth, whose layer a model gets if bert-score has tuned none for it."""
 _TEXTS_AT_ONCE = 4096
 _TOKENS_AT_ONCE = 32_768
 """How many tokens' vectors are held while their pairs are matched."""
 
 
 @dataclass(frozen=True)
-class Model:
+class TokenEncoder:
     source: HubModel
     layer: int
     opening: str
@@ -43,15 +31,8 @@ class Model:
     settings: Settings
 
     @property
-    def is_tuned(self) -> bool:
-        return known_name(self.source) is not None
-
-    @property
     def boundary_ids(self) -> set[int]:
         return load_text_model(self.source).tokeniser.boundary_ids
-
-    def baseline(self, language_or_file: str | None) -> Baseline:
-        return read_baseline(language_or_file or "en", self.source, self.layer)
 
     def tokenise(self, texts: Sequence[str]) -> Iterator[Subwords]:
         tokeniser = load_text_model(self.source).tokeniser
@@ -76,12 +57,9 @@ class Model:
 
 
 @cache
-def choose_model(source: HubModel, layer: int | None, settings: Settings) -> Model:
+def token_encoder(source: HubModel, layer: int, settings: Settings) -> TokenEncoder:
     model_type, depth, _, bert = load_text_model(source)
-    if layer is None:
-        name = known_name(source) or _STANDARD_MODELS.get((model_type, depth))
-        layer = tuned_layers()[name] if name else depth
     lowest = 0 if bert else 1  # Not all of transformers' own models run without layers.
     if not lowest <= layer <= depth:
         raise InputError(f"{source.name} has no layer {layer}: give layer= a number from {lowest} to {depth}")
-    return Model(source, layer, " " if model_type in _TAKE_A_LEADING_SPACE else "", settings)
+    return TokenEncoder(source, layer, " " if model_type in _TAKE_A_LEADING_SPACE else "", settings)
