@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -10,12 +11,15 @@ from safetensors.torch import load_file
 from viqar_eval import InputError, score
 from viqar_eval.model.features.array_files import exclusively
 from viqar_eval.model.generation import generate
+from viqar_eval.model.network.generator import Generator
 from viqar_eval.model.training import loop
 from viqar_eval.model.training.setup import train
 
 
 @pytest.fixture
-def fit(tmp_path, demo, demo_features, tiny_settings):
+def fit(tmp_path, demo, demo_features, tiny_settings, monkeypatch):
+    monkeypatch.setattr("viqar_eval.model.network.decoding.MAX_WORDS", 14)
+
     def run(name="run", questions=demo.train, **options):
         return train(questions, demo_features, tmp_path / name, **tiny_settings | {"epochs": 2} | options)
 
@@ -28,16 +32,17 @@ def weights(folder, name="training.safetensors"):
 
 @pytest.mark.parametrize(("stop", "saved"), [(SystemExit, 5), (KeyboardInterrupt, 6)])
 def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypatch, stop, saved):
+    fit = partial(fit, own_drafts=0.5, warm_epochs=1, draft_noise=0.1)
     unbroken = fit("unbroken", epochs=3)
-    batch, calls = loop.read_batch, []
+    forward, calls = Generator.forward, []
 
-    def batch_or_stop(*arguments):
+    def forward_or_stop(*arguments):
         calls.append(arguments)
         if len(calls) == 7:  # In the second epoch, one step after a save.
             raise stop
-        return batch(*arguments)
+        return forward(*arguments)
 
-    monkeypatch.setattr(loop, "read_batch", batch_or_stop)
+    monkeypatch.setattr(Generator, "forward", forward_or_stop)
     with pytest.raises(stop):
         fit(save_every=5)
     fit()
@@ -46,7 +51,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypa
     torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
 
 
-def test_two_processes_take_the_same_steps_as_one(tmp_path, demo, demo_features, tiny_settings, fit):
+def test_two_processes_take_the_same_steps_as_one(tmp_path, demo, demo_features, tiny_settings, fit, monkeypatch):
+    monkeypatch.undo()  # The two processes write sentences of any length.
     settings = {**tiny_settings, "epochs": 1, "dropout": 0, "batch_size": 11, "val_metric": "rouge-l"}
     alone = fit("alone", val=demo.val, **settings)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
@@ -70,9 +76,12 @@ def test_the_kept_epoch_has_the_best_validation_score(tmp_path, demo, demo_featu
     assert (tmp_path / "run" / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("variant", ["q+i+c", "q+c", "xqa-vqa"])
+@pytest.mark.parametrize("variant", ["q+i+c", "q+c", "xqa-vqa", "vqa-e-refined"])
 def test_mixed_precision_follows_float32(fit, variant):
-    full, mixed = (fit(name, precision=name, variant=variant, dropout=0).to_frame() for name in ("fp32", "bf16"))
+    full, mixed = (
+        fit(name, precision=name, variant=variant, dropout=0, own_drafts=0.5, warm_epochs=1).to_frame()
+        for name in ("fp32", "bf16")
+    )
     assert list(mixed["loss"]) == pytest.approx(list(full["loss"]), rel=0.02)
     assert mixed["loss"][1] < mixed["loss"][0] != full["loss"][0]
 
@@ -115,6 +124,9 @@ def test_a_folder_of_another_run_is_refused_and_kept(tmp_path, demo, demo_model,
         ({"hiden": 3}, "did you mean hidden"),
         ({"dropout": "high"}, "dropout"),
         ({"variant": "baseline", "refinements": 1}, "no refinement"),
+        ({"loss_weights": "1,1"}, "loss_weights"),
+        ({"variant": "refine-0", "loss_weights": "0,0,1,1"}, "no term"),
+        ({"explains": True}, "for the classifier"),
         ({"val_metric": "cidr"}, "no metric 'cidr'"),
     ],
 )
@@ -149,3 +161,38 @@ def test_a_run_that_ran_out_of_memory_at_once_may_be_given_other_settings(fit, m
         patch.setattr(loop, "read_batch", lambda *_: torch.empty(2**60))
         fit()
     assert len(fit(batch_size=32, epochs=1).epochs) == 1
+
+
+@pytest.mark.parametrize(("seconds", "saves"), [(1e9, 2), (0, 6)])
+def test_the_state_is_saved_by_time(fit, monkeypatch, seconds, saves):
+    written, write = [], loop.checkpoint.write
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_SAVES", seconds)
+    monkeypatch.setattr(loop.History, "draw", lambda *_: None)
+    monkeypatch.setattr(loop.checkpoint, "write", lambda path, *rest: written.append(path.name) or write(path, *rest))
+    fit(epochs=1)
+    assert written.count("training.safetensors") == saves
+
+
+def test_a_term_without_weight_teaches_nothing(tmp_path, fit):
+    def output_layers():
+        return [weights(tmp_path / "run")[f"network.decoders.{number}.output.weight"] for number in range(4)]
+
+    fit(loss_weights="1, 0, .5, 1", epochs=1)
+    before = output_layers()
+    fit(loss_weights=(1, 0, 0.5, 1), epochs=2)
+    assert list(map(torch.equal, before, output_layers())) == [False, True, False, False]
+
+
+def test_a_checkpoint_has_the_permissions_of_other_files(demo_model):
+    assert (demo_model / "model.safetensors").stat().st_mode == (demo_model / "history.json").stat().st_mode
+
+
+@pytest.mark.parametrize("variant", ["vqa-e", "vqa-e-refined"])
+def test_the_classifier_that_explains_learns_both_fields(tmp_path, demo, demo_features, fit, write, variant):
+    lines = demo.train.read_text().splitlines()[3:8] * 16
+    few = write("few.jsonl", [json.loads(line) | {"annot_id": n} for n, line in enumerate(lines)])
+    fit(questions=few, variant=variant, epochs=12, hidden=32, dropout=0, decay=1, embedding=16)
+    records = generate(few, tmp_path / "run", demo_features, beam=2).to_records(drafts=True)
+    assert len(records[0]["drafts"]) == (variant == "vqa-e-refined")
+    run = score(records, few, "rouge-l")
+    assert [run[field]["rouge-l"].value for field in ("answer", "rationale")] == pytest.approx([1, 1])

@@ -16,7 +16,7 @@ from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.model.config import Config
 from viqar_eval.model.network.base import Card, ReferenceModel
-from viqar_eval.model.network.classifier import AnswerClassifier
+from viqar_eval.model.network.classifier import AnswerClassifier, ExplainingClassifier
 from viqar_eval.model.network.generator import Generator
 from viqar_eval.store import file_digest
 
@@ -42,7 +42,9 @@ class _WithoutRandomWeights(TorchFunctionMode):
 
 
 def kind_of(config: Config) -> type[ReferenceModel]:
-    return AnswerClassifier if config.wiring == "classifier" else Generator
+    if config.wiring != "classifier":
+        return Generator
+    return ExplainingClassifier if config.explains else AnswerClassifier
 
 
 def best_path(model: StrPath) -> Path:

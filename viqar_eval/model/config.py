@@ -10,6 +10,7 @@ from msgspec import Meta
 from viqar_eval.errors import InputError, did_you_mean
 
 Size = Annotated[int, Meta(ge=1, le=16_384)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
@@ -17,6 +18,8 @@ class Config(msgspec.Struct, frozen=True):
     wiring: Literal["chained", "parallel", "separate", "classifier"] = "chained"
     """Each decoder hands its state to the next; or two share an encoder; or two share nothing; or there are none."""
     refinements: Annotated[int, Meta(ge=0, le=8)] = 1
+    explains: bool = False
+    """The classifier also writes a rationale, as VQA-E's model does in the paper's section S3."""
     image: bool = True
     caption: bool = True
     box_geometry: bool = False
@@ -48,9 +51,25 @@ class Config(msgspec.Struct, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
     val_metric: str = "cider"
     """Its mean over answer and rationale picks the best epoch."""
+    loss_weights: tuple[Share, Share, Share, Share] = (1, 1, 1, 1)
+    """Of equation 9's terms: answer, rationale, refined answer and refined rationale."""
+
+    # Beyond the paper: what a later decoder follows in training, where the default is the reference sentence.
+    own_drafts: Share = 0
+    """The share of questions for which it follows what the earlier decoders themselves write."""
+    warm_epochs: Annotated[int, Meta(ge=0)] = 0
+    """So many first epochs use no own drafts, which would still be nonsense."""
+    draft_noise: Share = 0
+    """The share of the followed words that are swapped for those of another question."""
+    stop_gradient: bool = False
+    """Its loss does not train the decoder that it follows."""
 
     def __post_init__(self) -> None:
-        if self.wiring != "chained" and self.refinements:
+        if self.explains and (self.wiring != "classifier" or self.refinements > 1):
+            raise InputError("explains is for the classifier, which may then have one refinement module")
+        if not any(self.loss_weights[: 2 + 2 * self.refinements]):
+            raise InputError("loss_weights gives no term of this model any weight")
+        if self.wiring != "chained" and self.refinements and not self.explains:
             raise InputError(f"{self.wiring} wiring has no refinement modules")
         if self.wiring == "classifier" and (self.caption or not self.image):
             raise InputError("the classifier reads the image and no caption")
@@ -61,7 +80,7 @@ class Config(msgspec.Struct, frozen=True):
 class Extraction(msgspec.Struct, frozen=True):
     """How features are made. A checkpoint keeps it, to treat a new image as its training images were."""
 
-    regions: Literal["grid", "boxes", "bottom-up"] = "grid"
+    regions: Literal["grid", "boxes", "bottom-up", "none"] = "grid"
     backbone: str = "microsoft/resnet-50"
     stage: Annotated[int, Meta(ge=1)] = 4
     image_size: Annotated[int, Meta(ge=32, le=1024)] = 224
@@ -76,21 +95,25 @@ class Widths(NamedTuple):
 
 IMAGE_SETTINGS = ("regions", "backbone", "stage", "image_size")
 
+_CLASSIFIER = {
+    "wiring": "classifier",
+    "refinements": 0,
+    "caption": False,
+    "embedding": 300,
+    "val_metric": "exact-match",
+}
 VARIANTS: dict[str, dict[str, Any]] = {
     "q+i+c": {},
     "q+i": {"caption": False},
     "q+c": {"image": False},
+    "q": {"image": False, "caption": False},
     "refine-0": {"refinements": 0},
     "refine-2": {"refinements": 2},
     "baseline": {"wiring": "separate", "refinements": 0},
     "vqa-baseline": {"wiring": "parallel", "refinements": 0},
-    "xqa-vqa": {
-        "wiring": "classifier",
-        "refinements": 0,
-        "caption": False,
-        "embedding": 300,
-        "val_metric": "exact-match",
-    },
+    "xqa-vqa": _CLASSIFIER,
+    "vqa-e": _CLASSIFIER | {"explains": True},
+    "vqa-e-refined": _CLASSIFIER | {"explains": True, "refinements": 1},
 }
 
 
@@ -109,14 +132,19 @@ def parse(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
     for name in values:
         if name not in kind.__struct_fields__:
             raise InputError(f"there is no setting {name!r}{did_you_mean(name, kind.__struct_fields__)}")
-    # msgspec reads numbers as JSON spells them, which rules out ".5".
-    values = {
-        name: re.sub(r"^(?=\.\d+$)", "0", each) if isinstance(each, str) else each for name, each in values.items()
-    }
     try:
-        return msgspec.convert(values, kind, strict=False)
+        return msgspec.convert({name: _as_json(name, each) for name, each in values.items()}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}".replace("`$.", "`")) from error
+
+
+def _as_json(name: str, value: Any) -> Any:
+    """msgspec reads numbers as JSON spells them, which rules out ".5"."""
+    if not isinstance(value, str):
+        return value
+    if name == "loss_weights":
+        return [_as_json("", each.strip()) for each in value.split(",")]
+    return re.sub(r"^(?=\.\d+$)", "0", value)
 
 
 def differences(old: msgspec.Struct, new: msgspec.Struct, ignoring: tuple[str, ...] = ()) -> str:

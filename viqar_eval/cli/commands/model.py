@@ -6,7 +6,19 @@ import click
 from viqar_eval.cli import options, output
 from viqar_eval.errors import InputError
 
-_VARIANTS = ["q+i+c", "q+i", "q+c", "refine-0", "refine-2", "baseline", "vqa-baseline", "xqa-vqa"]
+_VARIANTS = [
+    "q+i+c",
+    "q+i",
+    "q+c",
+    "q",
+    "refine-0",
+    "refine-2",
+    "baseline",
+    "vqa-baseline",
+    "xqa-vqa",
+    "vqa-e",
+    "vqa-e-refined",
+]
 
 _images = click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
 _where = options.pairs("--where", metavar="KEY=VALUE", help="Keep only the questions with this value.")
@@ -28,7 +40,11 @@ def command() -> None:
 @click.argument("questions", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FOLDER", required=True, help="Run again to finish it, or to add to it.")
 @_images
-@click.option("--regions", type=click.Choice(["grid", "boxes"]), help="A 7x7 grid, or VCR's boxes.  [default: grid]")
+@click.option(
+    "--regions",
+    type=click.Choice(["grid", "boxes", "none"]),
+    help="7x7 cells, VCR's boxes, or no images.  [default: grid]",
+)
 @click.option("--backbone", metavar="NAME", help="A ResNet or RegNet.  [default: microsoft/resnet-50]")
 @click.option("--stage", type=int, metavar="N", help="The backbone's last stage to run.  [default: 4]")
 @click.option("--image-size", type=int, metavar="PIXELS", help="The side of its input.  [default: 224]")
@@ -57,7 +73,9 @@ def features(**rest: Any) -> None:
 @click.option("--val", metavar="FILE", help="Questions that pick the best epoch.")
 @options.choice("--variant", among=_VARIANTS, help="A column of the paper's tables, or the XQA paper's classifier.")
 @options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting, such as epochs=10 or hidden=512.")
-@click.option("--save-every", type=int, metavar="STEPS", help="Also saved after each epoch.  [default: 1000]")
+@click.option(
+    "--save-every", type=int, metavar="STEPS", help="Also saved after each epoch.  [default: every 20 minutes]"
+)
 @options.choice("--precision", among=["auto", "fp32", "bf16"], help="auto is mixed bf16 on a GPU that has it.")
 @options.device
 def train(settings: dict[str, Any], **rest: Any) -> None:

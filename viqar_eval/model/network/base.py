@@ -1,7 +1,7 @@
 """What training and generation need of a model, whichever kind it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import msgspec
@@ -15,9 +15,10 @@ from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, Widths, 
 from viqar_eval.model.features.boxes import BOX
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.batches import FeatureBatch
+from viqar_eval.model.network.decoding import Found
 from viqar_eval.model.network.viqar import Inputs
-from viqar_eval.model.network.vocabulary import Vocabulary
-from viqar_eval.model.responses import Response
+from viqar_eval.model.network.vocabulary import END, Sentences, Vocabulary
+from viqar_eval.model.responses import DecodedSentence, Response
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -52,7 +53,7 @@ class ReferenceModel(nn.Module, ABC):
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
-        self.vocabulary = Vocabulary(card.words, card.config.bare_words)
+        self.vocabulary = Vocabulary(card.words, card.config.bare_words or card.config.wiring == "classifier")
         config, widths = card.config, card.widths
         self.question_scale = Standardiser(widths.text, config.components)
         self.caption_scale = Standardiser(widths.text * config.caption, config.components)
@@ -69,6 +70,13 @@ class ReferenceModel(nn.Module, ABC):
     @abstractmethod
     def loss_names(self) -> list[str]: ...
 
+    @property
+    def loss_weights(self) -> Tensor:
+        """One for each of `loss_names`. Every refinement module has the weights of the first."""
+        answer, rationale, *refined = self.card.config.loss_weights
+        weights = [answer, rationale, *refined * self.card.config.refinements]
+        return torch.tensor(weights[: len(self.loss_names)], device=self.device)
+
     @abstractmethod
     def forward(self, batch: FeatureBatch, items: Sequence[Item], epoch: int) -> Tensor:
         """Each loss, summed over the batch."""
@@ -79,6 +87,18 @@ class ReferenceModel(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.region_scale.mean.device
+
+    def references(self, items: Sequence[Item], field: Field, epoch: int) -> Sentences:
+        """Where an item has several, the epochs take them in turn."""
+        texts = (item.references(field) for item in items)
+        return self.vocabulary.encode([each[epoch % len(each)] for each in texts], self.device)
+
+    def sentences(self, found: Found, batch: FeatureBatch, rendering: Rendering) -> Iterator[DecodedSentence]:
+        for numbers, attention, boxes in zip(
+            found.words.tolist(), found.attention.cpu().numpy(), batch.boxes, strict=True
+        ):
+            words = [self.vocabulary.words[number] for number in numbers if number != END]
+            yield DecodedSentence(rendering.text(words), words, attention[: len(words), : len(boxes)].copy())
 
     def fit_scales(self, sample: Inputs) -> None:
         self.question_scale.fit(sample.question)

@@ -1,13 +1,15 @@
-"""Batched beam search through the decoders. A beam of one is greedy search."""
+"""Batched beam search through the decoders, and the drafts that it gives training. A beam of one is greedy search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from viqar_eval.model.config import Config
 from viqar_eval.model.network.viqar import Decoder, Encoded, Inputs, Shared, State, ViqarNetwork, take
-from viqar_eval.model.network.vocabulary import END, MAX_WORDS, START, UNKNOWN
+from viqar_eval.model.network.vocabulary import END, MAX_WORDS, START, UNKNOWN, Sentences
 
 
 class Found(NamedTuple):
@@ -18,16 +20,16 @@ class Found(NamedTuple):
     handed_on: Tensor
 
 
-def search(network: ViqarNetwork, inputs: Inputs, beam: int) -> list[Found]:
+def search(network: ViqarNetwork, inputs: Inputs, beam: int, decoders: int | None = None) -> list[Found]:
     """Each decoder's likeliest sentence. The next decoder starts from the state that this sentence left."""
     found: list[Found] = []
-    for decoder, shared, encoding in network.stages(inputs):
+    for decoder, shared, encoding in islice(network.stages(inputs), decoders):
         previous = [found[-1].handed_on] if found and network.is_chained else []
-        found.append(_search(decoder, shared, encoding, previous, beam))
+        found.append(search_decoder(decoder, shared, encoding, previous, beam))
     return found
 
 
-def _search(decoder: Decoder, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], beam: int) -> Found:
+def search_decoder(decoder: Decoder, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], beam: int) -> Found:
     """Row `question * beam + rank` holds a hypothesis. One that has ended keeps its place, state and score."""
     state, fixed = decoder.begin(encoding, previous)
     step, device, count = decoder.stepper(shared), encoding.text.device, len(encoding.text)
@@ -75,3 +77,39 @@ def _continuations(likelihoods: Tensor, live: Tensor, rows: int, beam: int) -> t
     choices = torch.full_like(gains, END, dtype=torch.long)
     gains[live], choices[live] = likelihoods.topk(width)
     return gains, choices
+
+
+def training_drafts(
+    model: nn.Module, config: Config, epoch: int, truths: Sequence[Sentences], write: Callable[[], Sequence[Found]]
+) -> list[Sentences]:
+    """What to follow in place of each of `truths`, or nothing if that is just `truths`. This goes beyond the paper.
+
+    `write` is the model's own search, which runs as it will in generation: without dropout, and in full precision.
+    """
+    share = config.own_drafts * (epoch >= config.warm_epochs)
+    if not truths or not (share or config.draft_noise):
+        return []
+    drafts, device = [truth.words for truth in truths], truths[0].words.device
+    if share:
+        was_training = model.training
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            model.eval()
+            found = write()
+            model.train(was_training)
+        is_own = torch.rand(len(drafts[0]), 1, device=device) < share
+        drafts = [_either(is_own, own.words, truth) for own, truth in zip(found, drafts, strict=True)]
+    noisy = (_swapped(words, config.draft_noise) for words in drafts)
+    return [Sentences(words, (words != END).sum(1).cpu() + 1) for words in noisy]
+
+
+def _either(is_first: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    width = max(first.shape[1], second.shape[1])
+    first, second = (nn.functional.pad(each, (0, width - each.shape[1]), value=END) for each in (first, second))
+    return first.where(is_first, second)
+
+
+def _swapped(words: Tensor, share: float) -> Tensor:
+    """A word gives way to the one at its place in another question's sentence, which makes a likely mistake."""
+    others = words.roll(1, 0)
+    is_swapped = (torch.rand(words.shape, device=words.device) < share) & (words != END) & (others != END)
+    return others.where(is_swapped, words)

@@ -1,20 +1,20 @@
 """The ViQAR network with its vocabulary: from texts to losses, and from features to texts."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from torch import Tensor
 
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.model.config import Config
-from viqar_eval.model.features.boxes import Array
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.base import Card, ReferenceModel
 from viqar_eval.model.network.batches import FeatureBatch
-from viqar_eval.model.network.decoding import search
+from viqar_eval.model.network.decoding import search, training_drafts
 from viqar_eval.model.network.viqar import ViqarNetwork
-from viqar_eval.model.network.vocabulary import END, common_words
-from viqar_eval.model.responses import DecodedSentence, Response
+from viqar_eval.model.network.vocabulary import common_words
+from viqar_eval.model.responses import Response
 
 
 class Generator(ReferenceModel):
@@ -35,21 +35,14 @@ class Generator(ReferenceModel):
         return [f"{field} {number + 1}" for number in range(1 + self.card.config.refinements) for field in FIELDS]
 
     def forward(self, batch: FeatureBatch, items: Sequence[Item], epoch: int) -> Tensor:
-        """Where an item has several references, the epochs take them in turn."""
-        references = ([item.references(field) for item in items] for field in FIELDS)
-        truths = (
-            self.vocabulary.encode([texts[epoch % len(texts)] for texts in each], self.device) for each in references
-        )
-        losses: Tensor = self.network(self.standardised(batch.inputs), *truths)
+        inputs, network = self.standardised(batch.inputs), self.network
+        truths = [self.references(items, field, epoch) for field in FIELDS]
+        followed = (truths * len(network.decoders))[: len(network.decoders) - 1] if network.is_chained else []
+        write = partial(search, network, inputs, beam=1, decoders=len(followed))
+        losses: Tensor = network(inputs, *truths, training_drafts(self, self.card.config, epoch, followed, write))
         return losses
 
     def respond(self, batch: FeatureBatch, beam: int, rendering: Rendering) -> list[Response]:
-        def sentence(numbers: list[int], attention: Array, boxes: Array) -> DecodedSentence:
-            words = [self.vocabulary.words[number] for number in numbers if number != END]
-            return DecodedSentence(rendering.text(words), words, attention[: len(words), : len(boxes)].copy())
-
-        by_decoder = [
-            map(sentence, found.words.tolist(), found.attention.cpu().numpy(), batch.boxes)
-            for found in search(self.network, self.standardised(batch.inputs), beam)
-        ]
+        found = search(self.network, self.standardised(batch.inputs), beam)
+        by_decoder = [self.sentences(each, batch, rendering) for each in found]
         return [Response(sentences, boxes) for boxes, *sentences in zip(batch.boxes, *by_decoder, strict=True)]

@@ -109,6 +109,7 @@ class Decoder(nn.Module):
     def __init__(self, config: Config, widths: Widths, words: int, follows_another: bool) -> None:
         super().__init__()
         hidden, gates = config.hidden, 4 * config.hidden
+        self._stops_gradient = config.stop_gradient
         previous = 2 * hidden * follows_another
         self.attention_fixed = nn.Linear(previous + widths.region + hidden, gates)  # h^p, F
         self.attention_word = nn.Linear(config.embedding, gates, bias=False)  # π_t
@@ -144,9 +145,28 @@ class Decoder(nn.Module):
         return step
 
     def teach(
-        self, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], truth: Sentences
+        self,
+        shared: Shared,
+        encoding: Encoded,
+        previous: Sequence[Tensor],
+        truth: Sentences,
+        followed: Sentences | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The negative log-likelihood of `truth`, summed, and the state after each sentence's last word."""
+        """The negative log-likelihood of `truth`, summed, and the state after each sentence's last word.
+
+        With `followed`, the state is the one after those sentences instead.
+        """
+        outputs, targets, handed_on = self._read(shared, encoding, previous, truth)
+        loss = cross_entropy(self.output(shared.dropout(outputs)), targets, reduction="sum")
+        if followed is not None:
+            with torch.set_grad_enabled(torch.is_grad_enabled() and not self._stops_gradient):
+                *_, handed_on = self._read(shared, encoding, previous, followed)
+        return loss, handed_on.detach() if self._stops_gradient else handed_on
+
+    def _read(
+        self, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], truth: Sentences
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """h^l at each step and the word that comes next, both packed; and the state after each last word."""
         preceding = nn.functional.pad(truth.words[:, :-1], (1, 0), value=START)
         pairs = torch.stack([preceding, truth.words], 2)
         packed, sizes, order, unsort = pack_padded_sequence(pairs, truth.lengths, True, enforce_sorted=False)
@@ -164,8 +184,7 @@ class Decoder(nn.Module):
                 state, fixed = take(state, slice(unfinished)), take(fixed, slice(unfinished))
             state, _ = step(state, word_gates, fixed, pool)
             outputs.append(state.language)
-        loss = cross_entropy(self.output(shared.dropout(torch.cat(outputs))), packed[:, 1], reduction="sum")
-        return loss, torch.cat([state.handed_on, *reversed(finished)])[unsort]
+        return torch.cat(outputs), packed[:, 1], torch.cat([state.handed_on, *reversed(finished)])[unsort]
 
 
 class ViqarNetwork(nn.Module):
@@ -189,12 +208,18 @@ class ViqarNetwork(nn.Module):
             assert isinstance(decoder, Decoder) and isinstance(shared, Shared)
             yield decoder, shared, encoding
 
-    def forward(self, inputs: Inputs, answers: Sentences, rationales: Sentences) -> Tensor:
-        """The terms of equation 9, one for each decoder, summed over the batch."""
+    def forward(
+        self, inputs: Inputs, answers: Sentences, rationales: Sentences, drafts: Sequence[Sentences] = ()
+    ) -> Tensor:
+        """The terms of equation 9, one for each decoder, summed over the batch.
+
+        `drafts` holds, for each decoder but the last, the sentences that the next follows in place of the references.
+        """
         losses: list[Tensor] = []
         previous: list[Tensor] = []
         for index, (decoder, shared, encoding) in enumerate(self.stages(inputs)):
-            loss, handed_on = decoder.teach(shared, encoding, previous, rationales if index % 2 else answers)
+            followed = drafts[index] if index < len(drafts) else None
+            loss, handed_on = decoder.teach(shared, encoding, previous, rationales if index % 2 else answers, followed)
             losses.append(loss)
             previous = [handed_on] if self.is_chained else []
         return torch.stack(losses)

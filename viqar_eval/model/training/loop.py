@@ -5,7 +5,9 @@ started again ends with the same weights as one that was not.
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -22,11 +24,12 @@ from viqar_eval.model import checkpoint
 from viqar_eval.model.config import Config
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.base import ReferenceModel
-from viqar_eval.model.network.batches import read_batch
+from viqar_eval.model.network.batches import FeatureBatch, read_batch
 from viqar_eval.model.questions import Question
 from viqar_eval.model.training.distributed import ProcessGroup
 from viqar_eval.model.training.history import Epoch, History
 
+_SECONDS_BETWEEN_SAVES = 20 * 60
 _OPTIMISER = "adam"
 _HISTORY, _CURVES = "history.json", "curves.png"
 OUTPUTS = checkpoint.BEST, checkpoint.LATEST, _HISTORY, _CURVES
@@ -62,6 +65,7 @@ class Trainer:
     ) -> None:
         self._config, self._questions, self._items, self._features = config, questions, items, features
         self._folder, self._group, self._is_mixed = folder, group, is_mixed
+        self._saved_at = time.monotonic()
         self._steps_per_epoch = math.ceil(len(questions) / config.batch_size)
         model, self._position, saved = start
         self._model = move(model, group.device)
@@ -78,7 +82,7 @@ class Trainer:
     def history(self) -> History:
         return History(self._position.epochs, self._config.val_metric)
 
-    def run(self, validate: Callable[[ReferenceModel, ProcessGroup], float] | None, save_every: int) -> None:
+    def run(self, validate: Callable[[ReferenceModel, ProcessGroup], float] | None, save_every: int | None) -> None:
         position, names = self._position, self._model.loss_names
         if not position.step:  # A disk that cannot take the weights is found now.
             self._save(with_curves=False)
@@ -86,11 +90,14 @@ class Trainer:
             done = position.step - epoch * self._steps_per_epoch
             with progress.task(self._describe(), self._steps_per_epoch) as advance:
                 advance(done)
-                for rows in self._batches(epoch)[done:]:
+                batches = self._batches(epoch)[done:]
+                prefetched = _one_ahead(self._read, batches)
+                for rows in batches:
                     with self._saving_if_interrupted():
-                        step_losses = self._backpropagate(rows, epoch)
+                        step_losses = self._backpropagate(rows, next(prefetched), epoch)
                     self._update(step_losses, epoch)
-                    if position.step % save_every == 0:
+                    is_late = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES
+                    if position.step % save_every == 0 if save_every else is_late:
                         self._save(with_curves=True)
                     advance(1)
             losses = {name: total / len(self._items) for name, total in zip(names, position.losses, strict=True)}
@@ -107,13 +114,15 @@ class Trainer:
         order = np.random.default_rng([self._config.seed, epoch]).permutation(len(self._questions))
         return [rows.tolist() for rows in np.array_split(order, self._steps_per_epoch)]
 
-    def _backpropagate(self, rows: list[int], epoch: int) -> list[float]:
+    def _read(self, rows: list[int]) -> FeatureBatch:
+        return read_batch(self._features, [self._questions[row] for row in self._group.share(rows)], self._config)
+
+    def _backpropagate(self, rows: list[int], batch: FeatureBatch, epoch: int) -> list[float]:
         config, group, ours = self._config, self._group, self._group.share(rows)
         torch.manual_seed(int(np.random.default_rng([config.seed, self._position.step, group.rank]).integers(2**63)))
-        batch = read_batch(self._features, [self._questions[row] for row in ours], config)
         with torch.autocast(group.device.type, torch.bfloat16, enabled=self._is_mixed):
             losses: Tensor = self._synchronised.train()(batch, [self._items[row] for row in ours], epoch)
-        (losses.sum() * group.size / len(rows)).backward()
+        ((losses * self._model.loss_weights).sum() * group.size / len(rows)).backward()
         torch.nn.utils.clip_grad_norm_(self._model.parameters(), config.clip, foreach=group.device.type != "mps")
         return group.total(losses.detach()).tolist()
 
@@ -150,9 +159,19 @@ class Trainer:
             for part, tensor in self._optimiser.state[parameter].items()
         }
         checkpoint.write(self._folder / checkpoint.LATEST, self._position, self._model.state_dict() | moments)
+        self._saved_at = time.monotonic()
 
     def _describe(self) -> str:
         records = self.history.to_records()
         last = records[-1] if records else {}
         shown = [f"{key} {last[key]:.3f}" for key in ("loss", self._config.val_metric) if last.get(key) is not None]
         return ", ".join([f"Epoch {len(records) + 1} of {self._config.epochs}", *shown])
+
+
+def _one_ahead(read: Callable[[list[int]], FeatureBatch], batches: list[list[int]]) -> Iterator[FeatureBatch]:
+    """A thread reads the next batch from the disk while the device works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = [pool.submit(read, rows) for rows in batches[:1]]
+        for following in range(1, len(batches) + 1):
+            pending += [pool.submit(read, rows) for rows in batches[following : following + 1]]
+            yield pending.pop(0).result()

@@ -1,7 +1,7 @@
 """`model train`: what a run learns from, and whether it begins, resumes or is refused."""
 
 import hashlib
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,7 +39,7 @@ def train(
     variant: str = "q+i+c",
     device: str = "auto",
     precision: Literal["auto", "fp32", "bf16"] = "auto",
-    save_every: int = 1000,
+    save_every: int | None = None,
     **settings: Any,
 ) -> History:
     """Train a model in the folder `output`, or carry on from where an earlier call stopped.
@@ -52,19 +52,21 @@ def train(
         variant: A key of `VARIANTS`.
         device: Under `torchrun`, each process takes a GPU of its own.
         precision: `auto` is mixed bfloat16 on a CUDA GPU that has it, and otherwise float32.
-        save_every: Steps between saves, beside the one after each epoch.
+        save_every: Steps between saves, beside the one after each epoch. By default 20 minutes lie between them.
         settings: Changes to the fields of `Config`.
     """
     config, stored, folder = configure(variant, **settings), Features(features), Path(output)
-    if save_every < 1 or precision not in ("auto", "fp32", "bf16"):
+    if (save_every is not None and save_every < 1) or precision not in ("auto", "fp32", "bf16"):
         raise InputError("save_every must be at least 1, and precision auto, fp32 or bf16")
     check_outputs([(folder / name, WORKING_FILE) for name in OUTPUTS], [questions, val])
     asked, items = _read_examples(questions, stored, config)
-    validation = _Validation(val, stored, config) if val else None
-    data = _digest(asked, items, stored, config)
-    data += _digest(validation.questions, validation.items, stored, config) if validation else ""
 
-    with process_group(device) as group, exclusively(folder) if group.is_leader else nullcontext():
+    with process_group(device) as group, ExitStack() as stack:
+        validation = _Validation(val, stored, config, group) if val else None
+        data = _digest(asked, items, stored, config)
+        data += _digest(validation.questions, validation.items, stored, config) if validation else ""
+        if group.is_leader:
+            stack.enter_context(exclusively(folder))
         if min(config.batch_size, len(asked)) < 2 * group.size - 1:
             raise InputError(f"{group.size} processes need a batch of at least {2 * group.size - 1} questions")
         position = _saved_position(folder, config, data, stored)
@@ -130,11 +132,11 @@ def _resume(folder: Path, position: Position) -> Start:
 
 
 class _Validation:
-    def __init__(self, path: StrPath, features: Features, config: Config) -> None:
+    def __init__(self, path: StrPath, features: Features, config: Config, group: ProcessGroup) -> None:
         self.questions, self.items = _read_examples(path, features, config)
         self._features, self._fields = features, checkpoint.kind_of(config).fields
         references = [{"id": item.id, **{name: item.references(name) for name in self._fields}} for item in self.items]
-        self._scorer = Scorer(references, config.val_metric, resamples=0)
+        self._scorer = Scorer(references, config.val_metric, resamples=0, device=str(group.device))
         # A metric that cannot be computed fails here, and not after the first epoch.
         self._score([{"id": item.id, **dict.fromkeys(self._fields, "trial")} for item in self.items[:2]])
 
