@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from peer_coco import score_with_peer
 
 from viqar_eval import InputError, score
+from viqar_eval.metrics.base import Settings
+from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.registry import resolve_metrics
 
 # Few words, rich in shared stems, synonyms and paraphrases, so that the search has many ties to break.
 WORDS = (
@@ -144,3 +147,26 @@ def test_an_idf_file_is_read_as_the_references_are(options, examples):
     name = f"cider:idf={examples / 'vcr.jsonl'}"
     scores = score(examples / "preds.jsonl", examples / "vcr.jsonl", ["cider", name], **options)["mean"]
     assert scores[name].value == pytest.approx(scores["cider"].value)
+
+
+def test_meteor_equals_the_jar_where_the_search_leaves_out_candidates(meteor_jar):
+    generator = random.Random(0)
+    phrases = [*WORDS, "of the", "in the", "a lot of", "a large number of", "take part in the", "participate in the"]
+
+    def text():
+        return " ".join(generator.choices(generator.sample(phrases, generator.choice([3, 8, 20])), k=150))
+
+    assert_equals_peer([text() for _ in range(40)], [[text()] for _ in range(40)], meteor_jar, "nlg-eval")
+
+
+@pytest.mark.parametrize("length", [114_000, 1_000_000])
+def test_a_stuck_generation_is_scored_against_a_paragraph(length):
+    loops = length // len("it is ")
+    batch = Batch.of(["it is " * loops, "a cat"], [["it is a kite and it is red " * 20], ["a dog"]])
+    found = {
+        name: metric.finalize(metric.measure(batch, metric.prepare(batch)))[0]
+        for name, metric in resolve_metrics("lexical,vqa-accuracy,exact-match", Settings()).items()
+    }
+    assert found["bleu-1"] == pytest.approx(80 / (2 * loops))
+    assert all(0 < found[name] < 0.01 for name in ("meteor", "rouge-l"))
+    assert found["cider"] == found["vqa-accuracy"] == found["exact-match"] == 0

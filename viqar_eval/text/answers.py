@@ -6,7 +6,7 @@ from functools import cache
 
 from viqar_eval.text.language import UNSPACED
 
-_MARKS = re.compile(r"""[;/\[\]"{}()=+\\_\-><@`,?!]""")
+_MARKS = frozenset(';/[]"{}()=+\\_-><@`,?!')
 _GROUPED_DIGITS = re.compile(r"\d,\d")
 _FULL_STOP = re.compile(r"\.(?!\d)")
 _ARTICLES = {"a", "an", "the"}
@@ -36,12 +36,11 @@ def normalise_answer(answer: str) -> str:
     ['2 t shirts', '1000', '2.5', "don't know", 'a']
     """
     has_grouped_digits = _GROUPED_DIGITS.search(answer) is not None
-
-    def replace_mark(match: re.Match[str]) -> str:
-        beside_a_space = f"{match[0]} " in answer or f" {match[0]}" in answer
-        return "" if has_grouped_digits or beside_a_space else " "
-
-    words = _FULL_STOP.sub("", _MARKS.sub(replace_mark, answer)).lower().split()
+    text = answer
+    for mark in _MARKS.intersection(answer):
+        beside_a_space = f"{mark} " in answer or f" {mark}" in answer
+        text = text.replace(mark, "" if has_grouped_digits or beside_a_space else " ")
+    words = _FULL_STOP.sub("", text).lower().split()
     # An answer that is only an article, such as the letter A, must not equal every other such answer.
     kept = [word for word in words if word not in _ARTICLES] or words
     return " ".join(_SPELLINGS.get(word, word) for word in kept)

@@ -53,7 +53,6 @@ def align(batch: Batch, tokenisation: Tokenisation = "coco", is_english: bool = 
     words = lexicon.describe(tokens.words)
     corpus = _Corpus(tokens.sentences, lexicon.find_phrases(tokens), words, lexicon.paraphrases)
     prediction, reference = (_unmatched(texts, tokens.sentences) for texts in batch.pairs())
-    _refuse(batch, _have_too_many_equal_words(tokens, prediction.texts, reference.texts))
     chunks = np.zeros(len(reference.texts), np.int32)
     longest, trait_count = tokens.sentences.longest, words.trait_count
 
@@ -66,22 +65,11 @@ def align(batch: Batch, tokenisation: Tokenisation = "coco", is_english: bool = 
     return Alignments(tokens, prediction, reference, chunks, is_english)
 
 
-def _have_too_many_equal_words(tokens: Tokens, predictions: Ids, references: Ids) -> list[int]:
-    """The pairs that exact matches alone put over the limit: quick to tell, and slow for the kernel to find."""
-    lengths, pairs = tokens.sentences.lengths, []
-    for pair in np.flatnonzero(lengths[predictions] * lengths[references] >= MAX_CANDIDATES).tolist():
-        ours, theirs = tokens.sentences.at(predictions[pair]), tokens.sentences.at(references[pair])
-        equal_words = np.bincount(ours, minlength=len(tokens.words))[theirs].sum()
-        if equal_words >= MAX_CANDIDATES and not np.array_equal(ours, theirs):
-            pairs.append(pair)
-    return pairs
-
-
 def _refuse(batch: Batch, pairs: list[int]) -> None:
     if pairs:
         entry = batch.references.owners[pairs[0]]
         raise InputError(
-            f"id {batch.items[entry].id}: its two {batch.field}s repeat the same words so often that "
+            f"id {batch.items[entry].id}: its two {batch.field}s are so long, or so repetitive, that "
             f"METEOR has over {MAX_CANDIDATES:,} ways to match them, which is the limit"
         )
 

@@ -16,7 +16,8 @@ from viqar_eval.text.ragged import Ids, Ragged
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 
 MAX_CANDIDATES = 10_000_000
-"""Reached only when both texts repeat the same words thousands of times."""
+CANDIDATES_PER_WORD = 64
+"""The limit for a pair is the larger of these two, so that even a stuck generation passes against a paragraph."""
 
 Records = NDArray[Any]
 
@@ -42,6 +43,21 @@ class Sentence(NamedTuple):
     """`phrases[position, length - 1]` is a node of the phrase trie, or 0."""
 
 
+class _Occurrences(NamedTuple):
+    """Where the phrases of one sentence stand. A place is `start * LONGEST_PHRASE + length - 1`."""
+
+    is_present: NDArray[np.uint8]
+    """A bit for each node of the phrase trie, all zero between uses."""
+    first: Ids
+    following: Ids
+    """A hash table from nodes to linked lists of places, in rising order. `first` is all END between uses."""
+
+    @classmethod
+    def empty(cls, longest: int, phrase_count: int) -> "_Occurrences":
+        first = np.full(2 << longest.bit_length(), END, np.int32)
+        return cls(np.zeros(phrase_count // 8 + 1, np.uint8), first, np.empty(longest * LONGEST_PHRASE, np.int32))
+
+
 class Candidates(NamedTuple):
     """A linked list for each reference position, of the candidates that start there."""
 
@@ -53,15 +69,21 @@ class Candidates(NamedTuple):
     """How many candidates cover each word."""
     holders: NDArray[np.int64]
     """For each trait, a bit for each word of a block that has it; all zero between uses."""
-    has_phrase: NDArray[np.uint8]
-    """A bit for each node of the phrase trie, all zero between uses."""
+    occurrences: _Occurrences
 
     @classmethod
     def empty(cls, longest: int, trait_count: int, phrase_count: int) -> "Candidates":
-        capacity = min(MAX_CANDIDATES, 1 + longest**2 * (2 + 4 * LONGEST_PHRASE**2))
+        capacity = min(candidate_limit(longest), 1 + longest**2 * (2 + 4 * LONGEST_PHRASE**2))
         first, last, prediction_cover, reference_cover = np.zeros((4, longest), np.int32)
-        holders, has_phrase = np.zeros(trait_count, np.int64), np.zeros(phrase_count // 8 + 1, np.uint8)
-        return cls(np.empty(capacity, _CANDIDATE), first, last, prediction_cover, reference_cover, holders, has_phrase)
+        holders, phrases = np.zeros(trait_count, np.int64), _Occurrences.empty(longest, phrase_count)
+        return cls(np.empty(capacity, _CANDIDATE), first, last, prediction_cover, reference_cover, holders, phrases)
+
+
+def candidate_limit(words: int) -> int:
+    return max(MAX_CANDIDATES, CANDIDATES_PER_WORD * words)
+
+
+_candidate_limit = subroutine(candidate_limit)
 
 
 @subroutine
@@ -79,7 +101,7 @@ def list_candidates(
     for from_reference in (True, False):
         source, target = (reference, prediction) if from_reference else (prediction, reference)
         count = _match_phrases(source, target, from_reference, paraphrases, found, count)
-    return count < len(found.records)
+    return count < _candidate_limit(max(len(prediction.words), len(reference.words)))
 
 
 @subroutine
@@ -100,6 +122,8 @@ def is_fixed(found: Candidates, position: int) -> bool:
 def _match_words(prediction: Ids, reference: Ids, matcher: int, traits: Ragged, found: Candidates, count: int) -> int:
     """Add the pairs of words that share a trait. A reference word is tried on a whole block of words at once."""
     for start in range(0, len(prediction), _BITS):
+        if count == len(found.records):
+            break
         block = prediction[start : start + _BITS]
         _mark_traits(block, traits, found.holders, 1)
         for position, word in enumerate(reference):
@@ -127,7 +151,7 @@ def _match_phrases(
     source: Sentence, target: Sentence, from_reference: bool, paraphrases: Ragged, found: Candidates, count: int
 ) -> int:
     """Add the paraphrases of the source's phrases that the target holds."""
-    _mark_phrases(target, found.has_phrase, 1)
+    _mark_phrases(target, found.occurrences, 1)
     for start in range(len(source.words)):
         for length in range(1, LONGEST_PHRASE + 1):
             node = source.phrases[start, length - 1]
@@ -135,34 +159,37 @@ def _match_phrases(
                 break
             for index in range(paraphrases.offsets[node], paraphrases.offsets[node + 1]):
                 paraphrase = paraphrases.values[index]
-                if found.has_phrase[paraphrase >> 3] >> (paraphrase & 7) & 1:
+                if found.occurrences.is_present[paraphrase >> 3] >> (paraphrase & 7) & 1:
                     count = _add_occurrences(found, count, (start, length), target, paraphrase, from_reference)
-    _mark_phrases(target, found.has_phrase, 0)
+    _mark_phrases(target, found.occurrences, 0)
     return count
 
 
 @subroutine
-def _mark_phrases(sentence: Sentence, bits: NDArray[np.uint8], present: int) -> None:
-    for start in range(len(sentence.words)):
+def _mark_phrases(sentence: Sentence, occurrences: _Occurrences, present: int) -> None:
+    bits, first, following = occurrences
+    for start in range(len(sentence.words) - 1, -1, -1):
         for length in range(LONGEST_PHRASE):
             node = sentence.phrases[start, length]
             if node == 0:
                 break
             bits[node >> 3] = (bits[node >> 3] | 1 << (node & 7)) * present
+            place, slot = start * LONGEST_PHRASE + length, node & len(first) - 1
+            following[place], first[slot] = first[slot], place if present else END
 
 
 @subroutine
 def _add_occurrences(
     found: Candidates, count: int, source: tuple[int, int], target: Sentence, node: int, from_reference: bool
 ) -> int:
-    for start in range(len(target.words)):
-        for length in range(1, LONGEST_PHRASE + 1):
-            other = target.phrases[start, length - 1]
-            if other == node:
-                spans = ((start, length), source) if from_reference else (source, (start, length))
-                count = _add(found, count, PARAPHRASE, spans[0], spans[1])
-            if other == 0 or other >= node:  # A longer phrase has a later node.
-                break
+    _, first, following = found.occurrences
+    place = first[node & len(first) - 1]
+    while place != END:
+        start, length = place // LONGEST_PHRASE, place % LONGEST_PHRASE + 1
+        if target.phrases[start, length - 1] == node:
+            spans = ((start, length), source) if from_reference else (source, (start, length))
+            count = _add(found, count, PARAPHRASE, spans[0], spans[1])
+        place = following[place]
     return count
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from viqar_eval.jit import subroutine
 from viqar_eval.metrics.meteor.candidates import END, EXACT, Candidates, Records, is_fixed
+from viqar_eval.text.ragged import Ids
 
 BEAM = 40
 NOTHING = -1
@@ -36,10 +37,13 @@ class Beam(NamedTuple):
     """`paths[position]` are the paths that have reached a reference position, best first."""
     used: NDArray[np.int64]
     """`used[position % 2, path]` has a bit for each prediction word that the path has matched."""
+    last_starting: Ids
+    """For each prediction word, the last candidate that starts there, among those of the positions surveyed."""
 
     @classmethod
     def empty(cls, longest: int) -> "Beam":
-        return cls(np.empty((longest + 1, BEAM), _PATH), np.empty((2, BEAM, longest // 64 + 1), np.int64))
+        used, last_starting = np.empty((2, BEAM, longest // 64 + 1), np.int64), np.zeros(longest + 1, np.int32)
+        return cls(np.empty((longest + 1, BEAM), _PATH), used, last_starting)
 
 
 @subroutine
@@ -70,7 +74,8 @@ def search(found: Candidates, prediction_length: int, reference_length: int, bea
 def _advance(found: Candidates, position: int, beam: Beam, width: int) -> int:
     """Extend each path over one reference word, and keep the best."""
     children, kept = beam.paths[position + 1], len(beam.paths[:0])
-    fixed = is_fixed(found, position)
+    fixed, is_crowded = is_fixed(found, position), found.reference_cover[position] > BEAM
+    most_gain = _survey(found, position, beam.last_starting) if is_crowded else 0
     for parent in range(width):
         path = beam.paths[position, parent]
         if path.reference_end > position:
@@ -78,7 +83,17 @@ def _advance(found: Candidates, position: int, beam: Beam, width: int) -> int:
             kept = _offer(children, kept, path.cost, path.distance, ends, parent, NOTHING)
             continue
         distance, index = path.distance, found.first[position]
+        closing_cost = path.cost + (path.prediction_end != _CLOSED)
         while index != END:
+            # Distance only grows along the list. So once no candidate is left that continues the chunk, and the
+            # best that opens a new one would miss the beam, all the rest would miss it, and so would a skip.
+            if (
+                is_crowded
+                and kept == BEAM
+                and not _is_before(closing_cost - most_gain * _GAIN, distance, children[BEAM - 1])
+                and index > _last_continuing(found, position, path, beam.last_starting)
+            ):
+                break
             candidate = found.records[index]
             if _is_free(beam.used[position & 1, parent], candidate):
                 # A quirk: a free choice is charged the distances of the choices before it, not its own.
@@ -92,18 +107,42 @@ def _advance(found: Candidates, position: int, beam: Beam, width: int) -> int:
                 distance += gap
             index = candidate.following
         if not fixed:
-            cost = path.cost + (path.prediction_end != _CLOSED)
-            kept = _offer(children, kept, cost, distance, (np.int32(_CLOSED), path.reference_end), parent, NOTHING)
+            ends = np.int32(_CLOSED), path.reference_end
+            kept = _offer(children, kept, closing_cost, distance, ends, parent, NOTHING)
     return kept
 
 
 @subroutine
-def _cost_of_taking(candidate: Any, path: Any) -> int:
+def _survey(found: Candidates, position: int, last_starting: Ids) -> int:
+    """Note where the candidates of a position start in the prediction, and return the most that one gains."""
+    most_gain, index = 0, found.first[position]
+    while index != END:
+        candidate = found.records[index]
+        last_starting[candidate.prediction] = index
+        most_gain, index = max(most_gain, _gain(candidate)), candidate.following
+    return most_gain
+
+
+@subroutine
+def _last_continuing(found: Candidates, position: int, path: Any, last_starting: Ids) -> int:
+    """The last candidate of a surveyed position that would continue the path's open chunk, or END."""
+    if path.prediction_end == _CLOSED:
+        return END
+    index = last_starting[path.prediction_end]
+    return index if found.records[index].reference == position else END
+
+
+@subroutine
+def _gain(candidate: Any) -> int:
     # A quirk: an inexact match gains half of each length rounded down, so nothing for a single word.
     halved = candidate.matcher != EXACT
-    gain = (candidate.prediction_length >> halved) + (candidate.reference_length >> halved)
+    return int((candidate.prediction_length >> halved) + (candidate.reference_length >> halved))
+
+
+@subroutine
+def _cost_of_taking(candidate: Any, path: Any) -> int:
     closes_chunk = path.prediction_end != _CLOSED and path.prediction_end != candidate.prediction
-    return int(closes_chunk - gain * _GAIN)
+    return int(closes_chunk - _gain(candidate) * _GAIN)
 
 
 @subroutine
