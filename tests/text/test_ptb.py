@@ -3,8 +3,7 @@ import sys
 import pytest
 
 from tests.text.corpora import CASES, fuzzed_texts
-from viqar_eval.text.ptb import stands_alone, tokenise
-from viqar_eval.text.ptb.scanner import Scanner
+from viqar_eval.text.ptb import Scanner, stands_alone, tokenise
 
 WHITE_SPACE = [character for character in map(chr, range(sys.maxunicode + 1)) if character.isspace()]
 

@@ -24,7 +24,7 @@ LENGTH, REFERENCE_LENGTH, MATCHED, PREDICTED = 0, 1, 2, 2 + ORDERS
 _ABOVE, _BELOW = 1e-15, 1e-9
 
 
-class _Counts(NamedTuple):
+class _Clipping(NamedTuple):
     """Scratch space by n-gram, all zero between uses."""
 
     in_reference: Ids
@@ -43,7 +43,7 @@ class Bleu(LexicalMetric):
         rows = np.zeros((len(batch), PREDICTED + ORDERS))
 
         def count(start: int, stop: int) -> None:
-            counts = _Counts(*np.zeros((2, len(trie.edges)), np.int32))
+            counts = _Clipping(*np.zeros((2, len(trie.edges)), np.int32))
             _count(ngrams, batch.predictions, batch.references, counts, rows, start, stop)
 
         in_parallel(len(batch), count)
@@ -76,7 +76,7 @@ class Bleu4(Bleu):
 
 @kernel
 def _count(
-    ngrams: Ngrams, predictions: Ids, references: Ragged, counts: _Counts, rows: Floats, start: int, stop: int
+    ngrams: Ngrams, predictions: Ids, references: Ragged, counts: _Clipping, rows: Floats, start: int, stop: int
 ) -> None:
     for entry in range(start, stop):
         row, prediction = rows[entry], predictions[entry]
@@ -98,7 +98,7 @@ def _count(
 
 
 @subroutine
-def _allow(predicted: Ids, referenced: Ids, counts: _Counts) -> None:
+def _allow(predicted: Ids, referenced: Ids, counts: _Clipping) -> None:
     """Let each predicted n-gram match as often as this reference has it."""
     for ngram in referenced:
         counts.in_reference[ngram] += 1
