@@ -66,7 +66,8 @@ _JOINING_HYPHEN = re.compile(rf"-(?:(?<={_LETTER}{{2}}-)(?=\w)|(?<=\w-)(?={_LETT
 _ARTICLE = re.compile(r"""(?<![^\s"'(*])(?:an?|the) (?=[\w"'($]|\*+\w)""")
 _TOKEN = re.compile(
     rf"""(?:{"|".join(_TENS)})\ (?:{"|".join(_NUMBERS[1:10])})\b
-    | {_LETTER}+ (?:'{_LETTER}+)* (?:[-+\#]++(?![\w(]))?        # can't, C++, A-
+    | [a-z]{{1,2}} [-+\#]++ (?![\w(])                           # C++, A-
+    | {_LETTER}+ (?:'{_LETTER}+)*                               # can't
     | (?:(?<![\w)])[-+])? (?:(?<![\w.])\.)? \d+ (?:[.,:/]\d+)*  # -5, .5, 1,000, 10:30
     | [^\s.,]""",
     re.VERBOSE,
