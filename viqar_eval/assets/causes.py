@@ -3,7 +3,7 @@
 _LONGEST = 300
 
 
-def cause_of(error: Exception) -> str:
+def cause_of(error: BaseException) -> str:
     """
     >>> cause_of(OSError("It broke.\\nHere is a page of advice")), cause_of(KeyError())
     ('It broke', 'KeyError')

@@ -151,7 +151,7 @@ class _ProgressBar(ExitStack):
 
 def _retrieve(file: RemoteFile, folder: Path) -> Path:
     """Raises if fewer bytes come than were promised, or if their checksum is not the published one."""
-    import pooch
+    import pooch  # type: ignore[import-untyped]
 
     pooch.get_logger().setLevel("WARNING")
     with _ProgressBar(f"Downloading {file.name}") as bar:

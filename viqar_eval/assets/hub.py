@@ -234,12 +234,13 @@ class HubRepository:
 
     def _look_up(self) -> tuple[str, list[str]]:
         """The commit and its files. It waits out a rate limit, which `model_info` does not, but not a dead network."""
-        from huggingface_hub import constants, utils
+        from huggingface_hub import constants
+        from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
         revision = quote(self._commit() or self.revision or "main", safe="")
         url = f"{constants.ENDPOINT}/api/models/{self.repo}/revision/{revision}"
-        response = utils.http_backoff("GET", url, headers=utils.build_hf_headers(), retry_on_exceptions=(), timeout=10)
-        utils.hf_raise_for_status(response)
+        response = http_backoff("GET", url, headers=build_hf_headers(), retry_on_exceptions=(), timeout=10)
+        hf_raise_for_status(response)
         commit, listed = response.json()["sha"], [file["rfilename"] for file in response.json()["siblings"]]
         if not ({self.filename} & {*listed} if self.filename else {*_WEIGHTS} & {Path(name).name for name in listed}):
             raise FileNotFoundError(f"it has no {self.filename or 'PyTorch weights'}")
