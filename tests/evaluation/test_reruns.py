@@ -13,6 +13,7 @@ from workloads import synthetic_pairs
 from viqar_eval import Scorer, score, vcr_classify
 from viqar_eval.data.records import Item
 from viqar_eval.encoders.memo import RECENT
+from viqar_eval.errors import UndefinedScoreError
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.metrics.base import Metric, Rows, Settings, mean_rows
 from viqar_eval.metrics.batch import Batch
@@ -116,6 +117,17 @@ def test_the_item_and_its_image_count_where_the_metric_reads_them(reads, again, 
     assert [is_measured(), is_measured()] == [True, False]
     changes = {"question": "How?", "field": "rationale", "image": b"pixelz"}
     assert [name for name, value in changes.items() if is_measured(**{name: value})] == again
+
+
+def test_a_corpus_that_a_metric_refuses_is_not_answered():
+    class Choosy(TextLength):
+        reads_corpus = False
+
+        def prepare(self, corpus):
+            if len(corpus) < 2:
+                raise UndefinedScoreError("too few")
+
+    assert [measured("ab", Choosy()), measured("a", Choosy())] == ["ab", ""]
 
 
 def test_a_plug_in_is_stored_only_if_it_asks():

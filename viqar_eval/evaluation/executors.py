@@ -56,6 +56,8 @@ class Executor:
                 new = list(zip(entries.tolist(), rows.values.tolist(), rows.reasons, rows.unscored, strict=True))
                 found |= {keys[entry]: (row, reason) for entry, row, reason, _ in new}
                 _ROWS.put_many((keys[entry], (row, reason)) for entry, row, reason, unscored in new if not unscored)
+        elif not metric.reads_corpus:  # The keys then say nothing of the corpus, which the metric may yet refuse.
+            self.prepare(metric, corpus)
         return Rows(np.array([found[key][0] for key in keys]), [found[key][1] for key in keys])
 
     def _in_blocks(
