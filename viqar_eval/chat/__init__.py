@@ -1,0 +1,1 @@
+"""One client for language models: on a server, in this process, or through batch files."""

@@ -1,0 +1,137 @@
+"""Asking a language model many things, each of them once."""
+
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+
+from viqar_eval import progress
+from viqar_eval.assets.hub import HubModel, fetch_model
+from viqar_eval.assets.paths import local_path
+from viqar_eval.assets.sources import HUB_PREFIX
+from viqar_eval.chat.batch_files import BatchFolder
+from viqar_eval.chat.prompts import Check, Completion, Prompt
+from viqar_eval.chat.server import Server, ServerOptions
+from viqar_eval.errors import InputError, MissingError, counted, require_extra
+from viqar_eval.store import Store, content_digest, file_digest
+
+REVISION = 1
+"""Raised whenever the same prompt would reach a model in another form."""
+
+_HOPELESS = 50
+"""A run stops if so many replies fail before one can be used."""
+_WAITING = Completion(problem="the batch holds no reply to it yet")
+
+_store = Store("replies", Completion)
+
+
+@dataclass(frozen=True)
+class ChatModel(ServerOptions):
+    """A model on the server at `url`, in the batch files under `batch`, or from the hub as `hf:NAME`.
+
+    Decoding is greedy where the model allows it.
+    """
+
+    model: str = ""
+    batch: str | None = None
+    """A folder for OpenAI's batch files."""
+    max_tokens: int = 2048
+    """The limit on one reply, with any thinking."""
+
+    def __post_init__(self) -> None:
+        if not self.model or [self.url, self.batch, self.is_from_hub or None].count(None) != 2:
+            raise InputError(
+                "name a model and one place where it runs: its name with the url of a server, its name with a folder "
+                "for batch files, or hf:NAME alone to run it here"
+            )
+        if self.max_tokens < 1:
+            raise InputError(f"max_tokens must be 1 or more, not {self.max_tokens}")
+        self.check_server()
+
+    @property
+    def is_from_hub(self) -> bool:
+        return self.model.startswith(HUB_PREFIX)
+
+    def identity(self) -> str:
+        """How a signature names the model."""
+        return self._files().identity if self.is_from_hub else self.model
+
+    def ask(
+        self, prompts: Sequence[Prompt], check: Check = lambda _text: None, device: str = "auto", scope: str = ""
+    ) -> list[Completion]:
+        """A completion for each prompt. One without a `problem` is stored as it arrives, and is never asked for again.
+
+        Args:
+            prompts: Equal ones are asked once.
+            check: Finds the problem in a reply that is whole but cannot be used.
+            device: For a model from the hub.
+            scope: Replies are reused only within it.
+        """
+        keys = self._keys(prompts)
+        distinct = dict(zip(keys, prompts, strict=True))
+        found = self._from_batch(distinct, check) if self.batch else self._from_model(distinct, check, device, scope)
+        return [found[key] for key in keys]
+
+    def _keys(self, prompts: Sequence[Prompt]) -> list[str]:
+        """The limit on tokens is no part of a key, since a reply that ended by itself does not depend on it."""
+        identity, digest = self.identity(), cache(file_digest)
+        return [
+            content_digest((REVISION, identity, turns, image and (digest(image.path), image.marks), digits)).hex()[:32]
+            for turns, image, digits in prompts
+        ]
+
+    def _from_model(
+        self, prompts: Mapping[str, Prompt], check: Check, device: str, scope: str
+    ) -> dict[str, Completion]:
+        place = self.url, scope  # Two servers may give one name to different models.
+        stored = zip(prompts, _store.get_many((place, key) for key in prompts), strict=True)
+        found = {key: each for key, each in stored if each and not check(each.text)}
+        pending = {key: prompt for key, prompt in prompts.items() if key not in found}
+        if not pending:
+            return found
+
+        has_worked = bool(found)
+        plan = f"Asking {self.model}{f' at {self.url}' * bool(self.url)}: {counted(len(pending), 'request')}"
+        with (
+            progress.task(plan + f" ({len(found):,} more in the store)" * bool(found)),
+            progress.task("Replies", len(pending)) as advance,
+            closing(self._complete(pending, device, has_worked)) as completions,
+        ):
+            for key, completion in completions:
+                found[key] = completion = completion.checked(check)
+                if not completion.problem:
+                    _store.put((place, key), completion)
+                    has_worked = True
+                if not has_worked and len(found) >= _HOPELESS:
+                    raise InputError(f"none of the first {_HOPELESS} replies can be used: {completion.problem}")
+                advance(1)
+        return found
+
+    def _complete(
+        self, prompts: Mapping[str, Prompt], device: str, has_worked: bool
+    ) -> Generator[tuple[str, Completion], None, None]:
+        if self.url:
+            return Server(self, self.model, self.max_tokens, has_worked).complete(prompts)
+
+        from viqar_eval.chat.hub_model import load_chat_model
+
+        return load_chat_model(self._files(), device).complete(prompts, self.max_tokens)
+
+    def _from_batch(self, prompts: Mapping[str, Prompt], check: Check) -> dict[str, Completion]:
+        """The folder holds the replies, so the store need not."""
+        folder = BatchFolder(local_path(str(self.batch)), self.model, self.max_tokens)
+        found: dict[str, Completion] = {}
+        for key, completion in folder.complete(prompts):
+            if key not in found or found[key].problem:
+                found[key] = completion.checked(check)
+        folder.write(prompts, {key for key, completion in found.items() if not completion.problem})
+        if prompts and not found:
+            raise MissingError(
+                f"wrote {counted(len(prompts), 'request')} to {folder.requests}: run each file there as a batch, "
+                f"put the output files in {self.batch}, and run this again"
+            )
+        return dict.fromkeys(prompts, _WAITING) | found
+
+    def _files(self) -> HubModel:
+        require_extra("neural", "torch", "transformers")
+        return fetch_model(self.model.removeprefix(HUB_PREFIX))
