@@ -1,6 +1,7 @@
 """Random weights in the layout of the official files, for tests and benchmarks. Their scores mean nothing."""
 
 import pickle
+import string
 import struct
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -79,3 +80,27 @@ class _Python2Pickler(pickle._Pickler):
         self.memoize(value)
 
     dispatch: ClassVar = {**pickle._Pickler.dispatch, bytes: save_string, str: save_string}
+
+
+def write_clip(folder: Path, texts: Sequence[str], **tower: int) -> Path:
+    """CLIP ViT-B/32, unless `tower` gives other sizes. Its tokeniser is learnt from `texts`."""
+    import torch
+    import transformers
+
+    tokeniser = transformers.CLIPTokenizer().train_new_from_iterator(
+        [*texts, " ".join(string.printable)], 49_408, show_progress=False
+    )
+    ids = {f"{name}_token_id": getattr(tokeniser, f"{name}_token_id") for name in ("bos", "eos", "pad")}
+    config = transformers.CLIPConfig(text_config={**tower, **ids, "vocab_size": len(tokeniser)}, vision_config=tower)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = transformers.CLIPModel(config)
+    # Random vectors are orthogonal, and half of all scores would be 0. Shared directions make the cosines positive.
+    with torch.no_grad():
+        for norm in (model.text_model.final_layer_norm, model.vision_model.post_layernorm):
+            norm.bias += 1
+        for projection in (model.text_projection, model.visual_projection):
+            projection.weight += 0.5 / projection.in_features
+    model.save_pretrained(folder)
+    transformers.CLIPProcessor(transformers.CLIPImageProcessorPil(), tokeniser).save_pretrained(folder)
+    return folder
