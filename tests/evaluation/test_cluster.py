@@ -60,6 +60,7 @@ def test_lexical_rows_equal_local_ones_exactly_when_a_worker_dies_midway(schedul
     assert remote.scores == local.scores
 
 
+@pytest.mark.usefixtures("no_store")
 def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, monkeypatch):
     from distributed import Client
 
@@ -76,7 +77,6 @@ def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, m
             os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
         yield from shards
 
-    monkeypatch.setenv("VIQAR_EVAL_STORE", "off")  # Or it would answer the local run with the cluster's rows.
     monkeypatch.setattr(ClusterExecutor, "_shard_size", lambda *_: 10)
     monkeypatch.setattr(ClusterExecutor, "_measure", kill_after_first_shard)
     remote, local = (score(*pairs, name, scheduler=each).to_frame(items=True) for each in (scheduler, None))

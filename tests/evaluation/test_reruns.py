@@ -174,7 +174,7 @@ def test_bertscore_is_the_same_with_the_store_on_and_off(small_bert):
 def test_a_model_that_changed_in_its_folder_is_measured_afresh(small_bert, tmp_path):
     folder = shutil.copytree(small_bert, tmp_path / "model")
     script = f"import viqar_eval; viqar_eval.score(['a dog'], ['a cat'], {f'bertscore:model={folder}'!r})"
-    exec(script)
+    score(["a dog"], ["a cat"], f"bertscore:model={folder}")
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + b"\0\0\x80\x3e")
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -15,6 +15,8 @@ from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.bertscore import BertScore
 from viqar_eval.metrics.registry import parse_metric
 
+pytestmark = pytest.mark.usefixtures("no_store")
+
 PREDICTIONS = ["a man rides a horse", "The dog plays in the snow!", "red [SEP] cat", "a " * 80]
 REFERENCES = [["a man on a horse", "a brown horse"], ["a dog in snow"], ["a red cat", "a brown horse"], ["a beach"]]
 

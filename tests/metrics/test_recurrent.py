@@ -17,6 +17,8 @@ from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.skipthought import read_rows
 from viqar_eval.metrics.recurrent import LONGEST_TEXT
 
+pytestmark = pytest.mark.usefixtures("no_store")
+
 PREDICTIONS = ["A man is riding a brown horse.", "A man is riding", "She does not know qzxv.", "red"]
 REFERENCES = ["A man rides a horse on the beach.", "The dog is riding", "She doesn't know.", "dark red"]
 

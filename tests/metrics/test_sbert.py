@@ -22,6 +22,8 @@ from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.sbert import Sbert
 from viqar_eval.metrics.sentence import Encoded, SentenceMetric
 
+pytestmark = pytest.mark.usefixtures("no_store")
+
 PREDICTIONS = ["a man rides a horse", "The dog plays in the snow!", "red", "a " * 80]
 REFERENCES = [["a man on a horse", "a brown horse"], ["a dog in snow"], ["a red cat", "zebra"], ["a beach"]]
 

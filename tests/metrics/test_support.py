@@ -17,6 +17,8 @@ from viqar_eval.metrics.support.claims import Claim
 from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
 from viqar_eval.study.rated import RatedText
 
+pytestmark = pytest.mark.usefixtures("no_store")
+
 ITEM = {"question": "why is person1 running", "answer": "to stay dry", "rationale": "it is raining"}
 
 

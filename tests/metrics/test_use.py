@@ -8,6 +8,8 @@ import pytest
 
 from viqar_eval.metrics.registry import parse_metric
 
+pytestmark = pytest.mark.usefixtures("no_store")
+
 
 def test_is_the_cosine_of_the_models_vectors(random_use, random_use_table, random_table, item_scores):
     words = list(random_table)
