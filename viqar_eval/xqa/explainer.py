@@ -187,7 +187,7 @@ class Explainer:
 
         if graph is None:
             assert picture is not None
-            graph = _detector(self.detector, self.device).graph(picture)
+            graph = load_detector(self.detector, self.device).graph(picture)
             found = "the objects; their relations are guessed from the boxes" if graph.objects else "no objects"
             notes.append(f"{self.detector} found {found}")
         elif lack := self.lack_in(graph):
@@ -255,7 +255,7 @@ def load_language_model(name: str, device: str) -> "LanguageModel":
 
 
 @lru_cache(maxsize=1)
-def _detector(name: str, device: str) -> "Detector":
+def load_detector(name: str, device: str) -> "Detector":
     from viqar_eval.xqa.detector import Detector
 
     return Detector(str(name), device)
