@@ -67,7 +67,7 @@ def test_list_gives_size_licence_source_and_state(command):
     assert "glove.6B" in assets._repr_html_()
 
 
-@pytest.mark.parametrize("name", sorted({*SETS["paper"], *SETS["hub"]}))
+@pytest.mark.parametrize("name", sorted({*SETS["paper"], *SETS["hub"], "clipscore", "refclipscore"}))
 def test_every_metric_has_its_default_models_listed(name):
     metric, listed = parse_metric(name), viqar_eval.list_assets(name).assets
     assert bool(listed) == bool(metric.extra or "vectors" in metric.options or name == "meteor")

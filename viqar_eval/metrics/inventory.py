@@ -75,6 +75,7 @@ ASSETS = [
     ),
     _hub_model("google/flan-t5-large", _used_by("support"), 3100, "Apache 2.0"),
     _hub_model("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", _used_by("support"), 380, "MIT"),
+    _hub_model("openai/clip-vit-base-patch32", Users("clipscore", ("clipscore", "refclipscore")), 600, "MIT"),
     Asset("use", sources.tensorflow_hub_model(sources.USE_HANDLE), _used_by("use"), 960, "Apache 2.0"),
     Asset("infersent-1", sources.INFERSENT[1], _INFERSENT_1, 150, "CC BY-NC 4.0"),
     Asset("glove.840B", sources.GLOVE_840B, _INFERSENT_1, 2200, "PDDL 1.0"),
