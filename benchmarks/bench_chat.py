@@ -31,6 +31,7 @@ def run(data: Path | None, count: int = REQUESTS) -> Iterator[Result]:
     Process(target=serve, args=(theirs,), daemon=True).start()
     metric = f"judge:model=mock:url={ours.recv()}:concurrency={AT_ONCE}"
     predictions, references = synthetic_pairs(count)
+    viqar_eval.score(["x"], ["x"], metric)  # No import is timed.
 
     def score() -> None:
         assert viqar_eval.score(predictions, references, metric, field="rationale")["rationale"][metric].value == 0.75
@@ -40,8 +41,8 @@ def run(data: Path | None, count: int = REQUESTS) -> Iterator[Result]:
         return ours.recv()
 
     with tempfile.TemporaryDirectory() as store, patch.dict(os.environ, VIQAR_EVAL_STORE=store):
-        first, made = seconds(score), requests()
+        first, made = seconds(score), requests() - 1
         ideal = made / AT_ONCE * LATENCY
         job = f"judge, {made:,} requests, {AT_ONCE} at once"
         yield Result(job, first, "the ideal", ideal, f"{ideal / first:.1%} of the ideal throughput")
-        yield Result("the same again", seconds(score), remark=f"{requests() - made} requests")
+        yield Result("the same again", seconds(score), remark=f"{requests() - 1 - made} requests")

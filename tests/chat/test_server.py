@@ -17,7 +17,7 @@ from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.prompts import CUT, Prompt
 from viqar_eval.chat.server import ServerOptions, key_variable
 from viqar_eval.errors import InputError, MissingError
-from viqar_eval.store import store_usage
+from viqar_eval.store import store_contents
 
 KEY = "sk-test-0123456789abcdef"
 SOON = {"Retry-After": "0.01"}
@@ -108,7 +108,7 @@ from viqar_eval.chat.client import ChatModel, Prompt
 ChatModel("mock", url="{server.url}", concurrency=2).ask([Prompt((t,), weighs_digits=True) for t in "abcdefgh"])
 """
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as child:
-        while sum(each.entries for each in store_usage()) < 5 and child.poll() is None:
+        while sum(each.entries for each in store_contents().kinds) < 5 and child.poll() is None:
             time.sleep(0.05)
         child.send_signal(stop)
         child.wait(60)  # The open requests do not hold it up.

@@ -1,6 +1,6 @@
 """Asking a language model many things, each of them once."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -10,8 +10,9 @@ from viqar_eval.assets.hub import HubModel, fetch_model
 from viqar_eval.assets.paths import local_path
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.chat.batch_files import BatchFolder
-from viqar_eval.chat.prompts import Check, Completion, Prompt
+from viqar_eval.chat.prompts import Arrivals, Check, Completion, Prompt
 from viqar_eval.chat.server import Server, ServerOptions
+from viqar_eval.data.records import commonest
 from viqar_eval.errors import InputError, MissingError, counted, require_extra
 from viqar_eval.store import Store, content_digest, file_digest
 
@@ -95,21 +96,20 @@ class ChatModel(ServerOptions):
         with (
             progress.task(plan + f" ({len(found):,} more in the store)" * bool(found)),
             progress.task("Replies", len(pending)) as advance,
-            closing(self._complete(pending, device, has_worked)) as completions,
+            closing(self._complete(pending, device, has_worked)) as arrivals,
         ):
-            for key, completion in completions:
-                found[key] = completion = completion.checked(check)
-                if not completion.problem:
-                    _store.put((place, key), completion)
-                    has_worked = True
+            for arrived in arrivals:
+                found |= (new := {key: completion.checked(check) for key, completion in arrived})
+                # One write for all that arrived during the last, so that a slow disk lets no backlog grow.
+                _store.put_many(usable := [((place, key), each) for key, each in new.items() if not each.problem])
+                has_worked |= bool(usable)
                 if not has_worked and len(found) >= _HOPELESS:
-                    raise InputError(f"none of the first {_HOPELESS} replies can be used: {completion.problem}")
-                advance(1)
+                    problem = commonest([str(each.problem) for each in found.values()])
+                    raise InputError(f"none of the first {_HOPELESS} replies can be used: {problem}")
+                advance(len(new))
         return found
 
-    def _complete(
-        self, prompts: Mapping[str, Prompt], device: str, has_worked: bool
-    ) -> Generator[tuple[str, Completion], None, None]:
+    def _complete(self, prompts: Mapping[str, Prompt], device: str, has_worked: bool) -> Arrivals:
         if self.url:
             return Server(self, self.model, self.max_tokens, has_worked).complete(prompts)
 

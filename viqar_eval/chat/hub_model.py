@@ -1,6 +1,6 @@
 """A chat model that transformers runs in this process."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,7 @@ import transformers
 from PIL import Image
 
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.chat.prompts import CUT, RIVALS, Completion, Prompt, as_messages, digit_rivals, failure
+from viqar_eval.chat.prompts import CUT, RIVALS, Arrivals, Completion, Prompt, as_messages, digit_rivals, failure
 from viqar_eval.encoders.device import has_bf16, in_batches, inference, pick_device
 from viqar_eval.encoders.loading import loaded_once
 from viqar_eval.encoders.pretrained import load_config, load_model, load_processor, load_tokeniser, quietly
@@ -65,22 +65,21 @@ class HubChatModel:
             )
         return found.to(self.device)
 
-    def complete(self, prompts: Mapping[str, Prompt], max_tokens: int) -> Generator[tuple[str, Completion], None, None]:
+    def complete(self, prompts: Mapping[str, Prompt], max_tokens: int) -> Arrivals:
         """Prompts of like length share a batch."""
         limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         lengths = {
             key: len(self._tokeniser.encode(" ".join(each.turns), verbose=False)) for key, each in prompts.items()
         }
         too_long = {key for key, length in lengths.items() if limit and length >= limit}
-        yield from ((key, failure(f"the prompt is longer than the model's {limit:,} tokens")) for key in too_long)
+        yield [(key, failure(f"the prompt is longer than the model's {limit:,} tokens")) for key in too_long]
 
         def work(keys: Sequence[str]) -> list[tuple[str, Completion]]:
             return list(zip(keys, self._generate([prompts[key] for key in keys], max_tokens), strict=True))
 
         order = sorted((bool(prompts[key].image), lengths[key], key) for key in prompts.keys() - too_long)
         for _, alike in groupby(order, lambda each: each[0]):
-            for done in in_batches(work, [key for *_, key in alike], _ON_CPU if self.device.type == "cpu" else _ON_GPU):
-                yield from done
+            yield from in_batches(work, [key for *_, key in alike], _ON_CPU if self.device.type == "cpu" else _ON_GPU)
 
     def generate(self, inputs: Any, max_tokens: int) -> list[Completion]:
         likeliest = []

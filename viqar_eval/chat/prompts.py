@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +15,7 @@ RIVALS = 10
 """How many of the likeliest tokens are asked for at each position."""
 
 CUT = "the reply was cut at the limit on tokens"
+REFUSED = "the model refused"
 
 _OPTIONAL_PARAMETERS = ("temperature", "logprobs", "max_completion_tokens")
 # How the tokens begin that end a turn or stand for an image, such as <|im_end|> and [/INST].
@@ -42,8 +43,17 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True):
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether the request failed, so that the model had no say."""
+        return self.problem not in (None, CUT, REFUSED)
+
     def checked(self, check: Check) -> "Completion":
         return msgspec.structs.replace(self, problem=self.problem or check(self.text))
+
+
+Arrivals = Generator[list[tuple[str, Completion]], None, None]
+"""Completions with the keys of their prompts, in lists of those that are ready together."""
 
 
 def fenced(values: Mapping[str, str | Sequence[str]]) -> str:
@@ -134,7 +144,7 @@ def read_response(body: bytes | msgspec.Raw) -> Completion:
         return failure(f"the response is not one chat completion ({error})")
     message, usage = choice.message, response.usage or _Usage()
     is_refused = message.refusal or choice.finish_reason == "content_filter"
-    problem = "the model refused" if is_refused else CUT if choice.finish_reason == "length" else None
+    problem = REFUSED if is_refused else CUT if choice.finish_reason == "length" else None
     digits = []
     for token in (choice.logprobs and choice.logprobs.content) or []:
         rivals = [(each.token, each.logprob) for each in token.top_logprobs or [] if each.logprob is not None]

@@ -1,17 +1,27 @@
 """Any server with OpenAI's Chat Completions API. The `openai` library retries, and honours Retry-After."""
 
+import multiprocessing
 import os
 import re
 import threading
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import msgspec
 
-from viqar_eval.chat.prompts import Completion, Prompt, failure, read_response, refused_parameters, request_body
+from viqar_eval.chat.prompts import (
+    Arrivals,
+    Completion,
+    Prompt,
+    failure,
+    read_response,
+    refused_parameters,
+    request_body,
+)
 from viqar_eval.errors import InputError, MissingError
 
 MAX_CONCURRENCY = 1000
@@ -71,8 +81,8 @@ class Server:
         self._outages = 0
         self._turn, self._next_start = threading.Lock(), 0.0
 
-    def complete(self, prompts: Mapping[str, Prompt]) -> Generator[tuple[str, Completion], None, None]:
-        """In the order that they arrive. The first goes alone, so that a wrong key or name costs one request."""
+    def complete(self, prompts: Mapping[str, Prompt]) -> Arrivals:
+        """The first goes alone, so that a wrong key or name costs one request."""
         import openai
 
         client = openai.OpenAI(
@@ -90,8 +100,16 @@ class Server:
         first, *rest = prompts
         # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
         with client, ThreadPool(min(self._options.concurrency, len(prompts))) as pool:
-            yield first, self._ask(client, prompts[first])
-            yield from pool.imap_unordered(lambda key: (key, self._ask(client, prompts[key])), rest)
+            yield [(first, self._ask(client, prompts[first]))]
+            results = pool.imap_unordered(lambda key: (key, self._ask(client, prompts[key])), rest)
+            for result in results:
+                arrived = [result]
+                try:
+                    with suppress(multiprocessing.TimeoutError, StopIteration):
+                        while True:
+                            arrived.append(results.next(timeout=0))
+                finally:  # Also when an error among them ends the run.
+                    yield arrived
 
     def _ask(self, client: Any, prompt: Prompt) -> Completion:
         import openai
