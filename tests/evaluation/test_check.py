@@ -1,10 +1,15 @@
 """The regression gate."""
 
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from scipy import stats
 
-from viqar_eval import InputError, check, load_run, score
+from tests.simulated import run_of
+from viqar_eval import InputError, accept, check, load_run, score
+from viqar_eval.data.records import Reading
 
 
 @pytest.fixture
@@ -53,9 +58,71 @@ def test_significant_lets_noise_pass_but_not_a_real_drop(save, examples):
         check(tiny, tiny, significant=True)
 
 
+def test_empty_predictions_fail_and_their_notes_are_shown(save, command, tmp_path):
+    items = load_run(save("preds")).items[:10]
+    references = [{"id": item.id, "answer": item.answer, "rationale": item.rationale} for item in items]
+    good = [{"id": item.id, "answer": f"{item.answer[0]} so", "rationale": item.rationale[0][8:]} for item in items]
+    for name, predictions in {"good": good, "bad": [each | {"answer": "", "rationale": ""} for each in good]}.items():
+        score(predictions, references).save(tmp_path / name)
+    gate = check(tmp_path / "bad", tmp_path / "good", significant=True)
+    assert len(gate.failures) == 21 and max(verdict.p for verdict in gate.verdicts) < 0.05
+    result = command("check", tmp_path / "bad", tmp_path / "good", "--summary", tmp_path / "s.md", exit_code=1)
+    assert all("10 predicted answers are empty" in text for text in (result.stderr, (tmp_path / "s.md").read_text()))
+
+
+def test_silence_fails_even_against_a_baseline_that_is_seldom_right():
+    old, new = (score(texts, ["yes"] * 10, "exact-match") for texts in (["yes"] * 2 + ["no"] * 8, [""] * 10))
+    assert not check(new, old, significant=True)
+
+
+def test_the_test_is_one_sided_and_copies_of_a_score_cost_nothing():
+    old, new = np.random.default_rng(3).normal([[0.4], [0]], size=(2, 13))
+    exact = stats.permutation_test((old - new,), np.mean, permutation_type="samples", alternative="greater").pvalue
+    gate = check(run_of([new] * 20), run_of([old] * 20), significant=True)
+    assert [verdict.p for verdict in gate.verdicts] == pytest.approx([exact] * 20, abs=0.01)
+    assert check(run_of(old), run_of(new), significant=True).verdicts[0].p == pytest.approx(1 - exact, abs=0.01)
+
+
+@pytest.mark.parametrize(("images", "own_noise"), [(10, 0.3), (60, 3)])
+def test_false_alarms_stay_at_five_per_cent(images, own_noise, monkeypatch):
+    """Equal systems on eight scores, which move together or hardly at all. A count above 65 of 1,000 is no chance."""
+    monkeypatch.setattr("viqar_eval.evaluation.gate.RESAMPLES", 399)
+    generator, alarms = np.random.default_rng(0), 0
+    for seed in range(1000):
+        luck = generator.exponential(size=(2, 1, images)).repeat(2, axis=2)
+        runs = [run_of(each + own_noise * generator.exponential(size=(8, 2 * images)), per_image=2) for each in luck]
+        alarms += not check(*runs, significant=True, seed=seed)
+    assert 30 <= alarms <= 65
+
+
+@pytest.mark.parametrize("significant", [False, True])
+def test_unscored_items_fail_but_items_left_out_by_definition_do_not(significant, tmp_path):
+    whole, failed = run_of([0, 1, 1, 1, 1, 1]), run_of([np.nan, 1, 1, 1, 1, 1])
+    for pair, name in (((failed, whole), "the run"), ((whole, failed), "the baseline")):
+        (verdict,) = check(*pair, tolerance=1, significant=significant).failures
+        assert verdict.status == "unscored" and verdict.reason.startswith(f"{name} has 1 unscored item (0)")
+    with pytest.raises(InputError, match="lacks scores"):
+        accept(failed, tmp_path / "baseline.run")
+    left_out = run_of([0, 1, 1, 1, 1, 1])
+    left_out.measurements[0].rows[0] = 0
+    assert check(left_out, left_out, significant=significant)
+
+
+def test_a_run_that_was_read_differently_is_refused():
+    def read(**rules):
+        return replace(run_of([1, 0]), reading=Reading("in words", rules))
+
+    assert check(read(split="because"), read(split="because"))
+    assert check(read(split="because"), run_of([1, 0]))
+    for other, spelt in ((read(split="none"), "none"), (read(), "not set")):
+        with pytest.raises(InputError, match=f"'split' is 'because' in the run and '{spelt}' in the baseline"):
+            check(read(split="because"), other)
+
+
 def test_a_missing_or_undefined_metric_never_passes(save, command):
     result = command("check", save("preds", "rouge-l"), save("preds"), "-t", "10", "--significant", exit_code=1)
     assert "the run lacks it: it was not scored" in result.stdout
+    assert "score the run with `-m rouge-l,cider`" in result.stdout
     undefined = score(["a dog runs"], ["a dog runs"], "cider")
     assert [verdict.status for verdict in check(undefined, undefined, tolerance=10).verdicts] == ["missing"]
 

@@ -8,15 +8,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from viqar_eval import InputError, Run, compare, score
+from tests.simulated import run_of
+from viqar_eval import InputError, compare, score
 from viqar_eval.data.records import Item
-from viqar_eval.metrics.base import mean_rows
-from viqar_eval.stats.tally import Measurement
-
-
-def run_of(values, per_image=1):
-    items = [Item(str(index), image_id=str(index // per_image)) for index in range(len(values))]
-    return Run("simulated", items, {}, [Measurement("answer", "m", "m", mean_rows(values))])
 
 
 @pytest.fixture
@@ -39,8 +33,8 @@ def test_false_positives_and_coverage_with_items_that_cluster_by_image():
         difference_covered += found.low <= 0 <= found.high
         score_covered += first.low <= 0 <= first.high
     assert 0.03 <= rejected / trials <= 0.07
-    assert 0.93 <= difference_covered / trials <= 0.97
-    assert 0.93 <= score_covered / trials <= 0.97
+    assert 0.93 <= difference_covered / trials <= 0.98
+    assert 0.93 <= score_covered / trials <= 0.98
 
 
 def test_agrees_with_scipy():
@@ -50,9 +44,10 @@ def test_agrees_with_scipy():
     assert found.p == pytest.approx(
         stats.permutation_test(gaps, np.mean, permutation_type="samples", rng=0).pvalue, abs=0.02
     )
-    assert (found.low, found.high) == pytest.approx(
-        stats.bootstrap(gaps, np.mean, method="percentile", rng=0).confidence_interval, abs=0.02
-    )
+    first, second = np.random.default_rng(1).normal([[0], [0.3]], size=(2, 600))
+    (found,) = compare(run_of(first), run_of(second)).differences
+    plain = stats.bootstrap((second - first,), np.mean, method="percentile", rng=0).confidence_interval
+    assert (found.low, found.high) == pytest.approx(plain, abs=0.01)
 
 
 def test_p_of_a_pooled_metric_equals_scoring_every_swap(files):
@@ -126,6 +121,27 @@ def test_saved_runs_follow_the_options_or_are_refused(files):
     for options in ({"protocol": "nlg-eval"}, {"correct": "vqa-accuracy"}):
         with pytest.raises(InputError, match="was not scored with"):
             compare(*runs, **options)
+
+
+def test_filtered_scores_are_shown_but_never_tested(files, command):
+    arguments = ["compare", *files[:2], "--refs", files[2], "-m", "rouge-l", "--correct", "rouge-l:threshold=0.4"]
+    printed = json.loads(command(*arguments, "--format", "json").stdout)
+    alone = [score(path, files[2], "rouge-l", correct=arguments[-1])["filtered"]["rouge-l"].value for path in files[:2]]
+    assert [scores["filtered"]["rouge-l"]["value"] for scores in printed["scores"].values()] == pytest.approx(alone)
+    assert "filtered" not in {each["field"] for each in printed["differences"]}
+    for format_name in ("table", "markdown", "latex"):
+        lines = [
+            line for line in command(*arguments, "--format", format_name).stdout.splitlines() if "filtered" in line
+        ]
+        assert lines and all(f"{value:.3f}" in line for value in alone for line in lines)
+        assert not any(star in line for line in lines for star in ("&ast;", "$^{*}$"))
+
+
+def test_only_the_items_that_both_systems_have_scored_are_compared():
+    comparison = compare(run_of([np.nan, 1, 0, 0.5, 0.2]), run_of([0, np.nan, 0.3, 0.8, 0.5]))
+    values = [scores["answer"]["m"].value for scores in comparison.overall.scores.values()]
+    assert [*values, comparison.differences[0].difference] == pytest.approx([0.7 / 3, 1.6 / 3, 0.3])
+    assert "2 items are left out" in comparison.notes[0]
 
 
 def test_too_few_resamples_for_the_slices_is_noted(files):

@@ -33,7 +33,14 @@ def test_the_paper_recipe_makes_four_tables_and_then_skips_its_steps(tmp_path, d
 
     first, files = run(), made()
     assert [grid.title.partition(".")[0] for grid in first.grids] == ["Table 1", "Table 2", "Table 4", "Table S1"]
-    assert first.grids[0].header[1:7] == ["VQA-Baseline", "Baseline", "Q+I+C", "Q+I", "Q+C", "VQA-Baseline (printed)"]
+    assert [row[0].text for row in first.grids[0].rows[4:]] == [
+        "Q+C†",
+        "VQA-Baseline",
+        "Baseline",
+        "Q+I+C",
+        "Q+I",
+        "Q+C",
+    ]
     cell = cells(first)["2", "refine-2", "mean", "rouge-l"]
     scored = viqar_eval.score(tmp_path / "predictions" / "refine-2.jsonl", demo.val, "rouge-l", protocol="nlg-eval")
     assert (cell["value"], cell["printed"]) == (pytest.approx(scored["mean"]["rouge-l"].value), 0.198)
@@ -54,7 +61,7 @@ def test_plain_records_are_split_by_image(tmp_path, demo, tiny_presets, write):
     result = reproduce_tables("small", tmp_path / "out", items=write("items.jsonl", records), metrics="rouge-l")
     parts = [{item.image_id for item in read_references(path).items} for path in tmp_path.glob("out/splits/*")]
     assert sorted(map(len, parts)) == [2, 2, 4] and len(set().union(*parts)) == 8
-    assert result.grids[0].header == ["metric", "Q+I", "Most frequent"]
+    assert [row[0].text for row in result.grids[0].rows] == ["Q+I", "Most frequent"]
     assert any("too few to learn from" in footnote for footnote in result.grids[0].footnotes)
 
 
@@ -92,7 +99,7 @@ def test_tables_from_existing_predictions(command, tmp_path, existing, write):
 
 def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing):
     result = command("reproduce", *existing, "-m", f"rouge-l,sbert:model={tmp_path / 'absent'}", exit_code=3)
-    assert "n/a" in result.stdout and "1.000" in result.stdout
+    assert "n/a" in result.stdout and "100.0" in result.stdout
 
 
 @pytest.mark.parametrize(

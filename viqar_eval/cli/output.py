@@ -64,9 +64,9 @@ def show_grids(grids: Sequence["Grid"], format_name: str = "table") -> None:
                 console.print(printable(grid.title), style="bold", end="\n\n")
             console.print(grid.to_terminal(console.width))
             console.print()
-            for footnote in grid.footnotes:
+            for footnote in grid.remarks:
                 console.print(printable(footnote), style="dim")
-            console.line(bool(grid.footnotes))
+            console.line(bool(grid.remarks))
     click.echo("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
 
 

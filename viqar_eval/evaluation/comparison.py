@@ -9,10 +9,10 @@ from typing import Any, Unpack, cast
 import numpy as np
 
 from viqar_eval.data.tables import Source
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.correctness import Rule
 from viqar_eval.evaluation.options import Options, Plan
-from viqar_eval.evaluation.pairing import align_runs, name_systems, require_same_signature
+from viqar_eval.evaluation.pairing import align_runs, merge_notes, name_systems, on_common_items, require_same_signature
 from viqar_eval.evaluation.results import JSON_FORMAT, Score, Scores, Tabular, plain_scores
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK, Key, Run, load_run
 from viqar_eval.evaluation.run_file import is_saved_run
@@ -128,12 +128,13 @@ def compare(
     if refs is not None and all(isinstance(each, Run) or is_saved_run(each) for each in systems):
         notes.append("--refs was not used: saved runs hold the references that they were scored against")
     tallies = {run.name: {key: run.tallies[key] for key in keys} for run in runs}
+    notes += _leave_out_unscored(tallies, keys)
     if (TASK, ACCURACY) in keys and all(run.tallies[TASK, ACCURACY].parts for run in runs):
-        notes.append(_add_both_right(tallies))
+        notes += _add_both_right(tallies, runs)
     pairs = list(combinations(labels, 2)) if all_pairs else [(labels[0], other) for other in labels[1:]]
 
     def contrast(groups: Sequence[Indices | None]) -> list[Contrast]:
-        return contrast_systems(runs[0], tallies, pairs, plan.resampling, groups)
+        return _contrast_systems(runs[0], tallies, pairs, plan.resampling, groups)
 
     groups = {key: slice_items(runs[0].items, key) for key in plan.by}
     slices = {key: dict(zip(each, contrast(list(each.values())), strict=True)) for key, each in groups.items()}
@@ -142,15 +143,15 @@ def compare(
     for key, parts in slices.items():
         tests = sum(len(part.differences) for part in parts.values())
         notes += [f"by {key}: {note}" for note in note_if_powerless(runs[0].items, plan.resampling, tests)]
-    return Comparison(runs, overall, slices, _merge_notes(runs) + notes)
+    return Comparison(runs, overall, slices, merge_notes(runs) + notes)
 
 
-def contrast_systems(
+def _contrast_systems(
     run: Run,
     tallies: Mapping[str, Mapping[Key, Tally]],
     pairs: Sequence[tuple[str, str]],
     resampling: Resampling,
-    groups: Sequence[Indices | None] = (None,),
+    groups: Sequence[Indices | None],
 ) -> list[Contrast]:
     """Scores and tests on each group of the run's items. All the tests are one family for Holm's correction."""
     every_tally = [tally for each in tallies.values() for tally in each.values()]
@@ -160,11 +161,11 @@ def contrast_systems(
         scores: dict[str, Scores] = {system: {} for system in tallies}
         for system, each in tallies.items():
             for (field, metric), tally in each.items():
-                scores[system].setdefault(field, {})[metric] = Score.of(tally, tests.total, tests.resampled)
+                scores[system].setdefault(field, {})[metric] = Score.of(tally, tests.bootstrap)
         contrasts.append(Contrast(len(run.items if chosen is None else chosen), scores, []))
         for baseline, system in pairs:
             for key, tally in tallies[baseline].items():
-                if test := tests.test(tally, tallies[system][key]):
+                if key[0] != FILTERED and (test := tests.test(tally, tallies[system][key])):
                     found.append((contrasts[-1], key, system, baseline, test))
 
     corrected = holm([test.p for *_, test in found])
@@ -174,9 +175,9 @@ def contrast_systems(
     return contrasts
 
 
-def comparable_keys(run: Run, metrics: MetricsLike | None) -> list[Key]:
-    """The run's scores, or those of some metrics. Filtered scores rest on each system's own items, so are left out."""
-    keys = [key for key in run.tallies if key[0] != FILTERED]
+def chosen_keys(run: Run, metrics: MetricsLike | None) -> list[Key]:
+    """The run's scores, or those of some metrics and task accuracy."""
+    keys = list(run.tallies)
     if metrics is None:
         return keys
     present = {metric for _, metric in keys}
@@ -225,7 +226,7 @@ def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:
 
 
 def _shared_keys(runs: Sequence[Run], metrics: MetricsLike | None, field: str | None) -> tuple[list[Key], list[str]]:
-    each_run = [[key for key in comparable_keys(run, metrics) if field in (None, key[0])] for run in runs]
+    each_run = [[key for key in chosen_keys(run, metrics) if field in (None, key[0])] for run in runs]
     every_key = dict.fromkeys(key for keys in each_run for key in keys)
     shared = [key for key in every_key if all(key in keys for keys in each_run)]
     if not shared:
@@ -236,15 +237,26 @@ def _shared_keys(runs: Sequence[Run], metrics: MetricsLike | None, field: str | 
     return shared, [f"left out, since not every system has them: {left_out}"] if left_out else []
 
 
-def _add_both_right(tallies: dict[str, dict[Key, Tally]]) -> str:
-    right = np.prod([each[TASK, ACCURACY].parts[0][:, [IS_RIGHT]] for each in tallies.values()], axis=0)
+def _leave_out_unscored(tallies: dict[str, dict[Key, Tally]], keys: Sequence[Key]) -> list[str]:
+    """Filtered scores rest on each system's own items in any case."""
+    notes = []
+    for key in (key for key in keys if key[0] != FILTERED):
+        common, lacking = on_common_items([each[key] for each in tallies.values()])
+        for each, tally in zip(tallies.values(), common, strict=True):
+            each[key] = tally
+        if lacking:
+            left_out = counted(lacking, "item is", "items are")
+            notes.append(f"{'.'.join(key)} is compared on the items that every system has scored: {left_out} left out")
+    return notes
+
+
+def _add_both_right(tallies: dict[str, dict[Key, Tally]], runs: Sequence[Run]) -> list[str]:
+    right = np.prod([run.tallies[TASK, ACCURACY].parts[0][:, [IS_RIGHT]] for run in runs], axis=0)
     for each in tallies.values():
         for (field, metric), tally in list(each.items()):
             if field == "rationale":
                 each[BOTH_RIGHT, metric] = tally.restricted_to(right)
-    return f"{BOTH_RIGHT} is the rationales of the {right.sum():,.0f} items that every system answered rightly"
-
-
-def _merge_notes(runs: Sequence[Run]) -> list[str]:
-    common = [note for note in runs[0].notes if all(note in run.notes for run in runs)]
-    return common + [f"{run.name}: {note}" for run in runs for note in run.notes if note not in common]
+    return [
+        f"{FILTERED} scores rest on each system's own right answers, so they are shown but not tested",
+        f"{BOTH_RIGHT} is the rationales of the {right.sum():,.0f} items that every system answered rightly",
+    ]

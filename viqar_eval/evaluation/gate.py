@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from viqar_eval.data.records import FIELDS
-from viqar_eval.errors import InputError, did_you_mean
-from viqar_eval.evaluation.comparison import comparable_keys, contrast_systems
+from viqar_eval.data.records import FIELDS, is_blank
+from viqar_eval.errors import InputError, counted, did_you_mean, first_few
+from viqar_eval.evaluation.comparison import chosen_keys
 from viqar_eval.evaluation.pairing import align_runs, require_same_signature
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
-from viqar_eval.evaluation.run import TASK, Key, Run, load_run
+from viqar_eval.evaluation.run import FILTERED, SCALED, TASK, Key, Run, load_run
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.registry import MetricsLike
-from viqar_eval.stats.resampling import Resampling
-from viqar_eval.stats.significance import ALPHA, RESAMPLES, note_if_powerless
+from viqar_eval.stats.resampling import Resampling, cluster_names
+from viqar_eval.stats.significance import ALPHA, RESAMPLES, p_of_drops
 
 DEFAULT_TOLERANCE = 1e-6
 """Rounding differs a little from one processor to another."""
@@ -39,12 +39,12 @@ class MovedItem:
 class Verdict:
     field: str
     metric: str
-    status: Literal["passed", "dropped", "missing"]
+    status: Literal["passed", "dropped", "missing", "unscored"]
     baseline: float | None
     value: float | None
     tolerance: float
-    p_holm: float | None = None
-    """Only where the gate asks for significance."""
+    p: float | None = None
+    """Where the gate asks for significance: one-sided, and corrected for all its scores."""
     reason: str | None = None
     moved: tuple[MovedItem, ...] = ()
     """For a score that dropped, the items that lost most."""
@@ -88,44 +88,56 @@ def check(
     significant: bool = False,
     seed: int = 0,
 ) -> Gate:
-    """Fail each score of the baseline that the run lacks, or has lower by more than its tolerance.
+    """Fail each score of the baseline that the run lacks, for any item, or has lower by more than its tolerance.
 
     Args:
         metrics: Gate only these, and task accuracy; by default, all that the baseline has.
         tolerance: One number, or numbers by `"cider"`, `"rationale.cider"` or `"*"`; the most specific applies.
-        significant: Let a drop pass unless a paired test, with Holm's correction, finds it real.
+        significant: Let a drop pass unless a one-sided paired test, corrected by max-T, finds it real.
 
     Raises:
-        InputError: The ids, references or signatures differ, so that the numbers cannot be compared.
+        InputError: The ids, references, signatures or rules of reading differ, so that the numbers cannot be compared.
     """
     old, new = align_runs([replace(load_run(baseline), name="the baseline"), replace(load_run(run), name="the run")])
-    keys = comparable_keys(old, metrics)
+    _require_same_reading(old, new)
+    keys = _gated_keys(old, metrics)
     if not keys:
         raise InputError("the baseline has no scores, so it would let anything pass")
     for key in keys:
         require_same_signature(key, [old, new])
     allowed = _tolerances(tolerance if isinstance(tolerance, Mapping) else {EVERY_METRIC: tolerance}, keys)
 
-    p_values = {}
-    if significant:
-        resampling = Resampling(RESAMPLES, seed)
-        for problem in note_if_powerless(old.items, resampling, len(keys)):
-            raise InputError(f"{problem}, so this gate could never fail; gate on the tolerance alone")
-        tallies = {each.name: {key: each.tallies[key] for key in keys if key in new.tallies} for each in (old, new)}
-        (contrast,) = contrast_systems(old, tallies, [(old.name, new.name)], resampling)
-        p_values = {(each.field, each.metric): each.p_holm for each in contrast.differences}
-
-    ungated = [".".join(key) for key in comparable_keys(new, None) if key not in old.tallies]
+    verdicts = [_judge(key, old, new, allowed[key]) for key in keys]
+    ungated = [".".join(key) for key in _gated_keys(new, None) if key not in old.tallies]
     notes = [f"not in the baseline, so not gated: {', '.join(ungated)}"] if ungated else []
-    return Gate([_judge(key, old, new, allowed[key], p_values.get(key)) for key in keys], notes)
+    return Gate(_excuse_noise(verdicts, old, new, seed) if significant else verdicts, [*new.notes, *notes])
 
 
 def accept(run: Run | StrPath, baseline: StrPath) -> None:
     """Make a run the baseline. It replaces nothing but an earlier run."""
     accepted = load_run(run)
-    if accepted.is_incomplete or not accepted.measurements:
+    has_unscored = any(each.unscored is not None for each in accepted.measurements)
+    if accepted.is_incomplete or has_unscored or not accepted.measurements:
         raise InputError("this run lacks scores, so no later run could pass against it")
     accepted.save(baseline)
+
+
+def _gated_keys(run: Run, metrics: MetricsLike | None) -> list[Key]:
+    """Filtered scores rest on other items in each run."""
+    return [key for key in chosen_keys(run, metrics) if key[0] != FILTERED]
+
+
+def _require_same_reading(old: Run, new: Run) -> None:
+    if old.reading is None or new.reading is None:
+        return
+    for rule in old.reading.rules | new.reading.rules:
+        before, after = (reading.rules.get(rule, "not set") for reading in (old.reading, new.reading))
+        if before != after:
+            raise InputError(
+                f"the files were read differently, so the numbers cannot be compared: the rule '{rule}' is "
+                f"'{after}' in the run and '{before}' in the baseline; score both with the same options, "
+                "or make the run the new baseline with --accept"
+            )
 
 
 def _tolerances(given: Mapping[str, float], keys: list[Key]) -> dict[Key, float]:
@@ -139,16 +151,55 @@ def _tolerances(given: Mapping[str, float], keys: list[Key]) -> dict[Key, float]
     return {key: next((given[name] for name in names[key] if name in given), DEFAULT_TOLERANCE) for key in keys}
 
 
-def _judge(key: Key, old: Run, new: Run, tolerance: float, p_holm: float | None) -> Verdict:
+def _judge(key: Key, old: Run, new: Run, tolerance: float) -> Verdict:
     before, after = (_value(run, key) for run in (old, new))
+    if key not in new.tallies:
+        return Verdict(*key, "missing", before, after, tolerance, reason=_explain_absence(key, old, new))
+    for run in (new, old):
+        if (unscored := run.tallies[key].unscored) is not None:
+            ids = [run.items[index].id for index in np.flatnonzero(unscored)]
+            reason = f"{run.name} has {counted(len(ids), 'unscored item')} ({first_few(ids)}); score it again"
+            return Verdict(*key, "unscored", before, after, tolerance, reason=reason)
     if before is None or after is None:
         lacking = new if after is None else old
-        why = lacking.tallies[key].reason or "it is undefined" if key in lacking.tallies else "it was not scored"
-        return Verdict(*key, "missing", before, after, tolerance, reason=f"{lacking.name} lacks it: {why}")
-    if before - after <= tolerance or (p_holm is not None and p_holm >= ALPHA):
-        return Verdict(*key, "passed", before, after, tolerance, p_holm)
+        reason = f"{lacking.name} lacks it: {lacking.tallies[key].reason or 'it is undefined'}"
+        return Verdict(*key, "missing", before, after, tolerance, reason=reason)
+    if before - after <= tolerance:
+        return Verdict(*key, "passed", before, after, tolerance)
     reason = f"dropped by {before - after:.4g}, from {before:.4f} to {after:.4f}; the tolerance is {tolerance:g}"
-    return Verdict(*key, "dropped", before, after, tolerance, p_holm, reason, _lost_most(key, old, new))
+    return Verdict(*key, "dropped", before, after, tolerance, reason=reason, moved=_lost_most(key, old, new))
+
+
+def _explain_absence(key: Key, old: Run, new: Run) -> str:
+    if key[0] in (TASK, SCALED) and not any(field == TASK for field, _ in new.tallies):
+        remedy = "Score the run with the baseline's --correct"
+    elif old.predictions.keys() - new.predictions.keys():
+        remedy = "Score the run's answers and rationales both"
+    else:
+        names = dict.fromkeys(each.metric for each in old.measurements if each.field in FIELDS)
+        remedy = f"The default metrics may have changed: score the run with `-m {','.join(names)}`"
+    return f"the run lacks it: it was not scored. {remedy}, or make the run the new baseline with --accept"
+
+
+def _excuse_noise(verdicts: list[Verdict], old: Run, new: Run, seed: int) -> list[Verdict]:
+    """Let the drops pass that chance could explain."""
+    if 0.5 ** (images := len(set(cluster_names(new.items)))) >= ALPHA:
+        raise InputError(
+            f"{counted(images, 'image or item is', 'images or items are')} too few for any significant result, "
+            "so this gate could never fail; gate on the tolerance alone"
+        )
+    keys = [(each.field, each.metric) for each in verdicts if each.status in ("passed", "dropped")]
+    pairs = [(old.tallies[key], new.tallies[key]) for key in keys]
+    p_values = dict(zip(keys, p_of_drops(new.items, pairs, Resampling(RESAMPLES, seed)) if keys else [], strict=True))
+    # A system that says nothing at all is broken, even if the baseline scored too seldom for a test to show it.
+    is_silent = any(all(map(is_blank, texts)) for texts in new.predictions.values())
+
+    def excused(verdict: Verdict) -> Verdict:
+        p = p_values.get((verdict.field, verdict.metric))
+        is_noise = p is not None and p >= ALPHA and not is_silent
+        return replace(verdict, p=p, status="passed", reason=None, moved=()) if is_noise else replace(verdict, p=p)
+
+    return list(map(excused, verdicts))
 
 
 def _value(run: Run, key: Key) -> float | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.run import Key, Run
+from viqar_eval.stats.tally import Tally
 
 
 def align_runs(runs: Sequence[Run]) -> list[Run]:
@@ -24,8 +25,25 @@ def require_same_signature(key: Key, runs: Sequence[Run]) -> None:
         if ours != theirs:
             raise InputError(
                 f"{'.'.join(key)} was computed differently, so the numbers cannot be compared: "
-                f"{run.name} has {ours} and {computed[0].name} has {theirs}"
+                f"{run.name} has {ours} and {computed[0].name} has {theirs}; "
+                "score both with the same options and the same version of viqar-eval"
             )
+
+
+def on_common_items(tallies: Sequence[Tally]) -> tuple[list[Tally], int]:
+    """One score of several runs, without the items that any of them leaves unscored; and how many those are."""
+    masks = [tally.unscored for tally in tallies if tally.unscored is not None]
+    if not masks:
+        return list(tallies), 0
+    lacking = np.any(masks, axis=0)
+    members = np.where(lacking, 0.0, 1.0)[:, None]
+    return [tally.restricted_to(members) for tally in tallies], int(lacking.sum())
+
+
+def merge_notes(runs: Sequence[Run]) -> list[str]:
+    """A note that not all the runs have is given with its run's name."""
+    common = [note for note in runs[0].notes if all(note in run.notes for run in runs)]
+    return common + [f"{run.name}: {note}" for run in runs for note in run.notes if note not in common]
 
 
 def name_systems(sources: Sequence[object]) -> list[str]:
@@ -57,6 +75,11 @@ def _respelt(run: Run, first: Run) -> Run:
     return replace(run, measurements=measurements) if names else run
 
 
+def _conflict(ours: object, theirs: object) -> bool:
+    """What only one run knows is no difference: the other may be older than the reading of that key."""
+    return bool(ours and theirs and ours != theirs)
+
+
 def _aligned(run: Run, first: Run) -> Run:
     places = {item.id: index for index, item in enumerate(run.items)}
     if differing := sorted(places.keys() ^ {item.id for item in first.items}):
@@ -67,10 +90,11 @@ def _aligned(run: Run, first: Run) -> Run:
     order = [places[item.id] for item in first.items]
     for index, theirs in zip(order, first.items, strict=True):
         ours = run.items[index]
-        if ours.image_id != theirs.image_id:
+        if _conflict(ours.image_id, theirs.image_id):
             raise InputError(f"{run.name} and {first.name} have different references: see the image of id {ours.id}")
         for field in run.predictions.keys() & first.predictions.keys():
-            if sorted(ours.references(field)) != sorted(theirs.references(field)) or ours.choices != theirs.choices:
+            is_same = sorted(ours.references(field)) == sorted(theirs.references(field))
+            if not is_same or _conflict(ours.choices, theirs.choices):
                 raise InputError(
                     f"{run.name} and {first.name} were scored against different references: "
                     f"see the {field} of id {ours.id}"

@@ -1,12 +1,10 @@
 """What all results have in common."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from viqar_eval.stats.intervals import interval
-from viqar_eval.stats.resampling import Totals
+from viqar_eval.stats.intervals import Bootstrap
 from viqar_eval.stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -30,12 +28,10 @@ class Score:
     """If there are any, the number of items that the metric failed to score. They are left out of `value`."""
 
     @classmethod
-    def of(cls, tally: Tally, total: Totals, resampled: Totals, count: int | None = None) -> "Score":
-        value = float(total.score(tally)) if tally.parts else math.nan
-        if math.isnan(value):
-            return cls(None, None, None, tally.signature, tally.reason or "no answer is right", count)
-        low, high = interval(resampled.score(tally))
-        return cls(value, low, high, tally.signature, count=count)
+    def of(cls, tally: Tally, bootstrap: Bootstrap, count: int | None = None) -> "Score":
+        found = bootstrap.score(tally)
+        reason = tally.reason or "no answer is right" if found.value is None else None
+        return cls(found.value, found.low, found.high, tally.signature, reason, count)
 
     def to_dict(self) -> dict[str, Any]:
         optional = ("reason", "count", "unscored")

@@ -13,6 +13,7 @@ from viqar_eval.evaluation.run_file import read_run_file, write_run_file
 from viqar_eval.evaluation.slices import slice_items
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import COUNT, Floats
+from viqar_eval.stats.intervals import Bootstrap
 from viqar_eval.stats.resampling import Clusters, Indices, Resampling
 from viqar_eval.stats.tally import Measurement, Tally
 
@@ -96,11 +97,10 @@ class Run(Tabular):
 
     def scores_of(self, chosen: Indices | None = None) -> Scores:
         """The scores of some items. CIDEr's and BERTScore's IDF stay those of the whole run."""
-        clusters = Clusters(self.items, list(self.tallies.values()), chosen)
-        total, resampled = clusters.total(), clusters.bootstrap(self.resampling)
+        bootstrap = Bootstrap(Clusters(self.items, list(self.tallies.values()), chosen), self.resampling)
         scores: Scores = {}
         for (name, metric), tally in self.tallies.items():
-            score = Score.of(tally, total, resampled, self._count(name, tally, chosen))
+            score = Score.of(tally, bootstrap, self._count(name, tally, chosen))
             if unscored := tally.count_unscored(chosen):
                 reason = _NONE_SCORED if score.value is None and tally.parts else score.reason
                 score = replace(score, unscored=unscored, reason=reason)

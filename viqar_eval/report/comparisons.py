@@ -4,6 +4,7 @@ from itertools import groupby
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.comparison import Comparison, Contrast, Difference
+from viqar_eval.evaluation.run import FILTERED
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.report.scores import UNAVAILABLE
 from viqar_eval.stats.intervals import Estimate
@@ -47,26 +48,29 @@ def summary_grid(contrast: Contrast, title: str = "") -> Grid:
 def difference_grids(contrast: Contrast, title: str = "") -> list[Grid]:
     grids = []
     for (baseline, system), differences in groupby(contrast.differences, lambda each: (each.baseline, each.system)):
-        rows = [
-            [Cell("" if number else field), *_difference_row(contrast, each)]
-            for field, group in groupby(differences, lambda each: each.field)
-            for number, each in enumerate(group)
-        ]
+        tests = {(each.field, each.metric): each for each in differences}
+        rows = []
+        for field, scores in contrast.scores[baseline].items():
+            shown = [metric for metric in scores if field == FILTERED or (field, metric) in tests]
+            for number, metric in enumerate(shown):
+                values = scores[metric].value, contrast.scores[system][field][metric].value
+                cells = _difference_cells(*values, tests.get((field, metric)))
+                rows.append([Cell("" if number else field), Cell(metric), *cells])
         header = ["", "metric", "A", "B", "B - A", "p", "Holm"]
         heading = ", ".join(filter(None, [f"A: {baseline}, B: {system}", title]))
         grids.append(Grid(header, rows, heading, [_MARKS.format("A"), _METHOD], text_columns=2))
     return grids
 
 
-def _difference_row(contrast: Contrast, each: Difference) -> list[Cell]:
-    first, second = (contrast.scores[name][each.field][each.metric].value for name in (each.baseline, each.system))
+def _difference_cells(first: float | None, second: float | None, test: Difference | None) -> list[Cell]:
+    if test is None:
+        return [Cell(_spell(first)), Cell(_spell(second)), Cell("not tested"), Cell(""), Cell("")]
     return [
-        Cell(each.metric),
-        Cell(_spell(first), bold=each.difference < 0),
-        Cell(_spell(second), bold=each.difference > 0),
-        difference_cell(each),
-        Cell(spell_p(each.p)),
-        Cell(spell_p(each.p_holm), starred=each.significant),
+        Cell(_spell(first), bold=test.difference < 0),
+        Cell(_spell(second), bold=test.difference > 0),
+        difference_cell(test),
+        Cell(spell_p(test.p)),
+        Cell(spell_p(test.p_holm), starred=test.significant),
     ]
 
 

@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.gate import Gate, MovedItem, Verdict
-from viqar_eval.report.grid import Cell, Grid, printable
-from viqar_eval.report.scores import UNAVAILABLE
+from viqar_eval.report.comparisons import spell_p
+from viqar_eval.report.grid import Cell, Grid, markdown, printable
+from viqar_eval.report.scores import UNAVAILABLE, by_reason
 
 _EXCERPT = 120
 
@@ -14,12 +15,19 @@ def gate_grids(gate: Gate) -> list[Grid]:
     """The verdicts, then the items behind the largest relative drop of each field."""
     total = counted(len(gate.verdicts), "score")
     title = f"Passed: {total} checked" if gate.passed else f"Failed: {len(gate.failures)} of {total}"
-    tested = any(each.p_holm is not None for each in gate.verdicts)
-    header = ["score", "verdict", "baseline", "run", "change", "tolerance", *["Holm p"] * tested]
+    tested = any(each.p is not None for each in gate.verdicts)
+    header = ["score", "verdict", "baseline", "run", "change", "tolerance", *["p"] * tested]
     rows = [_row(each)[: len(header)] for each in gate.verdicts]
-    reasons = [f"{each.name}: {each.reason}" for each in gate.verdicts if each.status == "missing"]
+    reasons = by_reason((each.name, each.reason) for each in gate.failures if each.status != "dropped")
+    reasons += ["p: of a drop this large by chance; one-sided, and corrected for all the scores."] * tested
     worst = {each.field: each for each in sorted((each for each in gate.verdicts if each.moved), key=_relative_drop)}
     return [Grid(header, rows, title, reasons, text_columns=2), *map(_moved_grid, worst.values())]
+
+
+def to_summary(gate: Gate) -> str:
+    """Markdown, with the notes: nobody who reads it sees standard error."""
+    parts = [*(grid.to_markdown() for grid in gate_grids(gate)), *(f"Note: {markdown(note)}" for note in gate.notes)]
+    return "".join(f"{part}\n\n" for part in parts)
 
 
 def to_junit(gate: Gate) -> str:
@@ -46,7 +54,7 @@ def _row(verdict: Verdict) -> list[Cell]:
         *(Cell(UNAVAILABLE if value is None else f"{value:.4f}") for value in (before, after)),
         Cell("" if before is None or after is None else f"{after - before:+.4f}"),
         Cell(f"{verdict.tolerance:g}"),
-        Cell("" if verdict.p_holm is None else f"{verdict.p_holm:.3f}"),
+        Cell("" if verdict.p is None else spell_p(verdict.p)),
     ]
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -24,8 +25,15 @@ _LATEX_SPECIALS = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "×": r"$\times$",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
+        "–": "--",
     }
 )
+_FIT_TO_PAGE = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+"""Shrinks a wide table if the graphicx package is loaded, and compiles without it."""
 _NARROWEST_TEXT = 12
 _FORMULA_START = re.compile(r"\s*[=+\-@]")
 
@@ -38,6 +46,14 @@ class Cell(NamedTuple):
     starred: bool = False
 
 
+class Span(NamedTuple):
+    """A heading over neighbouring columns."""
+
+    text: str
+    start: int
+    width: int
+
+
 @dataclass(frozen=True)
 class Grid:
     header: Sequence[str]
@@ -46,6 +62,23 @@ class Grid:
     footnotes: Sequence[str] = ()
     text_columns: int = 1
     """How many columns hold words, and align left, before the numbers begin."""
+    groups: Sequence[Sequence[str]] = ()
+    """Rows above the header, with a heading for each column. Neighbours share one if they also agree above it."""
+    legend: str = ""
+    """What the marks mean. Unlike the footnotes, LaTeX prints it."""
+
+    @property
+    def spans(self) -> list[list[Span]]:
+        rows = []
+        for depth, headings in enumerate(self.groups, 1):
+            runs = groupby(range(len(headings)), list(zip(*self.groups[:depth], strict=True)).__getitem__)
+            rows.append([Span(headings[start], start, 1 + len(rest)) for _, (start, *rest) in runs])
+        return rows
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that goes below the table."""
+        return [*[self.legend] * bool(self.legend), *self.footnotes]
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -58,15 +91,15 @@ class Grid:
 
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         # In a narrow terminal names fold before numbers do. Numbers fold too rather than be cut off.
-        numbers = [row[self.text_columns :] for row in (list(map(Cell, self.header)), *self.cells)]
+        numbers = [row[self.text_columns :] for row in (*([*map(Cell, row)] for row in self._headings()), *self.cells)]
         needed = sum(
             2 + max(len(" ".join(cell[:2]).strip()) + cell.starred for cell in column)
             for column in zip(*numbers, strict=False)
         )
         keep_whole = needed + _NARROWEST_TEXT * self.text_columns <= width
-        for column, name in enumerate(self.header):
+        for column, names in enumerate(zip(*self._headings(), strict=True)):
             is_text = column < self.text_columns
-            heading = Text(printable(name))
+            heading = Text("\n".join(map(printable, names)))
             table.add_column(
                 heading, justify="left" if is_text else "right", overflow="fold", no_wrap=keep_whole and not is_text
             )
@@ -90,10 +123,11 @@ class Grid:
             return f"{text}{'&ast;' * cell.starred} {detail}".strip()
 
         rule = ["---" if column < self.text_columns else "--:" for column in range(len(self.header))]
-        rows = [list(map(markdown, self.header)), rule, *([spell(cell) for cell in row] for row in self.cells)]
+        first, *others = ([*map(markdown, row)] for row in self._headings())
+        rows = [first, rule, *others, *([spell(cell) for cell in row] for row in self.cells)]
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         return "\n\n".join(
-            filter(None, [self.title and f"**{markdown(self.title)}**", table, *map(markdown, self.footnotes)])
+            filter(None, [self.title and f"**{markdown(self.title)}**", table, *map(markdown, self.remarks)])
         )
 
     def to_latex(self) -> str:
@@ -102,20 +136,31 @@ class Grid:
         def spell(cell: Cell) -> str:
             text = rf"\textbf{{{latex(cell.text)}}}" if cell.bold else latex(cell.text)
             detail = cell.detail if _is_interval(cell) else latex(cell.detail)
-            return text + "$^{*}$" * cell.starred + (rf" {{\scriptsize {detail}}}" if detail else "")
+            star = r"\rlap{$^{*}$}" if self.groups and not detail else "$^{*}$"  # It keeps the digits in line.
+            return text + star * cell.starred + (rf" {{\scriptsize {detail}}}" if detail else "")
 
-        columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
         lines = [
-            *(f"% {latex(text)}" for text in (self.title, *self.footnotes) if text),
-            rf"\begin{{tabular}}{{{columns}}}",
+            rf"\begin{{tabular}}{{{'l' * self.text_columns}{'r' * (len(self.header) - self.text_columns)}}}",
             r"\toprule",
-            " & ".join(map(latex, self.header)) + r" \\",
-            r"\midrule",
-            *(" & ".join(map(spell, row)) + r" \\" for row in self.cells),
-            r"\bottomrule",
-            r"\end{tabular}",
         ]
-        return "\n".join(lines)
+        for spans in self.spans:
+            lines.append(
+                " & ".join(rf"\multicolumn{{{each.width}}}{{c}}{{{latex(each.text)}}}" for each in spans) + r" \\"
+            )
+            lines.append(
+                "".join(rf"\cmidrule(lr){{{start + 1}-{start + width}}}" for text, start, width in spans if text)
+            )
+        lines += [" & ".join(map(latex, self.header)) + r" \\", r"\midrule"]
+        lines += [*(" & ".join(map(spell, row)) + r" \\" for row in self.cells), r"\bottomrule", r"\end{tabular}"]
+        if self.legend:
+            legend = rf"\par\smallskip\noindent\parbox{{\linewidth}}{{\scriptsize {latex(self.legend)}}}\par"
+            lines = [r"\begingroup\noindent" + _FIT_TO_PAGE, *lines[:-1], lines[-1] + "}", legend + r"\endgroup"]
+        return "\n".join([*(f"% {_comment(text)}" for text in (self.title, *self.footnotes) if text), *lines])
+
+    def _headings(self) -> list[Sequence[str]]:
+        """For formats without spans: each group's heading stands over its first column."""
+        above = [[text for span in spans for text in (span.text, *[""] * (span.width - 1))] for spans in self.spans]
+        return [*above, self.header]
 
 
 def printable(text: str) -> str:
@@ -146,6 +191,11 @@ def to_csv(records: Sequence[Mapping[str, Any]]) -> str:
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerows(map(spell, row) for row in [*records[:1], *(record.values() for record in records)])
     return stream.getvalue()
+
+
+def _comment(text: str) -> str:
+    """A signature can be copied from a LaTeX comment as it is."""
+    return text if re.fullmatch(r"[\w |=:.,()/@+-]*", text, re.ASCII) else latex(text)
 
 
 def _is_interval(cell: Cell) -> bool:

@@ -11,8 +11,9 @@ from viqar_eval.files import StrPath
 from viqar_eval.report.grid import Grid
 from viqar_eval.report.scores import UNAVAILABLE
 from viqar_eval.reproduce.printed import PRINTED_LENGTHS
-from viqar_eval.reproduce.tables import PRINTED_NOTE, Table
+from viqar_eval.reproduce.tables import PaperTable
 
+_PRINTED_NOTE = "Columns marked (printed) are copied from the paper, and were not measured."
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
 
@@ -27,7 +28,7 @@ def read_dataset(path: StrPath) -> list[Item]:
     return read_references(path).items
 
 
-def length_table(datasets: Mapping[str, Sequence[Item]]) -> Table:
+def length_table(datasets: Mapping[str, Sequence[Item]]) -> PaperTable:
     """A dataset named VCR, VQA-X or VQA-E has the paper's figures beside its own."""
     parts = ("question", *FIELDS)
     has_printed = any(name.lower() in PRINTED_LENGTHS for name in datasets)
@@ -43,7 +44,7 @@ def length_table(datasets: Mapping[str, Sequence[Item]]) -> Table:
             for part, mean, theirs in zip(parts, means, printed, strict=True)
         ]
     header = ["dataset", "questions", *parts, *(f"{part} (printed)" for part in parts if has_printed)]
-    return Table(Grid(header, rows, "Table 4. Mean length in words", [PRINTED_NOTE] * has_printed), records)
+    return PaperTable(Grid(header, rows, "Table 4. Mean length in words", [_PRINTED_NOTE] * has_printed), records)
 
 
 def _mean_words(texts: Sequence[str]) -> float | None:

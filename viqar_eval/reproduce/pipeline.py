@@ -9,6 +9,7 @@ from viqar_eval import progress
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.errors import InputError, counted, require_extra
 from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.run import Run
 from viqar_eval.files import TABLES_FILE, StrPath, check_outputs
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.reproduce import tables
@@ -95,6 +96,10 @@ def _existing(predictions: Mapping[str, StrPath], refs: StrPath | None, dataset:
     )
 
 
+def _alone(runs: Mapping[str, Run]) -> tables.SeedRuns:
+    return {name: [run] for name, run in runs.items()}
+
+
 def _tabulate(
     systems: Systems,
     others: Mapping[str, Sequence[Item]],
@@ -114,12 +119,12 @@ def _tabulate(
     about = f"{systems.dataset}: {counted(len(references.items), 'test question')}, protocol {options['protocol']}."
     made = []
     if any(map(tables.has_main_column, scored)):
-        made.append(tables.main_table(scored, with_printed))
+        made.append(tables.main_table(_alone(scored), with_printed))
     if {"refine-0", "refine-2"} & set(scored):
-        made.append(tables.refinement_table(scored, with_printed))
+        made.append(tables.refinement_table(_alone(scored), with_printed))
     made.append(lengths := length_table({systems.dataset: own, **others}))
     if matched:
-        made.append(tables.matching_table(matched, with_printed))
+        made.append(tables.matching_table(_alone(matched), with_printed))
     grids = [
         table.grid
         if table is lengths

@@ -10,7 +10,7 @@ from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.run import Run
 from viqar_eval.files import write_text
 from viqar_eval.report.grid import Grid
-from viqar_eval.report.html.document import render_page
+from viqar_eval.report.table import tables_page
 
 OUTPUTS = ("tables.md", "tables.tex", "tables.html", "tables.json")
 
@@ -35,7 +35,7 @@ class Reproduction(Tabular):
         contents = (
             "\n\n".join(grid.to_markdown() for grid in self.grids),
             "\n\n".join(grid.to_latex() for grid in self.grids),
-            render_page("report", [], None, package=__package__, grids=self.grids),
+            tables_page("ViQAR tables", self.grids),
             msgspec.json.format(msgspec.json.encode(self.to_dict())).decode(),
         )
         for name, content in zip(OUTPUTS, contents, strict=True):

@@ -18,6 +18,7 @@ from viqar_eval.stats.tally import Tally
 from viqar_eval.text.tokens import numbering
 
 MAX_RESAMPLES = 1_000_000
+ROUNDING = 1e-12
 
 Indices = NDArray[np.intp]
 _Draw = Callable[[np.random.BitGenerator, int, int], NDArray[np.uint8]]
@@ -55,6 +56,10 @@ class Totals:
     def score(self, tally: Tally) -> Floats:
         return tally.finalize(*self.parts(tally))
 
+    def difference(self, baseline: Tally, system: Tally) -> Floats:
+        """`system` minus `baseline`."""
+        return without_rounding(self.score(system) - self.score(baseline))
+
 
 class Clusters:
     """The rows of some tallies, summed by image, over all items or a slice of them."""
@@ -76,6 +81,12 @@ class Clusters:
     def total(self) -> Totals:
         return Totals(self._sums.sum(axis=0), self._columns)
 
+    def each(self) -> Totals:
+        return Totals(self._sums, self._columns)
+
+    def leave_one_out(self) -> Totals:
+        return Totals(self._sums.sum(axis=0) - self._sums, self._columns)
+
     def bootstrap(self, resampling: Resampling) -> Totals:
         """The totals of each draw, with replacement, of as many clusters as there are."""
         from viqar_eval.stats.draws import times_drawn
@@ -91,6 +102,11 @@ class Clusters:
     def _weighted(self, draw: _Draw, resampling: Resampling) -> Totals:
         totals = [block @ self._sums for block in _blocks(draw, self.count, resampling)]
         return Totals(np.concatenate([self._sums[:0], *totals]), self._columns)
+
+
+def without_rounding(differences: Floats) -> Floats:
+    """Equal scores may differ in their last bits, since their rows were summed in another order."""
+    return np.where(np.abs(differences) < ROUNDING, 0.0, differences)
 
 
 def cluster_names(items: Sequence[Item]) -> list[str]:

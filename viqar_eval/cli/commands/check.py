@@ -39,8 +39,8 @@ def command(
 ) -> None:
     """Fail if a score has dropped since a baseline.
 
-    RUN and BASELINE are saved by `score -o`. Exits with 1 if a score dropped or is missing, and with 2 if
-    the two were not scored on the same references in the same way.
+    RUN and BASELINE are saved by `score -o`. Exits with 1 if a score dropped, is missing or has unscored
+    items, and with 2 if the two were not read and scored in the same way, on the same references.
 
     \b
     Examples:
@@ -48,7 +48,7 @@ def command(
       viqar-eval check new.run baseline.run -t 0.005 -t cider=0.02 --significant
       viqar-eval check new.run baseline.run --accept
     """
-    from viqar_eval.report.gates import gate_grids, to_junit
+    from viqar_eval.report.gates import gate_grids, to_junit, to_summary
 
     if accept:
         viqar_eval.accept(run, baseline)
@@ -61,7 +61,7 @@ def command(
     if summary:
         Path(summary).parent.mkdir(parents=True, exist_ok=True)
         with Path(summary).open("a", encoding="utf-8") as stream:
-            stream.writelines(f"{grid.to_markdown()}\n\n" for grid in gate_grids(gate))
+            stream.write(to_summary(gate))
     output.show(gate, format_name, lambda: gate_grids(gate))
     output.say_notes(gate.notes)
     if not gate.passed:

@@ -37,7 +37,7 @@ def _parts(name: str, scripts: Sequence[str], data: object, package: str, contex
     templates = _templates(package)
     script = _inline(package, "base.js", *scripts)
     page = templates.get_template(f"{name}.html").render(
-        style=_inline(package, "base.css", f"{name}.css"),
+        style=_inline(package, "base.css", *context.pop("styles", ()), f"{name}.css"),
         script=script,
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **context,

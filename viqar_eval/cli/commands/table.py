@@ -1,0 +1,41 @@
+from typing import Any
+
+import click
+
+from viqar_eval.cli import options, output
+
+
+@click.command()
+@click.argument("runs", metavar="RUN [RUN ...]", nargs=-1, required=True)
+@options.metrics(default="all that the runs have")
+@click.option("--fields", metavar="NAMES", help="Such as task,unfiltered,filtered.  [default: all that the runs have]")
+@click.option("--baseline", metavar="SYSTEM", multiple=True, help="Star what differs from it; one for each dataset.")
+@click.option("--quoted", metavar="FILE", help="Add rows of published numbers, marked as quoted.")
+@click.option("--intervals", is_flag=True, help="Show 95% intervals.")
+@click.option("--digits", type=int, metavar="N", help="After the decimal point.  [default: 1]")
+@options.choice(
+    "--format", "format_name", among=["table", "json", "csv", "markdown", "latex", "html"], help="How to print it."
+)
+@options.resampling(default=10_000)
+def command(runs: tuple[str, ...], format_name: str, **rest: Any) -> None:
+    """Make a paper's table from saved runs.
+
+    Systems are rows, datasets stand side by side, and scores are times 100. `score --meta` names each run's system
+    and dataset. Runs that differ only in `--meta seed=N` become a mean and a standard deviation.
+
+    \b
+    Examples:
+      viqar-eval table old.run new.run
+      viqar-eval table runs/*.run --baseline NLX-GPT -m B4,M,R,C --format latex > table.tex
+      viqar-eval table runs/*.run --fields task,filtered --quoted published.csv
+    """
+    from viqar_eval.report.table import table
+
+    result = table(*runs, **options.given(rest))
+    if format_name == "html":
+        click.echo(result.to_html())
+    else:
+        output.show(
+            result, format_name, result.to_terminal_grids if format_name == "table" else lambda: [result.to_grid()]
+        )
+    output.say_notes(result.notes)
