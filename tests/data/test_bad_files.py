@@ -26,7 +26,7 @@ from viqar_eval import InputError, score
         ("p.jsonl", '{"id": 1, "colour": "red"}\n' * 2, "pick one with --pred-key"),
         ("p.jsonl", '{"id": 1, "answer": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
         ("p.jsonl", as_lines([each | {"answer": [[["a"]]]} for each in PREDICTIONS]), "id 1 is nested too deeply"),
-        ("p.jsonl", as_lines([each | {"answer": "a" * 100_001} for each in PREDICTIONS]), "id 1 has 100,001 char"),
+        ("p.jsonl", as_lines([each | {"answer": "a" * 1_000_001} for each in PREDICTIONS]), "has 1,000,001 char"),
         ("p.csv", "id,answer\n1,red, or blue\n", "line 2: 3 cells under 2 columns"),
         ("p.csv", 'id,answer\n1,"red\n2,blue\n', "line 2: a quote is misplaced or never closed"),
         ("p.csv", "id,answer,rationale\n1,a,b\n2,a", "line 3: the row is cut short"),

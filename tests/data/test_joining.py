@@ -18,8 +18,8 @@ def test_lines_of_text_pair_by_position(write):
 
 def test_unknown_ids_never_fall_back_to_position():
     predictions, references = renamed(PREDICTIONS[::-1], id="key"), renamed(REFERENCES, id="key")
-    assert "--pred-key id=KEY" in refusal(predictions, references)
-    assert "--pred-key id=KEY" in refusal(predictions, REFERENCES)
+    assert "--pred-key id=key --ref-key id=key" in refusal(predictions, references)
+    assert "--pred-key id=key --ref-key id=id" in refusal(predictions, REFERENCES)
     assert values(predictions, references, pred_keys={"id": "key"}, ref_keys={"id": "key"}) == values(PREDICTIONS)
 
 
@@ -62,7 +62,7 @@ def test_because_splits_one_text_in_two():
     run = score(joined, REFERENCES, "rouge-l")
     assert run.predictions["answer"] == ["NA", "None", "007"]
     assert run.predictions["rationale"][::2] == ["the dog is running on the beach because it can", ""]
-    assert "--no-split-because" in run.notes[0]
+    assert "the rationale in 'caption' against 'rationale'" in run.reading.summary
 
 
 def test_a_lone_text_of_unknown_field_is_not_guessed():
@@ -136,4 +136,3 @@ def test_a_whole_output_saved_as_the_answer_is_split_where_answers_are_labels():
     sentences = [each | {"rationale": "so it is"} for each in predictions]
     run = score(predictions, sentences, "exact-match", field="answer")
     assert run["answer"]["exact-match"].value == 1
-    assert "scored whole" in run.notes[0]

@@ -34,7 +34,11 @@ def test_json_and_items(command, files, tmp_path):
         "score", *files, "-m", "meteor", "-m", "cider", "--format", "json", "--items", tmp_path / "i.jsonl"
     )
     printed = json.loads(result.stdout)
-    assert (list(printed), printed["format"], printed["items"]) == (["format", "items", "scores", "notes"], 1, 20)
+    assert (list(printed), printed["format"], printed["items"]) == (
+        ["format", "items", "scores", "reading", "meta", "notes"],
+        1,
+        20,
+    )
     answer, rationale, mean = (printed["scores"][field]["cider"] for field in ("answer", "rationale", "mean"))
     assert mean["value"] == pytest.approx((answer["value"] + rationale["value"]) / 2)
     assert mean["low"] < mean["value"] < mean["high"]

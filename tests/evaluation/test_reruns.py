@@ -154,8 +154,10 @@ def test_a_second_system_encodes_only_its_own_texts(examples):
 
 
 def test_a_scorer_keeps_nothing():
-    Scorer({"1": "a cat sits"}, [Length(), Letters()]).score({"1": "a dog sits"})
-    assert "a dog sits" in SEEN
+    scorer = Scorer({"1": "a cat sits"}, [Length(), Letters()])
+    scorer.score({"1": "a dog sits"})
+    assert scorer(["a sample"], ["1"])["length"].tolist() == [8]
+    assert {"a dog sits", "a sample"} <= set(SEEN)
     assert store_contents().kinds == []
 
 

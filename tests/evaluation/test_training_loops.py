@@ -13,7 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from pycocotools.coco import COCO
 
-from viqar_eval import InputError, Scorer, compare, interop, load_run, score
+from viqar_eval import InputError, Reward, Scorer, compare, interop, load_run, score
 
 
 @pytest.fixture
@@ -178,3 +178,31 @@ def test_what_is_bound_to_a_function_is_in_its_signature():
     assert len({each.signature for each in scores.values()}) == 4
     with pytest.raises(InputError, match="two metrics are called cider"):
         score(["a"], ["b"], [{"cider": brevity}, "cider"])
+
+
+def test_a_reward_takes_its_references_from_the_batch():
+    reward = Reward("choice-accuracy")
+    completions = [[{"role": "assistant", "content": text}] for text in ("<think>Hm.</think>B", "a cat", "A or B")]
+    columns = {"id": [7] * 3, "choices": [["a cat", "a dog"]] * 3, "solution": ["B"] * 3}
+    trainers = {"prompts": ["Which?"] * 3, "completion_ids": [[1]] * 3, "trainer_state": object(), "log_metric": print}
+    assert reward(completions=completions, **columns, **trainers) == [1, 0, 0]
+    assert reward.__name__ == "choice-accuracy"
+
+
+def test_a_reward_takes_its_idf_from_the_corpus_alone(examples):
+    with pytest.raises(InputError, match="corpus="):
+        Reward("cider")
+    scorer = Scorer(examples / "refs.jsonl", "cider", field="rationale")
+    reference = json.loads((examples / "refs.jsonl").read_text().splitlines()[0])
+    reward = Reward("cider", examples / "refs.jsonl", field="rationale")
+    rewards = reward(["Answer: baking\nExplanation: the oven door is open"], **{k: [v] for k, v in reference.items()})
+    assert rewards == scorer(["the oven door is open"], ["q1"])["cider"].tolist() > [0]
+
+
+def test_validation_with_a_rule_and_padded_batches(examples):
+    files = examples / "preds.jsonl", examples / "refs.jsonl"
+    records = [json.loads(line) for line in files[0].read_text().splitlines()]
+    scorer = Scorer(files[1], "cider", correct="rouge-l:threshold=0.4")
+    flat = scorer.score([*records, records[0] | {"answer": "another sample"}]).to_flat_dict("eval/")
+    assert flat == score(*files, "cider", correct="rouge-l:threshold=0.4").to_flat_dict("eval/")
+    assert flat["eval/filtered/cider"] > flat["eval/scaled/cider"] > 0

@@ -5,8 +5,7 @@ import math
 
 import pytest
 
-from viqar_eval import InputError, load_run, score
-from viqar_eval.metrics.base import Metric, Rows, mean_rows
+from viqar_eval import InputError, Metric, Rows, Scorer, leaderboard, load_run, mean_rows, score, vcr_classify
 from viqar_eval.metrics.bleu import Bleu1
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.report.scores import run_grids
@@ -131,7 +130,7 @@ def test_a_function_can_ask_for_the_item_and_the_field():
 
 def test_a_class_works_in_batches(write):
     source = """
-from viqar_eval.metrics.base import Metric, Rows, mean_rows
+from viqar_eval import Metric, Rows, mean_rows
 
 class Sizes(Metric):
     name, shard_size = "sizes", 3
@@ -148,3 +147,36 @@ def test_rows_of_the_wrong_shape_are_refused(result):
     wrong = type("Wrong", (Metric,), {"name": "wrong", "measure": lambda *_: result})
     with pytest.raises(InputError, match="one row for each of 2 entries"):
         score(["a", "b"], ["r", "r"], wrong())
+
+
+def test_an_answer_that_cannot_be_judged_is_neither_right_nor_wrong(write):
+    plugin = write("mine.py", "def number(prediction, references):\n    return float(prediction)\n")
+    run = score(predictions("1x01", "2468"), REFERENCES, number, correct=f"{plugin}::number:threshold=1")
+    task, filtered = run["task"]["accuracy"], run["filtered"]["number"]
+    assert (task.value, task.count, task.unscored) == (pytest.approx(2 / 3), 3, 1)
+    assert (filtered.value, filtered.count, filtered.unscored) == (5, 2, 1)
+    assert column(run, "scaled.number") == [2, None, 0, 8]
+    assert "ValueError" in column(run, "task.accuracy.reason")[1]
+    assert "2 of 3 answers are right" in run_grids(run)[1].title
+
+
+def test_an_item_with_an_unscored_option_chooses_none(examples):
+    def overlap(prediction, references, item, field):
+        if (item.id, field, references[0]) == (first.id, "answer", first.choices["answer"].options[0]):
+            return None, "unreadable"
+        return len(set(prediction.split()) & set(references[0].split())), "counted"
+
+    files = examples / "preds.jsonl", examples / "vcr.jsonl"
+    first = vcr_classify(*files, "rouge-l").items[0]
+    run = vcr_classify(*files, overlap)
+    assert [run[field]["overlap"].unscored for field in ("answer", "rationale", "overall")] == [1, None, 1]
+    credits = column(run, "answer.overlap")
+    assert run["answer"]["overlap"].value == pytest.approx(sum(credits[1:]) / 19)
+    assert (credits[0], column(run, "answer.overlap.choice")[0]) == (None, None)
+    assert column(run, "answer.overlap.reason") == ["unreadable", *[None] * 19]
+    assert leaderboard(run)[0]["answer_0"] == 0.25
+
+
+def test_a_scorer_gives_no_reward_of_nan():
+    with pytest.raises(InputError, match="number could not score id b: it raised ValueError"):
+        Scorer(REFERENCES, number, field="answer")(["1", "x"], ["a", "b"])

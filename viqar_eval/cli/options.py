@@ -83,18 +83,32 @@ by = click.option("--by", metavar="KEY", multiple=True, help="Also give each sli
 correct = click.option(
     "--correct",
     metavar="RULE",
-    help="Add task accuracy and the filtered and scaled rationale scores. RULE is exact-match, vqa-accuracy, "
-    "options:metric=METRIC or METRIC:threshold=NUMBER.",
+    help="Add task accuracy and the filtered and scaled rationale scores. RULE is nlx-gpt, e-vil, an accuracy such "
+    "as exact-match, options:metric=METRIC, or METRIC:threshold=NUMBER.",
 )
+dataset = click.option("--dataset", metavar="NAME", help="Name the dataset of the references; see `datasets`.")
+images = click.option("--images", metavar="FOLDER", help="The images, for metrics that look at them.")
+meta = pairs("--meta", metavar="KEY=VALUE", help="Keep a fact in the run, such as system, dataset or seed.")
 reading = together(
-    choice("--missing", among=["error", "empty"], help="What to do about ids that have no prediction."),
+    dataset,
+    click.option(
+        "--missing",
+        type=click.Choice(["error", "empty", "skip"], case_sensitive=False),
+        help="Whether ids without a prediction are an error, score 0, or are left out.  [default: error]",
+    ),
     click.option("--field", type=click.Choice(["answer", "rationale"]), help="Score this field alone."),
     click.option(
-        "--split-because/--no-split-because", default=True, help="Split texts shaped ANSWER because EXPLANATION."
+        "--replies",
+        metavar="HOW",
+        help="How to read whole replies: auto, off, a pattern with the groups answer and rationale, or "
+        "FILE.py::FUNCTION.  [default: auto]",
     ),
-    pairs("--pred-key", "pred_keys", metavar="FIELD=KEY", help="The predictions' key for id, answer or rationale."),
+    click.option("--split-because/--no-split-because", default=None, help="Split every reply at `because`, or none."),
+    pairs(
+        "--pred-key", "pred_keys", metavar="FIELD=KEY", help="The predictions' key for id, answer, rationale or text."
+    ),
     pairs("--ref-key", "ref_keys", metavar="FIELD=KEY", help="The same for the references."),
-    pairs("--where", metavar="KEY=VALUE", help="Keep only the predictions that have this value."),
+    pairs("--where", metavar="KEY=VALUE", help="Keep only the records that have this value."),
     choice(
         "--tags",
         among=["class", "overall", "digits"],
@@ -104,6 +118,7 @@ reading = together(
 seed = click.option("--seed", type=int, metavar="N", help="Seeds the resampling.  [default: 0]")
 device = click.option("--device", default="auto", show_default=True, help="For neural models: cpu, cuda, cuda:1, mps.")
 hardware = together(
+    images,
     device,
     choice("--precision", among=["fp32", "bf16"], help="For transformer encoders."),
     click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."),

@@ -47,6 +47,20 @@ def _to_json(value: object) -> str:
     return "\n".join(UNPRINTABLE.sub(lambda match: json.dumps(match[0])[1:-1], line) for line in lines)
 
 
+def show_run(run: "Run", format_name: str, with_unread: bool = False) -> None:
+    """The scores, how the files were read, and the notes. JSON and CSV have no room for a second table."""
+    from viqar_eval.report.scores import run_grids, unread_grid
+
+    show(run, format_name, lambda: [*run_grids(run), *[unread_grid(run)] * with_unread])
+    if run.reading and format_name == "csv":
+        say("note", run.reading.summary)
+    say_notes(run.notes)
+    if run.unread and not with_unread:
+        say("note", f"{len(run.unread):,} of the replies could not be read and scored 0; --unread lists them")
+    elif format_name in ("json", "csv"):
+        say_notes(f"unread, id {key}: {reply[-200:]}" for key, reply in run.unread.items())
+
+
 def show_grids(grids: Sequence["Grid"], format_name: str = "table") -> None:
     if format_name != "table":
         click.echo("\n\n".join(each.to_markdown() if format_name == "markdown" else each.to_latex() for each in grids))

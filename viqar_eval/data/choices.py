@@ -1,48 +1,117 @@
-"""The options of multiple-choice datasets."""
+"""The options of multiple-choice questions, and which of them is right."""
 
+from collections.abc import Sequence
 from functools import partial
+from string import ascii_uppercase
 from typing import Any
 
-from viqar_eval.data.records import Choices, Field
+from viqar_eval.data.records import Choices
 from viqar_eval.data.tables import Table
-from viqar_eval.data.values import BadValueError, as_text, convert, is_list
+from viqar_eval.data.values import BadValueError, as_id, convert, is_list, unpacked
 from viqar_eval.data.vcr import Rendering
+from viqar_eval.errors import InputError
+from viqar_eval.text.answers import exact_form
 
-# For each field, where VCR and A-OKVQA keep its options and the index of the right one.
-_CHOICE_KEYS: dict[Field, list[tuple[str, str]]] = {
-    "answer": [("answer_choices", "answer_label"), ("choices", "correct_choice_idx")],
-    "rationale": [("rationale_choices", "rationale_label")],
-}
+_INDICES = {str(index): index for index in range(1000)}
+_LETTERS = {form.format(letter): index for index, letter in enumerate(ascii_uppercase) for form in ("{}", "({})")}
+
+
+class _Unrendered(Choices):
+    """Scoring needs only the right one of VCR's options, so the others are rendered when they are first asked for."""
+
+    __slots__ = ("_objects", "_rendering", "_sentences")
+
+    def __init__(self, sentences: list[Any], right: int | None, objects: tuple[str, ...], rendering: Rendering) -> None:
+        self.right, self._sentences, self._objects, self._rendering = right, sentences, objects, rendering
+
+    def __getattr__(self, name: str) -> tuple[str, ...]:
+        """Called only while the slot `options` is empty."""
+        if name != "options":
+            raise AttributeError(name)
+        try:
+            self.options = tuple([self._rendering.text(each, self._objects) for each in self._sentences])
+        except BadValueError as error:
+            raise InputError(f"an option of the references {error}") from error
+        return self.options
+
+    def option(self, index: int) -> str:
+        return self._rendering.text(self._sentences[index], self._objects)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Choices, (self.options, self.right)
 
 
 def read_choices(
-    table: Table, ids: list[str], objects: list[tuple[str, ...]], rendering: Rendering
-) -> list[dict[Field, Choices]]:
-    """Each item's options by field; an empty list if the file has none."""
-    found = {
-        field: convert(
-            table, ids, options, partial(_as_choices, rendering), table.column(options), table.column(label), objects
-        )
-        for field, names in _CHOICE_KEYS.items()
-        for options, label in names
-        if is_list(table.records[0].get(options))
-    }
-    return [
-        {field: each for field, each in zip(found, row, strict=True) if each}
-        for row in zip(*found.values(), strict=True)
-    ]
+    table: Table, ids: list[str], key: str, right_key: str | None, objects: Sequence[Any], rendering: Rendering
+) -> list[Choices | None]:
+    """`right_key` holds the index of the right option, counted from 0."""
+    rights = table.column(right_key) if right_key else [None] * len(ids)
+    return convert(table, ids, key, partial(_as_choices, rendering), table.column(key), rights, objects)
 
 
 def right_option(choices: Choices | None) -> tuple[str, ...]:
     """As an item's references: none if it is unknown or empty."""
-    text = "" if choices is None or choices.right is None else choices.options[choices.right]
+    text = "" if choices is None or choices.right is None else choices.option(choices.right)
     return (text,) if text else ()
 
 
-def _as_choices(rendering: Rendering, options: Any, right: Any, objects: tuple[str, ...]) -> Choices | None:
+def with_right_answers(
+    table: Table, ids: list[str], choices: list[Choices | None], answers: list[tuple[str, ...]]
+) -> list[Choices | None]:
+    """Where each answer is the text of the right option, or each is its letter, or each its index from 0.
+
+    The file decides as a whole, since an option's text may itself be a letter or a number.
+    """
+    asked = [(index, each, answers[index][0]) for index, each in enumerate(choices) if each and answers[index]]
+    by_text = [_by_text(each.options, answer) for _, each, answer in asked]
+    by_letter = [_within(each, _LETTERS.get(answer.upper())) for _, each, answer in asked]
+    by_index = [_within(each, _INDICES.get(answer)) for _, each, answer in asked]
+    mixed = [letter if text is None else text for text, letter in zip(by_text, by_letter, strict=True)]
+    # Without a 0, the indices might be counted from 1.
+    readings = [by_text, by_letter, mixed, *[by_index] * (0 in by_index)]
+    rights = next((each for each in readings if None not in each), None)
+    if rights is None:
+        index, _, answer = asked[mixed.index(None)]
+        table.fail(
+            index,
+            f"the answer {answer[:60]!r} of id {ids[index]} is neither the text nor the letter of one of its options; "
+            "--ref-key right_choice=KEY names an index counted from 0, and --ref-key choices= ignores the options",
+        )
+    found = {index: Choices(each.options, right) for (index, each, _), right in zip(asked, rights, strict=True)}
+    return [found.get(index, each) for index, each in enumerate(choices)]
+
+
+def letter_index(text: str) -> int | None:
+    """
+    >>> letter_index("C"), letter_index("(A)"), letter_index("cat")
+    (2, 0, None)
+    """
+    return _LETTERS.get(text)
+
+
+def _by_text(options: tuple[str, ...], answer: str) -> int | None:
+    if answer in options:
+        return options.index(answer)
+    forms = list(map(exact_form, options))
+    return forms.index(form) if (form := exact_form(answer)) in forms else None
+
+
+def _within(choices: Choices, index: int | None) -> int | None:
+    return index if index is not None and index < len(choices.options) else None
+
+
+def _as_choices(rendering: Rendering, options: Any, label: Any, objects: tuple[str, ...]) -> Choices | None:
+    if type(options) is not list:
+        options = unpacked(options)
+        if isinstance(options, dict) and "".join(map(str, options)) == ascii_uppercase[: len(options)]:
+            options = list(options.values())
+    if not objects and is_list(options) and len(options) == 1 and is_list(options[0]):
+        options = options[0]  # One line of MMMU-Pro has its options in two pairs of brackets.
     if not is_list(options) or len(options) == 0:
         return None
-    label = as_text(right)
-    if right is not None and label not in map(str, range(len(options))):
-        raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {right!r}")
-    return Choices(tuple([rendering.text(option, objects) for option in options]), int(label) if label else None)
+    right = label if type(label) is int else _INDICES.get(as_id(label), -1) if as_id(label) else None
+    if right is not None and not 0 <= right < len(options):
+        raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {label!r}")
+    if objects:
+        return _Unrendered(options, right, objects, rendering)
+    return Choices(tuple([rendering.text(option) for option in options]), right)

@@ -28,7 +28,8 @@ def parse(
     """Records and their line numbers; None for a file that is neither named nor headed like a table."""
     csv.field_size_limit(_LONGEST_CELL)
     stream = io.StringIO(text, newline="\n")
-    header = _find_header(list(islice(stream, _HEADER_SEARCH_LINES)), set(map(keys.fold, known_keys)))
+    opening, also_known = list(islice(stream, _HEADER_SEARCH_LINES)), set(map(keys.fold, known_keys))
+    header = _find_header(opening, also_known)
     looks_like_a_table = header.known > 1 and (header.line == 1 or header.delimiter == "\t")
     if not (header.known if is_spreadsheet else looks_like_a_table):
         if is_spreadsheet and text.strip():
@@ -39,6 +40,8 @@ def parse(
         return None
     if twice := [column for column, times in Counter(filter(None, header.names)).items() if times > 1]:
         raise InputError(f"{name}, line {header.line}: two columns are named {twice[0]!r}")
+    if len(list(filter(None, header.names))) == 1:
+        _refuse_a_title(opening[header.line :], header, also_known, name)
 
     records, lines = [], []
     width = len(header.names)
@@ -60,6 +63,14 @@ def parse(
     for column in filter(None, columns):
         _restore_integers(records, column)
     return records, lines
+
+
+def _refuse_a_title(below: list[str], header: _Header, also_known: set[str], name: str) -> None:
+    """In a file of one column, a title such as `Predictions` looks just like a header."""
+    first = next((cell for line in below if (cell := line.strip(f'{_DELIMITERS}" \r\n'))), "")
+    if first not in header.names and (keys.is_known(first) or keys.fold(first) in also_known - {""}):
+        title = "".join(header.names)
+        raise InputError(f"{name}: {title!r} and {first!r} could each be the header; delete the one that is a title")
 
 
 def _restore_integers(records: list[dict[str, str]], column: str) -> None:

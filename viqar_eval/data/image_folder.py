@@ -9,7 +9,7 @@ from typing import Annotated
 
 import msgspec
 
-from viqar_eval.data.records import Item
+from viqar_eval.data.records import IMAGE_SUFFIXES, Item
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath
@@ -17,7 +17,6 @@ from viqar_eval.files import StrPath
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the image."""
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"}
 _COCO_PADDING = re.compile(r"^(?:COCO_[a-z]+\d+_)?(?=\d{12}$)0*")
 
 
@@ -50,7 +49,7 @@ class ImageFolder:
         return read_boxes(path) if path else []
 
     def _search(self, name: str) -> Path | None:
-        return self._named(name) or self._by_stem.get(_stem(name))
+        return self._named(name) or self._by_stem.get(image_stem(name))
 
     def _named(self, name: str) -> Path | None:
         for path in (_absolute(self._root / name), _absolute(name)):
@@ -65,8 +64,8 @@ class ImageFolder:
         found: dict[str, Path | None] = {}
         for folder, _, names in os.walk(self._root):
             for name in names:
-                if name[name.rfind(".") :].lower() in _SUFFIXES:
-                    stem = _stem(name)
+                if name[name.rfind(".") :].lower() in IMAGE_SUFFIXES:
+                    stem = image_stem(name)
                     found[stem] = None if stem in found else Path(folder, name)
         return found
 
@@ -104,10 +103,10 @@ def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def _stem(name: str) -> str:
+def image_stem(name: str) -> str:
     """
-    >>> _stem("COCO_val2014_000000262284.jpg"), _stem("000000262284.png"), _stem("007.jpg"), _stem("a.b")
-    ('262284', '262284', '007', 'a.b')
+    >>> list(map(image_stem, ["COCO_val2014_000000262284.jpg", "000000262284.png", "007.jpg", "a.b"]))
+    ['262284', '262284', '007', 'a.b']
     """
     stem, dot, suffix = name.rpartition(".")
-    return _COCO_PADDING.sub("", stem if (dot + suffix).lower() in _SUFFIXES else name)
+    return _COCO_PADDING.sub("", stem if (dot + suffix).lower() in IMAGE_SUFFIXES else name)

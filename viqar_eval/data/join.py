@@ -1,175 +1,231 @@
-"""Pairing a system's predictions with the references."""
+"""A system: its predictions, read and paired with the references, with an account of how."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 
 from viqar_eval.data import keys
+from viqar_eval.data.doubts import refuse_if_copied, refuse_if_labels, refuse_if_split_differently
 from viqar_eval.data.matching import Rows, match
-from viqar_eval.data.predictions import Predictions, read_predictions, split_at_because
-from viqar_eval.data.records import FIELDS, Field, System, are_labels
+from viqar_eval.data.predictions import Predictions, read_predictions
+from viqar_eval.data.records import FIELDS, Field, Item, Reading
 from viqar_eval.data.references import References, read_references
+from viqar_eval.data.replies import options_of
+from viqar_eval.data.replies.options import named_option
+from viqar_eval.data.replies.reader import ReplyReader, Texts
 from viqar_eval.data.tables import Source
-from viqar_eval.data.values import as_text, convert, unpacked
+from viqar_eval.data.values import as_lines, convert, is_list, unpacked
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, counted, first_few
 
-Missing = Literal["error", "empty"]
+Missing = Literal["error", "empty", "skip"]
 
-_TOO_MANY_FOR_LUCK = 50
+
+@dataclass(frozen=True)
+class System:
+    """One system's predictions beside the items that they answer, in the order of the reference file."""
+
+    name: str
+    references: References
+    items: list[Item]
+    predictions: dict[Field, list[str]]
+    notes: list[str]
+    reading: Reading
+    details: dict[str, list[Any]]
+    """Columns of the item table: the raw reply, the option that was read from it, and whether it was unread."""
+    answer_options: list[int | None] | None
+    """The option that each reply names, if reading it has told."""
+
+    def named_options(self, field: Field) -> list[int | None]:
+        if field == "answer" and self.answer_options is not None:
+            return self.answer_options
+        pairs = zip(self.predictions[field], self.items, strict=True)
+        return [named_option(text, options_of(item, field), is_label=not item.objects) for text, item in pairs]
 
 
 @dataclass(frozen=True)
 class Reader:
     """Reads predictions and references with one set of options."""
 
-    missing: Missing = "error"
+    missing: Missing | None = None
+    """By default an error, unless the dataset's own tool skips them."""
     only_field: Field | None = None
-    split_because: bool = True
+    replies: ReplyReader = field(default_factory=ReplyReader)
     pred_keys: Mapping[str, str] = field(default_factory=dict)
     ref_keys: Mapping[str, str] = field(default_factory=dict)
-    where: Mapping[str, str] = field(default_factory=dict)
+    where: Mapping[str, object] = field(default_factory=dict)
     rendering: Rendering = field(default_factory=Rendering)
-    allow_subset: bool = False
-    """Score the items that have a prediction, as COCO's annotation files always allow."""
+    dataset: str | None = None
+    allow_repeats: bool = False
+    """Keep the first prediction of each id, as distributed evaluation pads its last batch with repeats."""
 
     def references(self, source: Source) -> References:
-        return read_references(source, self.ref_keys, self.rendering, self.where)
+        return read_references(source, self.ref_keys, self.rendering, self.where, self.dataset)
 
     def references_for(self, predictions: Source, source: Source) -> References:
         """If the references are at fault because the files are swapped, the predictions will say so."""
         try:
             return self.references(source)
         except InputError:
-            self.predictions(predictions)
+            if predictions is not source:
+                self.predictions(predictions)
             raise
 
     def predictions(self, source: Source, references: References | None = None) -> Predictions:
-        return read_predictions(source, self.pred_keys, self.where, references.id_key if references else None)
+        return read_predictions(source, self.pred_keys, self.where if references else {}, references)
 
-    def system(self, source: Source, references: References, fields: Sequence[Field] | None = None) -> System:
-        """Join a source to the references. `fields` stands in for theirs where options are matched instead."""
+    def system(
+        self, source: Source, references: References, fields: Sequence[Field] | None = None, chooses: bool = False
+    ) -> System:
+        """Join a source to the references.
+
+        Args:
+            fields: Stands in for the references' own, where their texts are not needed.
+            chooses: The answers are to choose among options, so a text that is meant for that is the answer.
+        """
         predictions = self.predictions(source, references)
-        notes = [*predictions.notes, *references.notes]
-        rows = self._settle_missing(match(predictions, references, notes), predictions, references, notes)
-        texts = self._texts(predictions, references, rows)
-        by_field = self._assign(texts, predictions, references, fields or references.fields, notes)
-        if fields is None:
-            for name in by_field:
-                references.require(name, list(rows))
-        aligned = {
-            name: ["" if row is None else column[row] for row in rows.values()] for name, column in by_field.items()
-        }
-        stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
-        system = System(stem, [references.items[index] for index in rows], aligned, notes)
-        _check_for_copied_references(system, predictions)
-        return system
+        if chooses and "choice" in predictions.keys:
+            predictions = replace(predictions, keys=predictions.keys | {"answer": predictions.keys["choice"]})
+        rows, method, notes = match(predictions, references, self.allow_repeats)
+        indices = self._settle_missing(rows, predictions, references, notes)
+        items, rows = [references.items[index] for index in indices], [rows[index] for index in indices]
 
-    def _settle_missing(self, rows: Rows, predictions: Predictions, references: References, notes: list[str]) -> Rows:
-        absent = [references.items[index].id for index, row in rows.items() if row is None]
-        if absent and self.missing == "empty":
-            notes.append(f"{counted(len(absent), 'id has', 'ids have')} no prediction and scored as empty")
-        elif absent and (references.is_coco or self.allow_subset):
-            notes.append(f"scored the {len(rows) - len(absent):,} of {len(rows):,} items that have a prediction")
-            return {index: row for index, row in rows.items() if row is not None}
-        elif absent:
+        columns = self._columns(predictions, items, rows)
+        refuse_if_copied(predictions.table, predictions.keys, predictions.settled, columns, items)
+        available = self._available_fields(predictions, references, fields)
+        texts = self.replies.read(columns, predictions, items, available, self.only_field, references.is_unnamed)
+        scored = self._scored_fields(texts, predictions, references, available, notes)
+        if self.only_field is None and "rationale" in scored and keys.TEXT in columns:
+            refuse_if_labels(predictions.table, predictions.keys, predictions.settled, scored["rationale"])
+        if references.language == "other":
+            refuse_if_split_differently(scored, items)
+        if fields is None:
+            for name in scored:
+                references.require(name, indices)
+
+        stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
+        reading = self._reading(predictions, references, scored, method, texts)
+        notes += texts.notes + _notes_on_copies(scored, items, references)
+        return System(stem, references, items, scored, notes, reading, texts.details, texts.options)
+
+    def _settle_missing(
+        self, rows: Rows, predictions: Predictions, references: References, notes: list[str]
+    ) -> list[int]:
+        """The indices of the items to score."""
+        absent = [item.id for item, row in zip(references.items, rows, strict=True) if row is None]
+        missing = self.missing or ("skip" if references.dataset.allows_subset else "error")
+        if absent and (missing == "error" or len(absent) == len(rows)):
             raise InputError(
                 f"{predictions.table.name} lacks {counted(len(absent), 'id')} of {references.name}: "
-                f"{first_few(absent)}; --missing empty scores them 0"
+                f"{first_few(absent)}; --missing empty scores them 0, and --missing skip leaves them out"
             )
-        return rows
+        if absent and missing == "empty":
+            notes.append(f"{counted(len(absent), 'id has', 'ids have')} no prediction and scored as empty")
+        elif absent:
+            notes.append(f"scored the {len(rows) - len(absent):,} of {len(rows):,} items that have a prediction")
+        return [index for index, row in enumerate(rows) if row is not None or missing == "empty"]
 
-    def _texts(self, predictions: Predictions, references: References, rows: Rows) -> dict[str, list[str]]:
+    def _columns(self, predictions: Predictions, items: list[Item], rows: Rows) -> dict[str, list[str]]:
+        """The raw texts of each meaning, in the order of the items."""
         table = predictions.table
         objects: list[tuple[str, ...]] = [()] * len(table.records)
-        for index, row in rows.items():
+        ids = [""] * len(table.records)
+        for item, row in zip(items, rows, strict=True):
             if row is not None:
-                objects[row] = references.items[index].objects
-        return {
-            meaning: convert(table, predictions.ids, key, self._text, table.column(key), objects)
-            for meaning, key in predictions.text_keys.items()
-        }
+                objects[row], ids[row] = item.objects, item.id
+        columns = {}
+        for meaning in filter(predictions.keys.__contains__, (*keys.TEXTS, "choice")):
+            (key,) = predictions.keys[meaning]
+            values = [value if item_id else "" for value, item_id in zip(table.column(key), ids, strict=True)]
+            texts = convert(table, ids, key, self.text, values, objects)
+            columns[meaning] = ["" if row is None else texts[row] for row in rows]
+        return columns
 
-    def _text(self, value: object, objects: tuple[str, ...]) -> str:
+    def text(self, value: object, objects: tuple[str, ...] = ()) -> str:
         """One prediction, in any form that a record may hold it."""
-        if type(value := unpacked(value)) is str:
-            return as_text(value)
-        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str | dict):
-            return as_text(value[0])  # pycocoevalcap wraps each prediction in a list.
-        return self.rendering.text(value, objects)
+        value = unpacked(value)
+        if not is_list(value):
+            return as_lines(value)
+        entries = list(value)
+        # pycocoevalcap and lmms-eval wrap a prediction in a list, and a chat ends with the model's message.
+        if entries and (isinstance(entries[-1], dict) or (len(entries) == 1 and isinstance(entries[0], str))):
+            return as_lines(entries[-1])
+        return self.rendering.text(entries, objects)
 
-    def _assign(
+    def _available_fields(
+        self, predictions: Predictions, references: References, fields: Sequence[Field] | None
+    ) -> Sequence[Field]:
+        if not (available := fields or references.fields):
+            raise InputError(f"{references.name} has no reference text to score against")
+        if not references.is_unnamed or self.only_field:
+            return available
+        named = [name for name in FIELDS if name in predictions.keys]
+        if len(named) == 2:
+            raise InputError(
+                f"{references.name} does not say whether it holds answers or rationales; say so with --field"
+            )
+        return ["answer"] if (guess := references.guess_field()) == "answer" else named or [guess]
+
+    def _scored_fields(
         self,
-        texts: dict[str, list[str]],
+        texts: Texts,
         predictions: Predictions,
         references: References,
         available: Sequence[Field],
         notes: list[str],
     ) -> dict[Field, list[str]]:
-        """Decide which texts are answers and which rationales."""
         ours, theirs = predictions.table.name, references.name
-        if not available:
-            raise InputError(f"{theirs} has no reference text to score against")
-        has_both = len(available) == 2 and not references.is_unnamed
-        lone = next(iter(texts.values())) if len(texts) == 1 else None
-        parts = split_at_because(lone) if lone and self.split_because else None
-        if parts and (reason := self._reason_not_to_split(predictions, references, has_both)):
-            notes.append(f"predictions are shaped ANSWER because EXPLANATION but scored whole: {reason}")
-            parts = None
-        if parts:
-            notes.append("predictions were split at the first 'because'; --no-split-because keeps them whole")
-            texts = dict(zip(FIELDS, parts, strict=True))
-        elif keys.TEXT in texts:
-            texts = {self._field_of_lone_text(ours, references, available): texts[keys.TEXT]}
-        elif references.is_unnamed and lone is None and not self.only_field:
-            raise InputError(f"{theirs} does not say whether it holds answers or rationales; say so with --field")
-
         wanted = [self.only_field] if self.only_field else FIELDS
-        by_field = {name: texts[name] for name in wanted if name in texts and name in available}
-        if not by_field:
+        scored = {name: texts.fields[name] for name in wanted if name in texts.fields and name in available}
+        if not scored:
             raise InputError(
-                f"nothing to score: {ours} has {' and '.join(texts)}, {theirs} has {' and '.join(available)}"
+                f"nothing to score: {ours} has {' and '.join(texts.fields)}, {theirs} has {' and '.join(available)}"
                 + (f", and --field is {self.only_field}" if self.only_field else "")
-                + f"; --pred-key {available[-1]}={next(iter(predictions.text_keys.values()))} pairs them"
+                + f"; if {(key := next(iter(predictions.text_keys.values())))!r} holds whole replies, "
+                f"say so with --pred-key text={key}"
             )
         for name in wanted:
-            if name in texts and name not in available:
+            if name in predictions.keys and name in texts.fields and name not in available:
                 notes.append(f"{theirs} has no {name}s, so the predicted ones are not scored")
-            elif name not in texts and has_both:
+            elif name not in texts.fields and len(available) == 2:
                 notes.append(f"{ours} has no {name}s, so only the other field is scored")
-        return by_field
+        return scored
 
-    def _reason_not_to_split(self, predictions: Predictions, references: References, has_both: bool) -> str | None:
-        if not has_both:
-            return f"{references.name} has one field"
-        is_named = list(predictions.text_keys.values()) == [self.only_field]
-        # Some tools save a model's whole output as `answer`, and no label holds a reason.
-        if is_named and not (self.only_field == "answer" and are_labels([item.answer for item in references.items])):
-            return f"both their key and --field call them {self.only_field}s"
-        return None
+    def _reading(
+        self,
+        predictions: Predictions,
+        references: References,
+        scored: Mapping[Field, object],
+        method: str,
+        texts: Texts,
+    ) -> Reading:
+        dataset, pairs = references.dataset, []
+        lone = next(iter(predictions.text_keys.values()))
+        for name in scored:
+            ours = f"the {name} in {lone!r}" if texts.are_replies else repr(predictions.key(name))
+            theirs = [repr(key) for key in references.keys.get(name) or references.keys.get(keys.TEXT, [])]
+            pairs.append(f"{ours} against {first_few(theirs, 3) or 'the right option'}")
+        kinds = " with ".join(filter(None, [predictions.kind, dataset.title if dataset.marks else ""]))
+        summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}{texts.summary}."
+        picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
+        rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}
+        title = dataset.title if dataset.marks else PurePath(references.name.removesuffix(".gz")).stem
+        return Reading(summary, rules, title, len(references.items))
 
-    def _field_of_lone_text(self, file: str, references: References, available: Sequence[Field]) -> Field:
-        if self.only_field:
-            return self.only_field
-        if references.is_unnamed:
-            return references.guess_field()
-        if len(available) == 1:
-            return available[0]
-        raise InputError(
-            f"{file} has one text per item, and {references.name} has both answers and rationales; "
-            "say which it holds with --field answer or --field rationale"
-        )
+
+_TOO_MANY_FOR_LUCK = 50
 
 
-def _check_for_copied_references(system: System, predictions: Predictions) -> None:
-    """People save predictions by adding their model's output to a copy of the reference's record."""
-    for name, texts in system.predictions.items():
-        if all(text in item.references(name) for text, item in zip(texts, system.items, strict=True)):
-            if predictions.rival_key:
-                raise InputError(
-                    f"{predictions.table.name}: its {name}s are the references themselves; if the predictions are "
-                    f"under {predictions.rival_key!r}, say so with --pred-key text={predictions.rival_key}"
-                )
-            if len(texts) >= _TOO_MANY_FOR_LUCK:
-                system.notes.append(f"every predicted {name} is one of its references, word for word")
+def _notes_on_copies(scored: Mapping[Field, list[str]], items: list[Item], references: References) -> list[str]:
+    notes = [
+        f"every predicted {name} is one of its references, word for word"
+        for name, texts in scored.items()
+        if len(texts) >= _TOO_MANY_FOR_LUCK
+        and all(text in item.references(name) for text, item in zip(texts, items, strict=True))
+    ]
+    if not references.is_unnamed and all(
+        item.choices and item.answer and item.answer == item.rationale for item in items
+    ):
+        notes.append(f"the rationales of {references.name} only repeat its answers, so their scores mean nothing")
+    return notes

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -11,19 +12,29 @@ from viqar_eval.errors import InputError
 _SPACE = re.compile(r"[\s\ufeff]*")  # Joining files with `cat` leaves byte order marks inside.
 
 
+def parse_lines(data: bytes, deferred: Collection[str] = ()) -> list[dict[str, Any]] | None:
+    """The quick way for several lines of strict UTF-8 JSON, an object on each; None for anything else.
+
+    The entries of a list under a `deferred` key are left as `msgspec.Raw`, which is many times faster than decoding.
+    """
+    end = data.find(b"\n", 0, len(data) - 2)
+    if end < 0 or not data.startswith(b"{"):
+        return None
+    try:
+        first = msgspec.json.decode(data[:end])
+        if first.keys().isdisjoint(deferred):
+            records: list[dict[str, Any]] = msgspec.json.Decoder(dict).decode_lines(data)
+        else:
+            fields = [(key, list[msgspec.Raw] if key in deferred else Any) for key in first]
+            line = msgspec.defstruct("Line", fields, forbid_unknown_fields=True, gc=False)
+            records = list(map(msgspec.structs.asdict, msgspec.json.Decoder(line).decode_lines(data)))
+    except (msgspec.DecodeError, ValueError, TypeError, RecursionError):
+        return None
+    return records if len(records) == data.count(b"\n") + (not data.endswith(b"\n")) else None
+
+
 def parse(text: str, name: str) -> tuple[list[Any], list[int]]:
     """The top-level values of the text, and the line on which each starts."""
-    numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(numbered) > 1:
-        decode = msgspec.json.Decoder().decode
-        try:
-            return [decode(line) for _, line in numbered], [number for number, _ in numbered]
-        except (msgspec.DecodeError, RecursionError):
-            pass  # Not strict JSON Lines: one indented value, Python's NaN, or a real fault.
-    return _parse_values(text, name)
-
-
-def _parse_values(text: str, name: str) -> tuple[list[Any], list[int]]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates, strict=False)
     values, lines = [], []
     line, start, end = 1, 0, 0

@@ -1,71 +1,86 @@
-"""The names that files give to ids, answers and rationales, and the choice among them."""
+"""What files call their ids, texts and images, and the choice among the keys of a file of no known shape."""
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, Literal
 
-from viqar_eval.errors import InputError, did_you_mean, first_few
+from viqar_eval.errors import InputError
 
 Role = Literal["predictions", "references"]
 
-TEXT = "text"
-"""A lone text that the file calls neither an answer nor a rationale."""
+Keys = dict[str, list[str]]
+"""For each meaning that a file has, its key; several only for numbered references."""
 
-# Each meaning has tiers of folded names. An earlier tier wins; names within one tier compete.
-_COMMON = {
-    "id": [
-        {"id"},
-        {"questionid", "annotid", "pairid", "qid", "qaid", "segid", "uid", "itemid", "sampleid", "exampleid"},
-        {"imageid", "imgid"},
-    ],
-    "answer": [{"answer"}, {"answers", "directanswer", "directanswers", "goldlabel"}],
-    "rationale": [
-        {"rationale"},
-        {"rationales", "explanation", "explanations", "reason", "reasons", "caption", "captions"},
-    ],
-}
-_NAMES: dict[Role, dict[str, list[set[str]]]] = {
+TEXT = "text"
+"""The meaning of a lone text that the file calls neither an answer nor a rationale."""
+TEXTS = ("answer", "rationale", TEXT)
+OPTION: dict[Role, str] = {"predictions": "--pred-key", "references": "--ref-key"}
+
+
+def _names(*parts: str) -> set[str]:
+    """Each way to take one word from each part."""
+    return set(map("".join, product(*map(str.split, parts))))
+
+
+_MODELS = "pred predict predicted model generated gen"
+_TRUE = "gold gt true correct ref reference target groundtruth expected"
+_ANSWER = "answer answers ans label labels"
+_RATIONALE = "rationale rationales explanation explanations reason reasons"
+_IMAGE = "image img picture pic photo"
+
+# Each meaning has tiers of folded names. An earlier tier wins, and the texts and ids of one tier compete.
+_ID = [
+    {"id"},
+    _names("question annot pair q qa seg u p item sample example custom", "id"),
+    _names("image img", "id"),
+]
+_PLAIN_ANSWER = [{"answer"}, _names("answers directanswer directanswers")]
+_PLAIN_RATIONALE = [{"rationale"}, _names(_RATIONALE), _names("caption captions")]
+NAMES: dict[Role, dict[str, list[set[str]]]] = {
     "predictions": {
-        **_COMMON,
-        "answer": [{"predanswer", "predictedanswer", "generatedanswer"}, *_COMMON["answer"]],
-        "rationale": [
-            {f"{how}{what}" for how in ("pred", "predicted", "generated") for what in ("rationale", "explanation")},
-            *_COMMON["rationale"],
-        ],
+        "id": _ID,
+        "answer": [_names(_MODELS, _ANSWER), *_PLAIN_ANSWER, {"goldlabel"}],
+        "rationale": [_names(_MODELS, _RATIONALE), *_PLAIN_RATIONALE],
         TEXT: [
-            {"prediction", "predictions", "pred"},
-            {"text", "hyp", "hypothesis", "candidate", "output", "response", "generated", "generatedtext"},
+            _names("prediction predictions pred predict predicted"),
+            _names("reply response output completion generation generated generatedtext hyp candidate")
+            | _names("model", "reply response output"),
+            _names("text hypothesis"),
         ],
+        "question": [{"question"}],
+        "choice": [],
     },
     "references": {
-        **_COMMON,
-        TEXT: [{"reference", "references", "ref", "refs"}, {"text", "target", "targets", "gt", "gts"}],
+        "id": _ID,
+        "answer": [_names(_TRUE, _ANSWER), *_PLAIN_ANSWER],
+        "rationale": [_names(_TRUE, _RATIONALE), *_PLAIN_RATIONALE],
+        TEXT: [
+            _names("reference references ref refs groundtruth gold gt gts"),
+            _names("text target targets label solution"),
+        ],
         "question": [{"question"}, {"hypothesis"}],
-        "image_id": [{"imageid"}, {"imgid", "flickr30kid"}, {"imgfn", "imagename", "image"}],
+        "choices": [{"choices"}, {"options"}],
+        "right_choice": [{"correctchoiceidx"}],
+        "image_id": [{"imageid"}, _names(f"{_IMAGE} flickr30k", "id")],
+        "image": [{"imgfn"}, {"image"}, _names(_IMAGE) | _names(f"{_IMAGE} file", "name path file filename fn url")],
+        "rationale_choices": [],
+        "right_rationale_choice": [],
+        "objects": [],
+        "boxes": [{"metadatafn"}],
     },
 }
-_KNOWN = {name for names in _NAMES.values() for tiers in names.values() for tier in tiers for name in tier}
+_VAGUE = _names("text hypothesis caption captions target targets label solution")
+"""Files use these for a prompt or for context as often as for the text to score."""
+_CONTEXT = _names(
+    "id idx index name path file url type split category source dataset task topic subject domain language "
+    "difficulty level model system method checkpoint version time timestamp date question prompt input query "
+    "instruction image metadata choices options"
+)
+"""A key that ends in one of these words holds no text to score."""
+_KNOWN = {name for names in NAMES.values() for tiers in names.values() for tier in tiers for name in tier}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _MOST_KEYS = 100
-_OPTION = {"predictions": "--pred-key", "references": "--ref-key"}
-_TEXTS = ("answer", "rationale", TEXT)
-
-
-@dataclass(frozen=True)
-class Keys:
-    """For each meaning that a file has, its key; several only for numbered references."""
-
-    chosen: dict[str, list[str]]
-    notes: list[str] = field(default_factory=list)
-    rival: str | None = None
-    """A key such as `output` that was passed over for a named field."""
-
-    @property
-    def texts(self) -> dict[str, list[str]]:
-        return {meaning: self.chosen[meaning] for meaning in _TEXTS if meaning in self.chosen}
-
-    def one(self, meaning: str) -> str | None:
-        return self.chosen[meaning][0] if meaning in self.chosen else None
 
 
 def fold(key: object) -> str:
@@ -76,22 +91,39 @@ def fold(key: object) -> str:
     return re.sub(r"[\W_]", "", str(key)).lower()
 
 
-def is_known(folded: str) -> bool:
-    return _unnumbered(folded) in _KNOWN
+def is_known(key: object) -> bool:
+    return _unnumbered(fold(key)) in _KNOWN
+
+
+def is_vague(key: str, role: Role) -> bool:
+    return _unnumbered(fold(key)) in _VAGUE or (role == "predictions" and fold(key) == "goldlabel")
+
+
+def names_context(key: str) -> bool:
+    """
+    >>> names_context("modelName"), names_context("model_says")
+    (True, False)
+    """
+    return "".join(_WORD.findall(str(key))[-1:]).lower() in _CONTEXT
+
+
+def names(key: str, meaning: str, role: Role, tiers: slice = slice(None)) -> bool:
+    """Whether the key is among a meaning's names, or among those of some of its tiers."""
+    return any(fold(key) in tier for tier in NAMES[role][meaning][tiers])
+
+
+def names_an_output(key: str, field: str) -> bool:
+    """Such as `pred_answer`, which cannot be a copy of the reference."""
+    return names(key, field, "predictions", slice(1))
 
 
 def names_an_id(key: str) -> bool:
-    return any(fold(key) in tier for tier in _COMMON["id"])
+    return names(key, "id", "references")
 
 
 def names_an_item(key: str) -> bool:
     """An id that is not an image's."""
-    return any(fold(key) in tier for tier in _COMMON["id"][:2])
-
-
-def id_key(keys: list[str], file: str) -> str | None:
-    """For a file whose other keys do not matter."""
-    return choose(list(filter(names_an_id, keys)), "references", {}, file).one("id")
+    return names(key, "id", "references", slice(2))
 
 
 def name_a_record(keys: Collection[Any]) -> bool:
@@ -99,54 +131,53 @@ def name_a_record(keys: Collection[Any]) -> bool:
     return len(keys) <= _MOST_KEYS and any(fold(key) in _KNOWN for key in keys)
 
 
+def find(keys: list[str], meaning: str, file: str) -> str | None:
+    """The key of one meaning, for a file whose other keys do not matter."""
+    others = {each: "" for each in NAMES["references"] if each != meaning}
+    return next(iter(choose(keys, "references", others, file).get(meaning, [])), None)
+
+
 def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) -> Keys:
-    """Decide what each key means. `picked` holds the user's own choices, as meaning: key."""
-    names, option = _NAMES[role], _OPTION[role]
-    for meaning, key in picked.items():
-        if meaning not in names:
-            raise InputError(f"{option} takes one of {', '.join(names)} before '=', not {meaning!r}")
-        if key not in keys:
-            raise InputError(f"{file} has no key {key!r}{did_you_mean(key, keys)}; it has {first_few(keys, 12)}")
-
-    free = [key for key in keys if key not in {picked.get(meaning) for meaning in _TEXTS}]
+    """Decide by its name what each key means. `picked` holds settled choices, where an empty key means none."""
+    free = [key for key in keys if key not in {picked.get(meaning) for meaning in (*TEXTS, "question", "right_choice")}]
     found = {
-        meaning: [picked[meaning]]
-        if meaning in picked
-        else _candidates(free, tiers, role == "references" and meaning in _TEXTS)
-        for meaning, tiers in names.items()
+        meaning: _first_tier(free, tiers, may_be_numbered=role == "references" and meaning in TEXTS)
+        for meaning, tiers in NAMES[role].items()
     }
-    passed_over = _settle_texts(found, picked, role, file)
-    chosen = {meaning: candidates for meaning, candidates in found.items() if candidates}
-    for meaning, candidates in chosen.items():
-        if len(candidates) > 1 and not _are_a_series(candidates):
-            raise _competition(file, candidates, f"the {meaning}", f"{option} {meaning}={candidates[0]}")
-
-    used = [key for meaning in _TEXTS for key in chosen.get(meaning, [])]
-    unused = [key for key in keys if key not in used and _names_a_text(key, role) and [key] not in chosen.values()]
-    notes = [f"{file}: read {first_few(used)}, not {first_few(unused)} (see {option})"] if used and unused else []
-    return Keys(chosen, [] if picked.keys() & _TEXTS else notes, passed_over)
+    found |= {meaning: [key] if key else [] for meaning, key in picked.items()}
+    _settle_texts(found, {meaning for meaning, key in picked.items() if key}, role, file)
+    for meaning in ("id", *TEXTS):
+        if len(rivals := found[meaning]) > 1 and not _are_a_series(rivals):
+            raise competition(file, rivals, f"the {meaning}", [f"{OPTION[role]} {meaning}={key}" for key in rivals])
+    return {meaning: each if meaning in TEXTS else each[:1] for meaning, each in found.items() if each}
 
 
-def _settle_texts(found: dict[str, list[str]], picked: Mapping[str, str], role: Role, file: str) -> str | None:
-    """Keep the lone text or the named fields, and return the lone text's key if it lost without the user's word."""
+def competition(file: str, keys: list[str], what: str, remedies: list[str]) -> InputError:
+    rivals = " and ".join(map(repr, keys[:4]))
+    return InputError(f"{file}: {rivals} could each be {what}; pick one with {' or '.join(remedies[:4])}")
+
+
+def _settle_texts(found: Keys, picked: set[str], role: Role, file: str) -> None:
+    """Keep the lone text or the named fields."""
     fields = [meaning for meaning in ("answer", "rationale") if found[meaning]]
     if not found[TEXT] or not fields:
-        return None
+        return
     lone = found[TEXT][0]
-    is_clear = _unnumbered(fold(lone)) in _NAMES[role][TEXT][0] and not picked.keys() & fields
-    # Beside `prediction` or `reference`, a lone `answer` is the other side's text, or context.
-    if TEXT in picked or (is_clear and fields == ["answer"]):
+    is_clear = _unnumbered(fold(lone)) in NAMES[role][TEXT][0] and not picked.intersection(fields)
+    # Beside `prediction` or `reference`, a plain `answer` is the other side's text, or context.
+    has_plain_answer = fields == ["answer"] and not names(found["answer"][0], "answer", role, slice(1))
+    if TEXT in picked or (is_clear and has_plain_answer):
         found["answer"] = found["rationale"] = []
-        return None
-    if is_clear and (role == "predictions" or len(fields) == 1):
-        option, rivals = _OPTION[role], [lone, *found["rationale"]]
-        raise _competition(file, rivals, "the text to score", f"{option} text={lone} or {option} answer={lone}")
-    found[TEXT] = []
-    return None if picked.keys() & fields or fold(lone) == "hypothesis" else lone
+    elif is_clear and "rationale" in fields and (role == "predictions" or len(fields) == 1):
+        remedies = [f"{OPTION[role]} {meaning}={lone}" for meaning in (TEXT, "answer")]
+        raise competition(file, [lone, *found["rationale"]], "the text to score", remedies)
+    else:
+        found[TEXT] = []
 
 
-def _competition(file: str, keys: list[str], what: str, remedy: str) -> InputError:
-    return InputError(f"{file}: {' and '.join(map(repr, keys))} could each be {what}; pick one with {remedy}")
+def _first_tier(keys: list[str], tiers: list[set[str]], may_be_numbered: bool) -> list[str]:
+    folded = {key: _unnumbered(fold(key)) if may_be_numbered else fold(key) for key in keys}
+    return next(filter(None, ([key for key in keys if folded[key] in tier] for tier in tiers)), [])
 
 
 def _are_a_series(keys: list[str]) -> bool:
@@ -154,18 +185,6 @@ def _are_a_series(keys: list[str]) -> bool:
     numbers = [fold(key).removeprefix(_unnumbered(fold(keys[0]))) for key in keys]
     has_two_firsts = "" in numbers and bool({"0", "1"} & set(numbers))
     return all(not each or each.isdigit() for each in numbers) and len(set(numbers)) == len(keys) and not has_two_firsts
-
-
-def _names_a_text(key: str, role: Role) -> bool:
-    return any(_candidates([key], _NAMES[role][meaning], False) for meaning in _TEXTS) and fold(key) != "hypothesis"
-
-
-def _candidates(keys: list[str], tiers: list[set[str]], may_be_numbered: bool) -> list[str]:
-    folded = {key: _unnumbered(fold(key)) if may_be_numbered else fold(key) for key in keys}
-    for tier in tiers:
-        if found := [key for key in keys if folded[key] in tier]:
-            return found
-    return []
 
 
 def _unnumbered(folded: str) -> str:

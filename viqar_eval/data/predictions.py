@@ -1,82 +1,139 @@
-"""Prediction files: which texts they hold, and whether they are predictions at all."""
+"""Prediction files: which keys hold their ids and texts, and whether they are predictions at all."""
 
-import re
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from viqar_eval.data import keys
-from viqar_eval.data.references import is_coco_annotation, is_vcr
-from viqar_eval.data.tables import Source, Table, read_table
-from viqar_eval.data.values import filtered, is_list, read_ids, unpacked
+from viqar_eval.data.datasets import recognise
+from viqar_eval.data.doubts import check_picked, refuse_if_vague
+from viqar_eval.data.references import References
+from viqar_eval.data.result_files import recognise_results
+from viqar_eval.data.tables import BARE_TEXT, ROW, Source, Table, read_table
+from viqar_eval.data.values import filtered, is_chat, is_list, unpacked
 from viqar_eval.errors import InputError, first_few
 
-_BECAUSE = re.compile(r"\bbecause\b", re.IGNORECASE)
-_NEARLY_ALL = 0.8
 _SAMPLE = 200
 
 
 @dataclass(frozen=True)
 class Predictions:
     table: Table
-    id_key: str | None
-    ids: list[str] | None
-    text_keys: dict[str, str]
-    """The key of the answer and of the rationale, or of a lone unnamed text."""
-    rival_key: str | None
-    notes: list[str]
+    kind: str
+    """The tool whose format it has, if any."""
+    keys: keys.Keys
+    settled: dict[str, str]
+    """The keys that the user or the format decided, rather than their names."""
+    is_filtered: bool
+    """It has every key of `--where` itself."""
+
+    def key(self, meaning: str) -> str | None:
+        return self.keys.get(meaning, [None])[0]
+
+    @property
+    def text_keys(self) -> dict[str, str]:
+        """The key of the answer and of the rationale, or of a lone unnamed text."""
+        return {meaning: self.keys[meaning][0] for meaning in keys.TEXTS if meaning in self.keys}
 
 
 def read_predictions(
-    source: Source, picked: Mapping[str, str], where: Mapping[str, str], their_id_key: str | None = None
+    source: Source, picked: Mapping[str, str], where: Mapping[str, object], references: References | None = None
 ) -> Predictions:
-    """`where` keeps only some records. The references' id key is the id here too, if there is such a key."""
-    table = read_table(source, "predictions", [*picked.values(), *where])
-    table = filtered(table, where)
-    if their_id_key in table.keys:
-        picked = {"id": their_id_key, **picked}
-    chosen = keys.choose(table.keys, "predictions", picked, table.name)
-    text_keys = {meaning: key for meaning, (key, *_) in chosen.texts.items()}
-    if (is_vcr(table) and not text_keys) or is_coco_annotation(table):
-        raise _swapped(table, "is a dataset's annotation file")
-    if not text_keys:
+    """`where` keeps only some records. Each of its keys must be in this file or in the references."""
+    whole = read_table(source, "predictions", [*picked.values(), *where])
+    own = {
+        key: value for key, value in where.items() if not references or whole.has(key) or key not in references.all_keys
+    }
+    known = recognise_results(filtered(whole, own))
+    table = known.table if not picked.keys() & keys.TEXTS else filtered(whole, own)
+    check_picked(table, picked, "predictions")
+
+    settled = {meaning: key for meaning, key in known.keys.items() if not key or table.has(key)}
+    if any(map(picked.get, keys.TEXTS)):
+        settled = {meaning: key for meaning, key in settled.items() if meaning in ("id", "question")}
+    free = _keys_beside_a_dataset(table)
+    is_references_too = False
+    if references:
+        settled |= _shared_id(table, references)
+        if _is_same_source(source, references.source) and (
+            table.keys != [BARE_TEXT] or isinstance(source, str | os.PathLike)
+        ):
+            free = [key for key in _keys_left_by(references, table, picked) if key in free]
+            is_references_too = True
+    settled |= picked
+    chosen = keys.choose(free, "predictions", settled, table.name)
+    predictions = Predictions(table, known.name, chosen, settled, is_filtered=len(own) == len(where))
+    _require_predictions(predictions, is_references_too)
+    refuse_if_vague(table, chosen | {"theirs": [key for key in table.keys if key not in free]}, settled, "predictions")
+    return predictions
+
+
+def _keys_beside_a_dataset(table: Table) -> list[str]:
+    """Where a model's output was added to a known dataset's records, the dataset's own texts are no predictions."""
+    dataset = recognise(table)
+    has_output = any(keys.names(key, keys.TEXT, "predictions", slice(2)) for key in table.keys)
+    own = {*dataset.marks, *dataset.keys.values()} if has_output else set()
+    return [
+        key
+        for key in table.keys
+        if key not in own or not any(keys.names(key, each, "predictions") for each in keys.TEXTS)
+    ]
+
+
+def _shared_id(table: Table, references: References) -> dict[str, str]:
+    """The references' id key is the id here too, if there is such a key."""
+    candidates = [f"doc.{references.id_key}", references.id_key] if references.id_key not in (None, ROW) else []
+    return next(({"id": key} for key in candidates if key and table.has(key)), {})
+
+
+def _is_same_source(ours: object, theirs: object) -> bool:
+    if isinstance(ours, str | os.PathLike) and isinstance(theirs, str | os.PathLike):
+        return os.path.isfile(ours) and os.path.isfile(theirs) and os.path.samefile(ours, theirs)  # noqa: PTH121
+    return ours is theirs
+
+
+def _keys_left_by(references: References, table: Table, picked: Mapping[str, str]) -> list[str]:
+    """In one file that holds both sides, no key is on both unless the user puts it there twice."""
+    theirs = {key: meaning for meaning in keys.TEXTS for key in references.keys.get(meaning, [])}
+    for key in filter(theirs.__contains__, picked.values()):
+        if key not in references.picked.values():
+            raise InputError(
+                f"{table.name}: {key!r} would be scored against itself; name the references with "
+                f"--ref-key {theirs[key]}=KEY, where KEY is one of {first_few(table.keys, 12)}"
+            )
+    return [key for key in table.keys if key not in theirs]
+
+
+def _require_predictions(predictions: Predictions, is_references_too: bool) -> None:
+    table = predictions.table
+    if not predictions.text_keys and is_references_too:
         raise InputError(
-            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names an answer or a rationale; "
-            "pick one with --pred-key rationale=KEY"
+            f"{table.name} is given twice, and its keys ({first_few(table.keys, 12)}) do not tell the two sides apart; "
+            "name them with --pred-key text=KEY and --ref-key text=KEY"
         )
-    for key in text_keys.values():
-        sample = (unpacked(record.get(key)) for record in table.records[:_SAMPLE])
-        lists = [list(value) for value in sample if is_list(value) and len(value) > 1]
+    dataset = recognise(table)
+    if dataset.allows_subset or (dataset.marks and not predictions.text_keys):
+        raise _swapped(table, f"is an annotation file of {dataset.title}")
+    if not predictions.text_keys:
+        raise InputError(
+            f"{table.name}: none of its keys ({first_few(table.keys, 12)}) names a prediction; pick one with "
+            "--pred-key text=KEY for a whole reply, or with --pred-key answer=KEY or --pred-key rationale=KEY"
+        )
+    for key in predictions.text_keys.values():
+        sample = map(unpacked, table.only(range(min(_SAMPLE, len(table.records)))).column(key))
+        lists = [list(value) for value in sample if is_list(value) and len(value) > 1 and not is_chat(value)]
         if 2 * sum(map(_are_references, lists)) > len(lists):
             raise _swapped(table, f"has several texts for an item under {key!r}, as references do")
         if lists and not any(isinstance(entry, str) or is_list(entry) for entries in lists for entry in entries):
             raise InputError(f"{table.name}: {key!r} holds lists of numbers; decode the token ids into text first")
-    id_key = chosen.one("id")
-    ids = read_ids(table, id_key, "; if it holds several systems, pick one with --where") if id_key else None
-    return Predictions(table, id_key, ids, text_keys, chosen.rival, chosen.notes)
-
-
-def split_at_because(texts: list[str]) -> tuple[list[str], list[str]] | None:
-    """Answers and rationales, if nearly all texts are shaped `ANSWER because EXPLANATION`.
-
-    >>> split_at_because(["no, because it is wet because of rain"])
-    (['no'], ['it is wet because of rain'])
-    """
-    parts = [_BECAUSE.split(text, maxsplit=1) for text in texts]
-    shaped = sum(len(part) == 2 and bool(part[0]) for part in parts)
-    # One exception is always allowed where others show the shape, or a short file could have none.
-    written = sum(map(bool, texts))
-    if shaped < max(1, min(_NEARLY_ALL * written, max(2, written - 1))):
-        return None
-    answers = [part[0].rstrip(" ,") for part in parts]
-    return answers, [part[1].lstrip(" ,:") if len(part) == 2 else "" for part in parts]
 
 
 def _are_references(entries: list[Any]) -> bool:
     """Tell references from tokens: they are sentences, records, or one answer many times."""
     texts = [entry for entry in entries if isinstance(entry, str)]
-    wordy = sum(isinstance(entry, dict) for entry in entries) + sum(" " in text.strip() for text in texts)
-    return 2 * wordy >= len(entries) or (len(texts) == len(entries) == 10 and texts.count(texts[0]) >= 4)
+    is_wordy = any(isinstance(entry, dict) for entry in entries) or any(" " in text.strip() for text in texts)
+    return is_wordy or (len(texts) == len(entries) == 10 and texts.count(texts[0]) >= 4)
 
 
 def _swapped(table: Table, evidence: str) -> InputError:

@@ -2,25 +2,39 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
+
+from viqar_eval.text.language import word_count
 
 Field = Literal["answer", "rationale"]
 FIELDS: tuple[Field, ...] = ("answer", "rationale")
 
 Scalar = str | int | float | bool | None
 
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
+
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _LONGEST_LABEL = 2
 
 
-class Choices(msgspec.Struct, frozen=True):
+@dataclass(eq=False, slots=True)
+class Choices:
     """The options of a multiple-choice question. A test file gives no `right` one."""
 
     options: tuple[str, ...]
     right: int | None = None
+
+    def option(self, index: int) -> str:
+        return self.options[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Choices) and (self.options, self.right) == (other.options, other.right)
+
+    def __hash__(self) -> int:
+        return hash((self.options, self.right))
 
 
 class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -58,16 +72,10 @@ class Reading(msgspec.Struct, frozen=True):
     """In one line, for people."""
     rules: dict[str, str]
     """The choices that can change a score. Runs that differ in them are not gated against each other."""
-
-
-@dataclass(frozen=True)
-class System:
-    """One system's predictions beside the items that they answer, in the order of the reference file."""
-
-    name: str
-    items: list[Item]
-    predictions: dict[Field, list[str]]
-    notes: list[str] = field(default_factory=list)
+    dataset: str = ""
+    """As papers write it, or else the name of the file."""
+    available: int = 0
+    """The items of the references, of which a run may cover only some."""
 
 
 def is_blank(text: str) -> bool:
@@ -87,4 +95,5 @@ def commonest(texts: Sequence[str]) -> str:
 def are_labels(references: list[tuple[str, ...]]) -> bool:
     """Whether reference answers are labels of a word or two, rather than sentences."""
     sample = [text for texts in references for text in texts]
-    return sum(text.count(" ") < _LONGEST_LABEL for text in sample) >= 0.8 * len(sample) > 0
+    lengths = (text.count(" ") + 1 if text.isascii() else word_count(text) for text in sample)
+    return sum(length <= _LONGEST_LABEL for length in lengths) >= 0.8 * len(sample) > 0

@@ -3,21 +3,25 @@
 import ast
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from viqar_eval.data.tables import Table
 from viqar_eval.errors import InputError, first_few
 
-MAX_TEXT_LENGTH = 100_000
-"""In characters; about 17,000 words."""
+MAX_TEXT_LENGTH = 1_000_000
+"""In characters. A generation that is stuck in a loop for 128,000 tokens stays below it."""
 
 Result = TypeVar("Result")
 
-_SPACES = re.compile(r"\s+")
-_WRITTEN_LIST = re.compile(r"""\[\{?['"]""")
+_WRITTEN_LIST = re.compile(r"""(?:\[\s*\{?|\()(?:np\.str_\()?['"]""")
+_WRITTEN_NUMBERS = re.compile(r"\[\s*-?\d[\d.,\s-]*\]")
+_NUMPY_NUMBER = re.compile(r"np\.(?:int|float)\d+\(([^()]*)\)")
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _WRITTEN_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _INNER_KEYS = ("answer", "caption", "text", "explanation", "rationale", "raw", "generated_text")
 
@@ -40,21 +44,31 @@ def convert(
 
 
 def as_text(value: Any) -> str:
-    r"""A plain value as one line of text.
+    r"""A plain value as one line of text, in Unicode's composed form.
 
-    >>> as_text("two\r\nlines "), as_text(2), as_text(True), as_text(None)
-    ('two lines', '2', 'true', '')
+    >>> as_text("two\r\nlines "), as_text(2), as_text(True), as_text(None), as_text("e\u0301") == "é"
+    ('two lines', '2', 'true', '', True)
     """
     if type(value) is int:
         return str(value)
-    if type(value) is not str:
-        value = _spell(value)
-    if len(value) > MAX_TEXT_LENGTH:
-        raise BadValueError(f"has {len(value):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    if not value.isprintable():
-        # Re-encoding mends half of a surrogate pair, which a cut-off emoji leaves in JSON.
-        value = _SPACES.sub(" ", value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return str.strip(value)
+    if type(value) is not str or not value.isascii() or len(value) > MAX_TEXT_LENGTH:
+        value = as_lines(value)
+    return one_line(value)
+
+
+def one_line(text: str) -> str:
+    return text.strip() if text.isprintable() else " ".join(text.split())
+
+
+def as_lines(value: Any) -> str:
+    """Like `as_text`, but the white space stays as it is."""
+    text = value if type(value) is str else _spell(value)
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadValueError(f"has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    if text.isascii():
+        return text
+    # Re-encoding mends half of a surrogate pair, which a cut-off emoji leaves in JSON.
+    return unicodedata.normalize("NFC", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def as_id(value: Any) -> str:
@@ -74,19 +88,28 @@ def as_references(value: Any) -> tuple[str, ...]:
     return tuple(filter(None, map(as_text, value)))
 
 
-def unpacked(value: Any) -> Any:
-    """A list that pandas wrote into a CSV cell, as a list again. Any other value is returned as it is.
+def cell_as_references(cell: str | None) -> tuple[str, ...]:
+    """In a spreadsheet, which has no other way to write one, `[2, 3]` is a list too."""
+    if cell and cell[0] == "[" and _WRITTEN_NUMBERS.fullmatch(numbers := _NUMPY_NUMBER.sub(r"\1", cell)):
+        return tuple(map(as_id, numbers[1:-1].replace(",", " ").split()))
+    return as_references(cell)
 
-    >>> unpacked("['a dog', 'a cat']"), unpacked("[person1] waves")
-    (['a dog', 'a cat'], '[person1] waves')
+
+def unpacked(value: Any) -> Any:
+    """A list or tuple that pandas wrote into a cell, as a list again. Any other value is returned as it is.
+
+    >>> unpacked("['a dog', 'a cat']"), unpacked("(np.str_('a dog'),)"), unpacked("[person1] waves")
+    (['a dog', 'a cat'], ['a dog'], '[person1] waves')
     """
-    if type(value) is str and value[-1:] == "]" and len(value) <= MAX_TEXT_LENGTH and _WRITTEN_LIST.match(value):
+    if type(value) is str and value[-1:] in "])" and len(value) <= MAX_TEXT_LENGTH and _WRITTEN_LIST.match(value):
         # An array is written without the commas, and Python would read its strings as one.
         with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            strings = _WRITTEN_STRING.findall(value)
-            is_flat = not _WRITTEN_STRING.sub("", value[1:-1]).strip(", \n")
-            return list(map(ast.literal_eval, strings)) if is_flat else ast.literal_eval(value)
+            between = _WRITTEN_STRING.sub("", value[1:-1]).replace("np.str_()", "")
+            if value[0] == "(" and "," not in between:
+                return value
+            is_flat = not between.strip(", \r\n")
+            return list(map(ast.literal_eval, _WRITTEN_STRING.findall(value)) if is_flat else ast.literal_eval(value))
     return value
 
 
@@ -94,17 +117,28 @@ def is_list(value: Any) -> bool:
     return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1
 
 
-def filtered(table: Table, where: Mapping[str, str]) -> Table:
-    """The records that have all these values."""
+def is_chat(value: Any) -> bool:
+    return is_list(value) and len(value) > 0 and all(isinstance(each, dict) and "role" in each for each in value)
+
+
+def filtered(table: Table, where: Mapping[str, object]) -> Table:
+    """The records that have all these values. `1.0` is `1`, and `True` is `true`, as in JSON."""
     for key, wanted in where.items():
-        if key not in table.keys:
-            raise InputError(f"{table.name} has no key {key!r} for --where; it has {first_few(table.keys, 12)}")
-        values = convert(table, None, key, as_text, table.column(key))
-        if not (kept := [index for index, value in enumerate(values) if value == as_text(wanted)]):
+        table.require(key, " for --where")
+        values, target = convert(table, None, key, as_text, table.column(key)), _json_value(as_text(wanted))
+        spellings = {value for value in set(values) if _json_value(value) == target}
+        if not spellings:
             found = first_few(list(dict.fromkeys(values)))
             raise InputError(f"{table.name}: no record has {key}={wanted}; its values are: {found}")
-        table = table.only(kept)
+        table = table.only([index for index, value in enumerate(values) if value in spellings])
     return table
+
+
+def _json_value(text: str) -> str | Decimal:
+    if _NUMBER.fullmatch(text):
+        with suppress(ArithmeticError):
+            return Decimal(text)
+    return {"true": "true", "false": "false", "null": ""}.get(text.lower(), text)
 
 
 def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
@@ -121,6 +155,11 @@ def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, dict) and "role" in value:  # A chat message, whose content may be a list of parts.
+        parts = content if isinstance(content := value.get("content"), list) else [{"text": content}]
+        said = "".join(part.get("text") or "" for part in parts if isinstance(part, dict))
+        thought = value.get("reasoning_content")
+        return f"<think>{thought}</think>{said}" if thought else said
     if isinstance(value, dict):  # VQA's {"answer": ...}, COCO's {"caption": ...}
         for key in _INNER_KEYS:
             if isinstance(inner := value.get(key), str | int | float):

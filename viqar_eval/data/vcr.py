@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import msgspec
+
 from viqar_eval.data.values import BadValueError, as_text, is_list
 
 TagStyle = Literal["class", "overall", "digits"]
+
+_decode = msgspec.json.Decoder().decode
 
 # A space to take out. A mark between two such spaces is captured, to be kept.
 _GAP = re.compile(
@@ -39,6 +43,8 @@ class Rendering:
     """Close the gaps around apostrophes and punctuation, rather than join every token with a space."""
 
     def text(self, tokens: Any, objects: Sequence[str] = ()) -> str:
+        if type(tokens) is msgspec.Raw:
+            tokens = _decode(tokens)
         if not is_list(tokens):
             return as_text(tokens)
         text = as_text(" ".join([token if type(token) is str else self._word(token, objects) for token in tokens]))

@@ -1,8 +1,9 @@
-"""`list_metrics`: what can follow `-m`."""
+"""`list_metrics` and `list_datasets`: what can follow `-m` and `--dataset`."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from viqar_eval.data.datasets import known_datasets
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.metrics.plugins import installed_plugins
 from viqar_eval.metrics.registry import SETS, find_metric, metric_names
@@ -32,3 +33,18 @@ def list_metrics() -> Catalogue:
     kinds = map(find_metric, metric_names())
     ours = [Entry(kind.name, kind.summary, kind.extra, tuple(kind.option_names())) for kind in kinds]
     return Catalogue([*ours, *(Entry(name, "A plug-in") for name in installed_plugins())], SETS)
+
+
+class Datasets(Tabular):
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, "datasets": self.to_records()}
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [
+            {"name": each.name, "accuracy": ", ".join(each.accuracies or ()), "summary": each.summary}
+            for each in known_datasets().values()
+        ]
+
+
+def list_datasets() -> Datasets:
+    return Datasets()

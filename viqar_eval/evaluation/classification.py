@@ -1,21 +1,22 @@
 """`vcr_classify`: the accuracy of generated texts as choices among a dataset's options (ViQAR's Table S1)."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from viqar_eval.data.records import FIELDS, Field, Item, System
+from viqar_eval.data.join import System
+from viqar_eval.data.records import FIELDS, Field, Item
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.executors import open_executor
-from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, Matching, match_options, right_options
+from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import OVERALL, Run
-from viqar_eval.evaluation.scoring import note_blanks
+from viqar_eval.evaluation.scoring import meta_of, new_run, note_blanks
 from viqar_eval.evaluation.slices import slice_items
-from viqar_eval.metrics.base import mean_rows
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
 from viqar_eval.stats.tally import Measurement
 
@@ -23,10 +24,16 @@ _LEADERBOARD_OPTIONS = 4
 
 
 def vcr_classify(
-    predictions: Source, vcr: Source, metrics: MetricsLike | None = None, **options: Unpack[Options]
+    predictions: Source,
+    vcr: Source,
+    metrics: MetricsLike | None = None,
+    *,
+    meta: Mapping[str, object] | None = None,
+    **options: Unpack[Options],
 ) -> Run:
-    """Let each generated answer and rationale choose its most similar option, and score the choices.
+    """Let each generated answer and rationale choose an option, and score the choices.
 
+    A reply that names an option has chosen it. Any other chooses the option that it is most similar to.
     `overall` needs both to be right. A tie among k options that include the right one earns 1/k. A test file
     has no labels, so its run holds the choices alone, for `leaderboard`.
 
@@ -34,26 +41,27 @@ def vcr_classify(
         predictions: As for `score`.
         vcr: A VCR file, or A-OKVQA's, which has options for the answer only.
         metrics: The similarities; by default `use-distilled`.
+        meta: As for `score`.
         options: See `Options`.
     """
     plan = Plan.of(options)
-    similarities = resolve_metrics(metrics or DEFAULT_SIMILARITY, plan.settings)
     system = _read(predictions, vcr, plan)
+    similarities = resolve_metrics(metrics or DEFAULT_SIMILARITY, plan.on(system.references).settings)
     items = system.items
     notes = [*system.notes, *note_blanks(system, "tied on every option")]
     measurements: list[Measurement] = []
-    details: dict[str, list[Any]] = {}
+    details = {name: column for name, column in system.details.items() if name != "unread"}
 
     with open_executor(plan.scheduler) as executor:
-        for field, texts in system.predictions.items():
+        for field in system.predictions:
             labels = right_options(items, field)
-            matchings, metric_notes = match_options(similarities, field, items, texts, executor)
+            matchings, metric_notes = match_options(similarities, field, system, executor)
             notes += metric_notes
             for name, matching in matchings.items():
                 if labels is not None or matching.similarities is None:
-                    measurements.append(_accuracy(matching, labels or []))
+                    measurements.append(matching.accuracy(labels or []))
                 if matching.similarities is not None:
-                    details[f"{field}.{name}.choice"] = matching.best.argmax(axis=1).tolist()
+                    details[f"{field}.{name}.choice"] = matching.choices()
                     details[f"{field}.{name}.tied"] = tied = matching.ties()
                     if ties := sum(map(bool, tied)):
                         notes.append(f"{field}, {name}: {counted(ties, 'item ties', 'items tie')} between options")
@@ -64,7 +72,9 @@ def vcr_classify(
     if not measurements:
         notes.append("the file has no labels, so there is no accuracy; --leaderboard and --items give the choices")
     chance = {each.field: _chance(items, each.field) for each in measurements}
-    return Run(system.name, items, system.predictions, measurements, notes, plan.by, plan.resampling, details, chance)
+    return replace(
+        new_run(system, measurements, notes, plan), details=details, chance=chance, meta=meta_of(system, meta)
+    )
 
 
 def leaderboard(run: Run) -> list[dict[str, Any]]:
@@ -79,7 +89,7 @@ def leaderboard(run: Run) -> list[dict[str, Any]]:
 
     def probabilities(field: Field, index: int) -> list[float]:
         choice, tied = (run.details[f"{field}.{names[0]}.{column}"][index] for column in ("choice", "tied"))
-        best = tied or [choice]
+        best = tied or ([choice] if choice is not None else range(_LEADERBOARD_OPTIONS))  # Unscored: no choice.
         return [(option in best) / len(best) for option in range(_LEADERBOARD_OPTIONS)]
 
     return [
@@ -103,7 +113,7 @@ def _read(predictions: Source, vcr: Source, plan: Plan) -> System:
         plan.reader.predictions(predictions)  # Says so if the files are swapped.
         raise InputError(f"{references.name} has no options to choose among; give VCR's or A-OKVQA's own file")
     fields = [field for field in FIELDS if field in with_options or field in references.fields]
-    system = plan.reader.system(predictions, references, fields)
+    system = plan.reader.system(predictions, references, fields, chooses=True)
     texts = {field: each for field, each in system.predictions.items() if field in with_options}
     if not texts:
         raise InputError(f"{references.name} has options for the answer only, and no answer is predicted")
@@ -112,17 +122,10 @@ def _read(predictions: Source, vcr: Source, plan: Plan) -> System:
     return replace(system, predictions=texts)
 
 
-def _accuracy(matching: Matching, labels: list[int]) -> Measurement:
-    similarity = matching.measurement
-    rows = None if matching.similarities is None else mean_rows(matching.credit(labels))
-    accuracy = Measurement(similarity.field, similarity.metric, f"options({similarity.signature})", rows)
-    return replace(accuracy, reason=similarity.reason, is_missing=similarity.is_missing)
-
-
 def _overall(answer: Measurement, rationale: Measurement) -> Measurement:
     if answer.rows is None or rationale.rows is None:
         return replace(answer if answer.rows is None else rationale, field=OVERALL)
-    return replace(answer, field=OVERALL, rows=answer.rows * rationale.rows)
+    return replace(answer, field=OVERALL, rows=answer.rows * rationale.rows, item_reasons={})
 
 
 def _chance(items: list[Item], scored: str) -> float:

@@ -8,6 +8,7 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
+from viqar_eval.data.datasets import dataset_named
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.correctness import Rule
@@ -220,7 +221,8 @@ def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:
     if plan.settings.protocol != "coco" and any("|protocol=coco" in each.signature for each in run.measurements):
         raise InputError(f"{run.name} was not scored with --protocol {plan.settings.protocol}; {remedy}")
     if correct:
-        rule, task = Rule.parse(correct, plan.settings), run.tallies.get((TASK, ACCURACY))
+        dataset = dataset_named(run.reading.rules["dataset"] if run.reading else "general")
+        rule, task = Rule.parse(correct, plan.settings, dataset), run.tallies.get((TASK, ACCURACY))
         if task is None or (task.parts and task.signature != rule.signature(rule.metric.signature())):
             raise InputError(f"{run.name} was not scored with --correct {correct}; {remedy}")
 

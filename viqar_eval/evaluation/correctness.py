@@ -6,73 +6,95 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from viqar_eval.data.records import System
+from viqar_eval.data.datasets.general import Dataset
+from viqar_eval.data.join import System
+from viqar_eval.data.records import commonest
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.evaluation.measuring import measure_systems
+from viqar_eval.evaluation.measuring import measure_field, measure_some
 from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
-from viqar_eval.metrics.base import Metric, Settings, mean_rows
+from viqar_eval.metrics.base import Floats, Metric, Settings, mean_rows
+from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.tally import Measurement, Tally
+from viqar_eval.text.answers import normalise_answer
 
 _OPTIONS = re.compile(r"options(?::metric=(?P<metric>.+))?")
 _THRESHOLD = re.compile(r"(?P<metric>.+):threshold=(?P<threshold>-?\d*\.?\d+)")
 _ROUNDING = 1e-6
 """A perfect BLEU or cosine can fall just short of 1."""
-_ACCURACIES = ("exact-match", "vqa-accuracy")
+_ACCURACIES = ("exact-match", "contains", "vqa-accuracy", "aokvqa-accuracy", "choice-accuracy")
+
+
+@dataclass(frozen=True)
+class _HumanAnswer(Metric):
+    """1 if any human gave this answer, or only if most did, after VQA's normalisation."""
+
+    name = "human-answer"
+    summary = "The rule of NLX-GPT and e-ViL"
+
+    commonest: bool = False
+
+    def measure(self, batch: Batch, context: None) -> Floats:
+        form = dict(zip(batch.texts.strings, map(normalise_answer, batch.texts.strings), strict=True))
+        humans = ([form[text] for text in texts] for texts in batch.reference_texts())
+        accepted = ([commonest(each)] if self.commonest else each for each in humans)
+        pairs = zip(batch.prediction_texts(), accepted, strict=True)
+        return mean_rows([bool(text) and form[text] in answers for text, answers in pairs])
 
 
 @dataclass(frozen=True)
 class Rule:
     """What makes an answer right."""
 
+    kind: str
     metric: Metric
     threshold: float | None = None
-    by_options: bool = False
+    stricter: Metric | None = None
+    """What an answer must pass for its rationale to count, where that is more than accuracy asks."""
 
     @classmethod
-    def parse(cls, spelling: str, settings: Settings) -> "Rule":
+    def parse(cls, spelling: str, settings: Settings, dataset: Dataset) -> "Rule":
+        spelling = dataset.rules.get(spelling.lower(), spelling)
+        if (paper := spelling.lower()) in ("nlx-gpt", "e-vil"):
+            return cls(paper, _HumanAnswer(), stricter=_HumanAnswer(commonest=True) if paper == "nlx-gpt" else None)
         if match := _OPTIONS.fullmatch(spelling):
-            return cls(parse_metric(match["metric"] or DEFAULT_SIMILARITY, settings), by_options=True)
+            return cls("options", parse_metric(match["metric"] or DEFAULT_SIMILARITY, settings))
         if match := _THRESHOLD.fullmatch(spelling):
             metric, threshold = parse_metric(match["metric"], settings), float(match["threshold"])
             if not metric.bounds[0] <= threshold <= metric.bounds[1]:
                 raise InputError(f"{spelling}: the metric runs from {metric.bounds[0]:g} to {metric.bounds[1]:g}")
-            return cls(metric, threshold)
+            return cls(f"threshold={threshold}", metric, threshold)
         if spelling.partition(":")[0] not in _ACCURACIES:
             raise InputError(
-                f"{spelling!r} is no rule for --correct: use exact-match, vqa-accuracy, "
+                f"{spelling!r} is no rule for --correct: use nlx-gpt, e-vil, {', '.join(_ACCURACIES)}, "
                 "options:metric=METRIC, or METRIC:threshold=NUMBER"
             )
-        return cls(parse_metric(spelling, settings))
+        return cls("score", parse_metric(spelling, settings))
 
     def signature(self, of_metric: str) -> str:
-        kind = "options" if self.by_options else "score" if self.threshold is None else f"threshold={self.threshold}"
-        return f"correct={kind}({of_metric})"
+        return f"correct={self.kind}({of_metric})"
 
     def judge(self, system: System, executor: Executor) -> Measurement:
         """Rows of (1, credit towards task accuracy, whether the answer is right)."""
-        metrics, answers = {ACCURACY: self.metric}, system.predictions["answer"]
-        credit = None
-        if self.by_options:
-            matching = match_options(metrics, "answer", system.items, answers, executor)[0][ACCURACY]
-            measurement, labels = matching.measurement, right_options(system.items, "answer")
-            if labels is None:
+        if self.kind == "options":
+            matching = match_options({ACCURACY: self.metric}, "answer", system, executor)[0][ACCURACY]
+            if (labels := right_options(system.items, "answer")) is None:
                 raise InputError("--correct options needs references that say which option is right")
-            if matching.similarities is not None:
-                credit = matching.credit(labels)
+            scored = [replace(matching.accuracy(labels), signature=matching.measurement.signature)]
         else:
-            (measurement,) = measure_systems(metrics, "answer", system.items, [answers], executor)[0].measurements
-            if measurement.rows is not None:
-                credit = Tally.of(measurement).item_values
-                credit = credit if self.threshold is None else (credit >= self.threshold - _ROUNDING).astype(np.float64)
+            metrics = {ACCURACY: self.metric} | ({FILTERED: self.stricter} if self.stricter else {})
+            scored = measure_field(metrics, "answer", [system], executor)[0].measurements
 
-        task = Measurement(TASK, ACCURACY, self.signature(measurement.signature))
-        if credit is None:
-            return replace(task, reason=measurement.reason, is_missing=measurement.is_missing)
+        first, tally = scored[0], Tally.of(scored[0])
+        task = Measurement(TASK, ACCURACY, self.signature(first.signature), item_reasons=first.item_reasons)
+        if first.rows is None:
+            return replace(task, reason=first.reason, is_missing=first.is_missing)
+        credit = tally.item_values if self.threshold is None else tally.item_values >= self.threshold - _ROUNDING
+        passed = Tally.of(scored[-1]).item_values if self.stricter else credit
         # A tie earns part of a point, but chooses nothing; one human who agrees makes an answer right.
-        return replace(task, rows=mean_rows(credit, credit == 1 if self.by_options else credit > 0))
+        return replace(task, rows=tally.derived_rows(credit, passed == 1 if self.kind == "options" else passed > 0))
 
 
 def measure_filtered(
@@ -85,19 +107,14 @@ def measure_filtered(
     if len(system.predictions) < 2:
         raise InputError("--correct needs an answer and a rationale in both files")
     task = rule.judge(system, executor)
-    right = np.flatnonzero(task.rows[:, IS_RIGHT]) if task.rows is not None else np.arange(0)
-    items = [system.items[index] for index in right]
-    rationales = [system.predictions["rationale"][index] for index in right]
+    is_right = np.zeros(len(system.items), np.bool_) if task.rows is None else task.rows[:, IS_RIGHT] > 0
+    is_right &= [bool(item.rationale) for item in system.items]
 
     filtered = []
     for whole in (each for each in unfiltered if each.field == "rationale"):
-        part = whole if whole.rows is None else replace(whole, rows=whole.rows[right])
-        if items and whole.rows is not None and whole.metric in metrics and metrics[whole.metric].reads_corpus:
-            again = {whole.metric: metrics[whole.metric]}
-            (part,) = measure_systems(again, "rationale", items, [rationales], executor)[0].measurements
-        rows = None
-        if part.rows is not None:
-            rows = np.zeros((len(system.items), part.rows.shape[1]))
-            rows[right] = part.rows
-        filtered.append(replace(part, field=FILTERED, signature=f"{whole.signature}|{task.signature}", rows=rows))
+        part = whole if whole.rows is None else replace(whole, rows=np.where(is_right[:, None], whole.rows, 0))
+        if is_right.any() and whole.rows is not None and whole.metric in metrics and metrics[whole.metric].reads_corpus:
+            again, texts = {whole.metric: metrics[whole.metric]}, [system.predictions["rationale"]]
+            (part,) = measure_some(again, "rationale", system.items, texts, executor, is_right)[0].measurements
+        filtered.append(replace(part, field=FILTERED, signature=f"{whole.signature}|{task.signature}"))
     return [task, *filtered]

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from viqar_eval.data import keys
-from viqar_eval.data.records import System
+from viqar_eval.data.join import System
 from viqar_eval.data.tables import BARE_TEXT, Source, Table, read_table
 from viqar_eval.data.values import BadValueError, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
@@ -34,7 +34,7 @@ def import_scores(name: str, source: Source, system: System) -> list[Measurement
 
 def _pair(table: Table, system: System) -> tuple[list[str], list[int]]:
     """The table's ids, and the record of each item."""
-    id_key = keys.id_key(table.keys, table.name)
+    id_key = keys.find(table.keys, "id", table.name)
     if id_key is None:
         raise InputError(f"{table.name}: item scores need an id, to be joined to the predictions")
     ids = read_ids(table, id_key)

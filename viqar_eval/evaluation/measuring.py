@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, groupby
 from textwrap import shorten
 
 import numpy as np
 
+from viqar_eval.data.join import System
 from viqar_eval.data.records import Field, Item
+from viqar_eval.data.replies.reader import option_text
 from viqar_eval.errors import InputError, MissingError, UndefinedScoreError, counted
 from viqar_eval.evaluation.executors import Executor
 from viqar_eval.metrics.base import COUNT, Metric, Rows
 from viqar_eval.metrics.batch import Batch
+from viqar_eval.metrics.choice import ChoiceAccuracy
 from viqar_eval.metrics.plugins import FunctionMetric
-from viqar_eval.stats.tally import Measurement
+from viqar_eval.stats.tally import Mask, Measurement
 
 _NO_REASON = "the metric gave no score"
 _LONGEST_QUOTE = 300
@@ -25,6 +28,56 @@ class Measured:
 
     measurements: list[Measurement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def measure_field(
+    metrics: Mapping[str, Metric], field: Field, systems: Sequence[System], executor: Executor
+) -> list[Measured]:
+    """One field of systems that have the same items. Those without a reference for it are left out."""
+    items = systems[0].items
+    has_reference = np.array([bool(item.references(field)) for item in items])
+    results = [Measured() for _ in systems]
+    for by_option, group in groupby(metrics.items(), lambda named: isinstance(named[1], ChoiceAccuracy)):
+        texts = [_option_texts(system, field) if by_option else system.predictions[field] for system in systems]
+        for result, part in zip(
+            results, measure_some(dict(group), field, items, texts, executor, has_reference), strict=True
+        ):
+            result.measurements += part.measurements
+            result.notes += part.notes
+    return results
+
+
+def _option_texts(system: System, field: Field) -> list[str]:
+    """The whole reply may have told which option it names, where the answer alone would not."""
+    return [
+        option_text(each, item, field) for each, item in zip(system.named_options(field), system.items, strict=True)
+    ]
+
+
+def measure_some(
+    metrics: Mapping[str, Metric],
+    field: Field,
+    items: Sequence[Item],
+    systems: Sequence[Sequence[str]],
+    executor: Executor,
+    is_kept: Mask,
+) -> list[Measured]:
+    """As if there were no other items than the kept ones. The others get rows of zeros."""
+    if is_kept.all():
+        return measure_systems(metrics, field, items, systems, executor)
+    if not is_kept.any():
+        raise InputError(f"none of these items has a reference {field}")
+
+    def with_zeros(measurement: Measurement) -> Measurement:
+        if measurement.rows is None:
+            return measurement
+        rows = np.zeros((len(items), measurement.rows.shape[1]))
+        rows[is_kept] = measurement.rows
+        return replace(measurement, rows=rows)
+
+    kept = [list(compress(each, is_kept)) for each in systems]
+    results = measure_systems(metrics, field, list(compress(items, is_kept)), kept, executor)
+    return [Measured(list(map(with_zeros, each.measurements)), each.notes) for each in results]
 
 
 def measure_systems(

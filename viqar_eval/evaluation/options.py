@@ -1,14 +1,21 @@
 """The options that `score`, `compare` and `vcr_classify` share."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, TypedDict, cast, get_args, get_origin, get_type_hints
 
 from viqar_eval.data.join import Missing, Reader
-from viqar_eval.data.records import Field
+from viqar_eval.data.records import FIELDS, Field
+from viqar_eval.data.references import References
+from viqar_eval.data.replies.reader import ReplyFunction, ReplyReader
 from viqar_eval.data.vcr import Rendering, TagStyle
 from viqar_eval.errors import InputError, did_you_mean
+from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Precision, Protocol, Settings
+from viqar_eval.metrics.plugins import FunctionMetric, load_function
 from viqar_eval.stats.resampling import Resampling
 
 
@@ -19,18 +26,25 @@ class Options(TypedDict, total=False):
     """`coco` (the default) or `nlg-eval`, the ViQAR paper's."""
     by: str | Iterable[str]
     """Keys of the references to slice on."""
+    dataset: str
+    """The name of the references' dataset, if it is not to be recognised."""
     missing: Missing
-    """What to do about ids without a prediction."""
+    """Whether ids without a prediction are an `error`, scored as `empty`, or left out (`skip`)."""
     field: Field
     """Score this field alone; a lone unnamed text is taken to be it."""
+    replies: str | re.Pattern[str] | ReplyFunction
+    """How to read a whole reply: `auto`, `off`, a pattern with the groups `answer` and `rationale`, or a function."""
     split_because: bool
+    """Split every reply at its first `because`, or none."""
     pred_keys: Mapping[str, str]
     ref_keys: Mapping[str, str]
     """Which key holds the `id`, `answer` or `rationale`, where its name does not tell."""
-    where: Mapping[str, str]
-    """Keep only the predictions with these values."""
+    where: Mapping[str, object]
+    """Keep only the records with these values, in either file."""
     tags: TagStyle
     """How VCR's object tags are written."""
+    images: StrPath
+    """The folder of the items' images, for metrics that look at them."""
     resamples: int
     seed: int
     device: str
@@ -54,19 +68,46 @@ class Plan:
         options = _checked(options)
         protocol = options.get("protocol", "coco")
         reader = Reader(
-            options.get("missing", "error"),
+            options.get("missing"),
             options.get("field"),
-            options.get("split_because", True),
+            _reply_reader(options.get("replies", "auto"), options.get("split_because")),
             options.get("pred_keys", {}),
             options.get("ref_keys", {}),
             options.get("where", {}),
             Rendering(options.get("tags", "class"), natural=protocol == "coco"),
+            options.get("dataset"),
         )
         hardware = options.get("device", "auto"), options.get("precision", "fp32")
-        settings = Settings(protocol, *hardware, reader.rendering, tuple(reader.ref_keys.items()))
+        images = os.fspath(options["images"]) if "images" in options else None
+        if images is not None and not Path(images).is_dir():
+            raise InputError(f"{images}: there is no such folder of images")
+        settings = Settings(protocol, *hardware, reader.rendering, tuple(reader.ref_keys.items()), images)
         resampling = Resampling(options.get("resamples", Resampling.resamples), options.get("seed", Resampling.seed))
         by = options.get("by") or ()
         return cls(reader, settings, resampling, (by,) if isinstance(by, str) else tuple(by), options.get("scheduler"))
+
+    def on(self, references: References) -> "Plan":
+        """With what the references decide: the language, and where the images are unless the user said."""
+        images = self.settings.images or references.known_image_folder
+        return replace(self, settings=replace(self.settings, images=images, language=references.language))
+
+
+def _reply_reader(method: str | re.Pattern[str] | ReplyFunction, split_because: bool | None) -> ReplyReader:
+    if method in ("auto", "off"):
+        return ReplyReader(cast(Literal["auto", "off"], method), split_because, str(method))
+    if isinstance(method, str) and re.fullmatch(r"[^()]+::\w+", method):
+        method = load_function(method)
+    if callable(method):
+        return ReplyReader(method, None, "{function} {source}".format_map(FunctionMetric(method).fingerprint()))
+    try:
+        pattern = re.compile(method, re.DOTALL) if isinstance(method, str) else method
+    except re.error as error:
+        raise InputError(f"--replies: {method!r} is not a regular expression ({error})") from error
+    if not pattern.groups or not pattern.groupindex.keys() <= set(FIELDS):
+        raise InputError(
+            "--replies takes auto, off, FILE.py::FUNCTION, or a pattern with (?P<answer>...) and (?P<rationale>...)"
+        )
+    return ReplyReader(pattern, None, pattern.pattern)
 
 
 def _checked(options: Options) -> Options:

@@ -66,6 +66,17 @@ class Run(Tabular):
         """Some metric could not load its model."""
         return any(measurement.is_missing for measurement in self.measurements)
 
+    @property
+    def unread(self) -> dict[str | int, str]:
+        """The raw replies from which no answer could be taken, by id."""
+        rows = zip(self.items, self.details.get("unread", ()), self.details.get("reply", ()), strict=False)
+        texts = next(iter(self.predictions.values()))
+        return {
+            item.written_id: texts[index] if reply is None else reply
+            for index, (item, is_unread, reply) in enumerate(rows)
+            if is_unread
+        }
+
     @cached_property
     def tallies(self) -> dict[Key, Tally]:
         """Every score, measured or derived, in the order of display."""
@@ -127,6 +138,8 @@ class Run(Tabular):
             columns[f"{name}.{metric}"] = np.where(np.isnan(values), np.array(None), values).tolist()
             if by_id := reasons.get((name, metric)):
                 columns[f"{name}.{metric}.reason"] = [by_id.get(item.id) for item in self.items]
+        if "reply" in self.details:
+            columns.update(self.predictions.items())
         columns |= self.details
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
@@ -135,6 +148,11 @@ class Run(Tabular):
         result = {"format": JSON_FORMAT, "items": len(self.items), "scores": plain_scores(self.scores)}
         if self.chance:
             result["chance"] = self.chance
+        if self.reading:
+            counts = {"available": self.reading.available, "unread": len(self.unread)}
+            result["reading"] = {"summary": self.reading.summary, **self.reading.rules, **counts}
+        if self.meta:
+            result["meta"] = self.meta
         if self.by:
             result["slices"] = {
                 key: {
@@ -143,6 +161,11 @@ class Run(Tabular):
                 for key, parts in self.slices.items()
             }
         return {**result, "notes": self.notes}
+
+    def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
+        """`{"rationale/cider": 1.05, ...}`, as loggers and Hugging Face's `compute_metrics` take it."""
+        named = ((f"{prefix}{name}/{metric}", tally.value) for (name, metric), tally in self.tallies.items())
+        return {name: value for name, value in named if not np.isnan(value)}
 
     def to_records(self) -> list[dict[str, Any]]:
         """One flat record for each score, with the slices' after the whole run's."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
 from viqar_eval import progress
-from viqar_eval.data.records import Field, Item, System
+from viqar_eval.data.join import System
+from viqar_eval.data.records import Field, Item
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, first_few
 from viqar_eval.evaluation.options import Options, Plan

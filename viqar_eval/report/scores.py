@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from viqar_eval.data.values import one_line
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.results import Score, Scores
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run
@@ -11,19 +12,34 @@ from viqar_eval.report.grid import Cell, Grid
 
 UNAVAILABLE = "n/a"
 
+_SHOWN = 200
+
 
 def run_grids(run: Run) -> list[Grid]:
     """The whole run, then each slice."""
     unit = "image" if any(item.image_id for item in run.items) else "item"
     caption = f"In brackets: 95% bootstrap interval, resampled by {unit}." * bool(run.resampling.resamples)
-    grids = _score_grids(run.scores, f"{run.name}: {counted(len(run.items), 'item')}", caption)
+    covered = counted(len(run.items), "item")
+    if run.reading and run.reading.available > len(run.items):
+        covered = f"{len(run.items):,} of {counted(run.reading.available, 'item')}"
+    grids = _score_grids(run.scores, f"{run.name}: {covered}", caption)
     if run.chance:
-        chance = [Cell("chance"), *(Cell(f"{level:.4g}") for level in run.chance.values())]
+        levels = (run.chance.get(str(name)) for name in grids[0].header[1:])
+        chance = [Cell("chance"), *(Cell("" if level is None else f"{level:.4g}") for level in levels)]
         grids[0] = replace(grids[0], rows=[*grids[0].rows, chance])
+    if run.reading:
+        grids[0] = replace(grids[0], footnotes=[*grids[0].footnotes, run.reading.summary])
     for key, slices in run.slices.items():
         for value, part in slices.items():
             grids += _score_grids(part.scores, f"{key} = {value}: {counted(part.items, 'item')}")
     return grids if run.measurements else []
+
+
+def unread_grid(run: Run) -> Grid:
+    """The end of each reply, where its answer should have been."""
+    ends = ((str(key), one_line(reply)) for key, reply in run.unread.items())
+    rows = [[key, reply if len(reply) <= _SHOWN else f"... {reply[-_SHOWN:]}"] for key, reply in ends]
+    return Grid(["id", "reply"], rows, f"{counted(len(rows), 'reply', 'replies')} could not be read", text_columns=2)
 
 
 def score_cell(score: Score | None) -> Cell:
@@ -51,7 +67,8 @@ def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
         filtered = next(iter(scores[FILTERED].values()))
         right = (filtered.count or 0) + (filtered.unscored or 0) - (task.unscored or 0)
         title = f"Task accuracy {' '.join(score_cell(task)[:2]).strip()}"
-        title += f": {right:,} of {task.count:,} answers are right" if task.count else f": {task.reason}"
+        verdict = "the commonest human answer" if "correct=nlx-gpt" in task.signature else "right"
+        title += f": {right:,} of {task.count:,} answers are {verdict}" if task.count else f": {task.reason}"
         caption = "Filtered: the rationales of the right answers. Scaled: that times task accuracy." * bool(caption)
         grids.append(_grid(scores, ["rationale", FILTERED, SCALED], ["unfiltered", FILTERED, SCALED], title, caption))
     return grids

@@ -13,6 +13,8 @@ from viqar_eval.cli import options, output
 @options.protocol
 @options.output_format
 @options.run_files
+@click.option("--unread", is_flag=True, help="List the replies that could not be read.")
+@options.meta
 @options.by
 @options.correct
 @options.pairs("--item-scores", metavar="NAME=FILE", help="Add item scores from another tool, such as SPICE.")
@@ -25,32 +27,30 @@ def command(
     format_name: str,
     items_path: str | None,
     run_path: str | None,
+    unread: bool,
     **rest: Any,
 ) -> None:
     """Score predictions against references.
 
-    Files may be JSON Lines, JSON, CSV, TSV or one text per line, gzipped or not, and references may be the
-    files of COCO, VCR, VQA-X, A-OKVQA or e-SNLI-VE as they are. Several plain-text REFS give
-    several references for each line. A dash reads standard input.
+    A prediction is an answer and a rationale, or a chat model's whole reply. Files may be JSON, CSV, Parquet,
+    Excel or one text per line, and references may be a dataset's own file (see `viqar-eval datasets`).
+    Several plain-text REFS give several references for each line. A dash reads standard input.
 
     \b
     Examples:
       viqar-eval score preds.jsonl refs.jsonl
       viqar-eval score preds.jsonl val.jsonl -m paper --protocol nlg-eval
       viqar-eval score preds.jsonl refs.jsonl -m meteor,cider --by question_type
-      viqar-eval score nlxgpt.json vqaX_test.json --correct exact-match --format latex
+      viqar-eval score nlxgpt.json vqaX_test.json --correct nlx-gpt --format latex
       viqar-eval score preds.jsonl refs.jsonl -o model.run --items items.jsonl
     """
-    from viqar_eval.report.scores import run_grids
-
     inputs = [predictions, *references, *rest["item_scores"].values()]
     output.check_run_outputs(run_path, items_path, inputs, rest["metrics"])
     run = viqar_eval.score(
         predictions, references[0] if len(references) == 1 else _existing(references), **options.given(rest)
     )
     output.write_run(run, run_path, items_path)
-    output.show(run, format_name, lambda: run_grids(run))
-    output.say_notes(run.notes)
+    output.show_run(run, format_name, unread)
     if format_name == "table" and not rest["metrics"]:
         output.say(
             "note", "-m paper gives the ViQAR paper's ten metrics, -m hub those whose models download by themselves"

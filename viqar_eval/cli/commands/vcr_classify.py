@@ -15,6 +15,7 @@ from viqar_eval.files import write_text
 @options.output_format
 @options.run_files
 @click.option("--leaderboard", metavar="FILE.csv", help="Write VCR's submission file, by the first metric.")
+@options.meta
 @options.by
 @options.reading
 @options.resampling()
@@ -40,13 +41,11 @@ def command(
       viqar-eval vcr-classify preds.jsonl test.jsonl --leaderboard submission.csv
     """
     from viqar_eval.report.grid import to_csv
-    from viqar_eval.report.scores import run_grids
 
     output.check_run_outputs(run_path, items_path, [predictions, vcr], rest["metrics"], leaderboard)
     run = viqar_eval.vcr_classify(predictions, vcr, **options.given(rest))
     output.write_run(run, run_path, items_path)
-    output.show(run, format_name, lambda: run_grids(run))
-    output.say_notes(run.notes)
+    output.show_run(run, format_name)
     if run.is_incomplete and not rest["metrics"]:
         output.say("note", "-m rouge-l needs no model and no extra")
     output.exit_if_incomplete(run)

@@ -1,0 +1,112 @@
+"""From a model's raw reply to its answer, its rationale and the option that it names. Each is read on its own."""
+
+import re
+from collections.abc import Iterable, Sequence
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from viqar_eval.data.records import Field, Item
+from viqar_eval.data.replies.cleaning import tidy_answer, tidy_rationale, without_thinking
+from viqar_eval.data.replies.forms import FORMS, Form, Passage, is_label, statements
+from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, opens_with_a_letter, yes_or_no
+from viqar_eval.data.values import one_line
+
+_BARE_LETTERS = {form.format(letter): index for index, letter in enumerate("ABCDEFGHIJ") for form in ("{}", "({})")}
+_WORD = re.compile(r"\w+")
+_LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,\n]\**|$)", re.IGNORECASE)
+
+
+class Reply(NamedTuple):
+    answer: str = ""
+    """Empty if none could be read. For an option that is named by its letter, that option's text."""
+    rationale: str = ""
+    option: int | None = None
+    form: str = ""
+    """The name of its outermost form, or nothing for plain text."""
+
+
+def read_reply(text: str, item: Item | None = None, field: Field | None = None, forms: Sequence[Form] = FORMS) -> Reply:
+    r"""
+    Args:
+        item: Tells whether a short answer is expected, and what the options are.
+        field: What a plain text is, if not the answer. With a field, prose is split only after a short answer.
+
+    >>> read_reply("<think>It is wet.</think>\n**Answer:** shower\n**Explanation:** there is a shower head")[:2]
+    ('shower', 'there is a shower head')
+    >>> read_reply("Based on the shadow, the answer is C.", Item("q1", answer=("B",)))[:3]
+    ('C', 'Based on the shadow', 2)
+    """
+    text, thinking = without_thinking(text)
+    whole = passage = Passage.of(text, item is None or _expects_label(item), field)
+    rationale = reasoning = first = ""
+    for form in forms:
+        if any(map(passage.lowered.__contains__, form.cues)) and (parts := form.split(passage)):
+            first = first or form.name
+            rationale, reasoning = rationale or parts.rationale, f"{reasoning} {parts.reasoning}".strip()
+            # An answer that was set apart from its reasons may be a sentence with a `because` of its own.
+            is_settled = bool(rationale or reasoning or thinking) and not whole.expects_label
+            passage = Passage.of(parts.answer, whole.expects_label, "answer" if is_settled else None)
+    if not first and field == "rationale" and not (thinking and whole.expects_label and is_label(text)):
+        return Reply("", one_line(text))
+
+    answer = tidy_answer(passage.text, whole.expects_label) if first or text.startswith("**") else text
+    reply = Reply(answer, rationale or reasoning or (thinking if text else ""), None, first)
+    if item and text and (item.choices or right_option_of(item) is not None):
+        reply = _with_option(reply, whole, item, thinking)
+    return reply._replace(answer=one_line(reply.answer), rationale=one_line(tidy_rationale(reply.rationale)))
+
+
+def options_of(item: Item, field: Field = "answer") -> Sequence[str]:
+    """Where the reference is a bare letter, the options are known by their letters alone."""
+    if field in item.choices:
+        return item.choices[field].options
+    return () if right_option_of(item, field) is None else LETTERS_ONLY
+
+
+def right_option_of(item: Item, field: Field = "answer") -> int | None:
+    if field in item.choices:
+        return item.choices[field].right
+    references = item.references(field)
+    return _BARE_LETTERS.get(references[0]) if len(references) == 1 else None
+
+
+def as_option(answer: str, reply: str, item: Item, stated: Iterable[str] | None = None) -> Reply | None:
+    """The answer with the option that it names, if it does. A letter stands for its option's text."""
+    # VCR's options are slow to render, and too long for an answer to name one by chance.
+    if item.objects and not opens_with_a_letter(answer):
+        return None
+    options = options_of(item)
+    found = find_option(answer, reply, options, stated) if options else None
+    if not found and sorted(map(str.lower, options)) == ["no", "yes"] and not opens_with_a_letter(answer):
+        word = None if {"yes", "no"} <= set(_WORD.findall(answer.lower())) else yes_or_no(answer, item.question)
+        return Reply(answer, "", [each.lower() for each in options].index(word)) if word else None
+    if found and found.is_by_letter:
+        return Reply(options[found.number].strip() or ascii_uppercase[found.number], "", found.number, "letter")
+    return found and Reply(answer, "", found.number)
+
+
+def _expects_label(item: Item) -> bool:
+    """VCR's options are sentences."""
+    return not item.objects and ("answer" in item.choices or any(map(is_label, item.answer)))
+
+
+def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Reply:
+    is_marked = reply.form not in ("", "opening", "because")
+    # A boxed value is often a step of the working, beside "the answer is (B)".
+    stated = next(filter(opens_with_a_letter, statements(whole)), "") if reply.form == "boxed" else ""
+    answer = stated if stated and not opens_with_a_letter(reply.answer) else reply.answer
+    found = as_option(answer, whole.text, item, statements(whole) if is_marked else None)
+    if found is None:
+        return Reply(whole.text, thinking) if reply.form == "opening" and opens_with_a_letter(reply.answer) else reply
+    if not found.form:
+        return reply._replace(option=found.option)
+    # The option's own text, after its letter, is no part of the rationale.
+    after = reply.answer.partition(found.answer)[2] if opens_with_a_letter(reply.answer) else ""
+    rationale = reply.rationale or (_without_lead(after) if any(map(str.isalpha, after)) else "")
+    if rationale.startswith(found.answer) and _LEAD.match(rationale, len(found.answer)):
+        rationale = _without_lead(rationale.removeprefix(found.answer))
+    return Reply(found.answer, rationale, found.option, reply.form or found.form)
+
+
+def _without_lead(text: str) -> str:
+    return text[lead.end() :] if (lead := _LEAD.match(text)) else text

@@ -1,0 +1,81 @@
+"""What a model writes that is neither answer nor rationale: thinking, special tokens and markup."""
+
+import re
+
+_THINKING = re.compile(
+    r"""[<\[◁] (?i: (?P<opens> think(?:ing)?[>\]▷] | thought> | \|begin_of_thought\|> | \|channel\|>analysis )
+                  | /think(?:ing)?[>\]▷] | /thought> | \|end_of_thought\|> | \|channel\|>final )""",
+    re.VERBOSE,
+)
+_SPECIAL_TOKEN = re.compile(
+    r"""<(?i: (?: [|｜][^<>|｜\s]{1,40}[|｜] | start_of_turn ) > (?: (?:assistant|model) (?=\n|<|$) )?
+            | (?: /?s | pad | [ebs]os | start | end | eot | end_of_turn | end_of_utterance | extra_id_\d+ ) > )
+      | \[ (?:CLS|SEP|PAD|EOS|BOS) \]""",
+    re.VERBOSE,
+)
+"""Not `<unk>`, which stands for a word that the model failed to write."""
+_LATEX_TEXT = re.compile(r"\\(?:text|textbf|textrm|mathrm|mathbf)\{([^{}]*)\}")
+_PAIRS = ("$$", '""', "''", "``", "**", "__", "“”")
+
+
+def may_need_cleaning(text: str) -> bool:
+    return "<" in text or "[" in text or "◁" in text
+
+
+def has_special_token(text: str) -> bool:
+    return may_need_cleaning(text) and _SPECIAL_TOKEN.search(text) is not None
+
+
+def without_thinking(text: str) -> tuple[str, str]:
+    """What a model said, and what it thought, both without special tokens.
+
+    A chat template may open the thinking itself, so only its end need be there. Thinking that never ends was cut off.
+
+    >>> without_thinking("it is wet</think> shower<|im_end|>"), without_thinking("<think>it is")
+    (('shower', 'it is wet'), ('', ''))
+    """
+    if not may_need_cleaning(text):
+        return text.strip(), ""
+    said, thought, start, is_open = [], [], 0, False
+    for mark in _THINKING.finditer(text):
+        if not mark["opens"]:
+            thought.append(text[start : mark.start()])
+        elif not is_open:
+            said.append(text[start : mark.start()])
+        start, is_open = mark.end(), bool(mark["opens"])
+    return _without_tokens(said if is_open else [*said, text[start:]]), _without_tokens(thought)
+
+
+def tidy_answer(answer: str, is_label: bool) -> str:
+    r"""Without the markup around it, and a label without its full stop.
+
+    >>> tidy_answer('**"red".**', True), tidy_answer(r"$\text{U.S.}$", True), tidy_answer("He waves.", False)
+    ('red', 'U.S.', 'He waves.')
+    """
+    answer = answer.replace("**", "").strip().rstrip(",;，。")
+    if "\\" in answer:
+        answer = _LATEX_TEXT.sub(r"\1", answer).replace("\\(", "").replace("\\)", "").strip()
+    if answer.count("}") > answer.count("{"):  # Its label stood inside the braces.
+        answer = answer.strip("} $")
+    for _ in range(2):
+        bare = answer.removesuffix(".") if answer.count(".") == 1 or not answer[-2:-1].isalpha() else answer
+        if len(bare) > 2 and bare[0] + bare[-1] in _PAIRS and bare[0] not in bare[1:-1]:
+            answer = bare[1:-1].strip()
+        elif is_label:
+            answer = bare.rstrip()
+    return answer
+
+
+def tidy_rationale(rationale: str) -> str:
+    """Without half of an emphasis that began or ended in its label."""
+    rationale = rationale.strip()
+    if (rationale.startswith("**") or rationale.endswith("**")) and rationale.count("**") % 2:
+        return rationale[2:] if rationale.startswith("**") else rationale[:-2]
+    return rationale
+
+
+def _without_tokens(pieces: list[str]) -> str:
+    parts = (
+        part for piece in pieces for part in (_SPECIAL_TOKEN.split(piece) if may_need_cleaning(piece) else [piece])
+    )
+    return " ".join(filter(None, (part.strip(" ") for part in parts))).strip()

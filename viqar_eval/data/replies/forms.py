@@ -1,0 +1,299 @@
+"""The forms in which a reply gives its answer and its rationale. To teach the reader another, add it to `FORMS`."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from viqar_eval.data.keys import fold
+from viqar_eval.data.records import Field
+
+
+class Passage(NamedTuple):
+    """A reply, or the part of it that earlier forms took for the answer."""
+
+    text: str
+    lowered: str
+    expects_label: bool
+    """The answer should be a few words or a letter, and not a sentence."""
+    field: Field | None
+    """What the passage is known to be, unless it clearly holds both fields."""
+
+    @classmethod
+    def of(cls, text: str, expects_label: bool, field: Field | None = None) -> "Passage":
+        # Of all letters, only the Turkish İ grows in lower case, which would shift every position.
+        return cls(text, (text if text.isascii() else text.replace("İ", "I")).lower(), expects_label, field)
+
+
+class Parts(NamedTuple):
+    answer: str
+    rationale: str = ""
+    reasoning: str = ""
+    """The rest of the reply. It is the rationale if nothing is called so."""
+
+
+class Form(NamedTuple):
+    name: str
+    cues: tuple[str, ...]
+    """Every text of this form contains one of these, in lower case. Looking for them first keeps reading fast."""
+    split: Callable[[Passage], Parts | None]
+
+
+_ANSWER_LABELS = ("answer", "答案", "conclusion")
+_RATIONALE_LABELS = ("explanation", "rationale", "because", "justification", "reason", "解释", "理由", "解析")
+_REASONING_LABELS = ("reasoning", "analysis", "thought")
+_NEARBY = 60
+"""In characters. Nothing further from a cue is searched, so time stays linear."""
+
+
+def is_label(text: str) -> bool:
+    """
+    >>> is_label("black and white"), is_label("he is sad")
+    (True, False)
+    """
+    words = text.lower().split(maxsplit=4)
+    return 0 < len(words) <= 4 and (text.strip("*") == "I" or _CLAUSE_WORDS.isdisjoint(words))
+
+
+_CLAUSE_WORDS = frozenset(
+    "i you he she it we they there this that is are was were has have it's he's she's sure okay certainly".split()
+)
+
+
+def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
+    """Labelled pieces as parts. The last answer counts; with none, it is in the reasoning or the unlabelled rest."""
+    answers, rationales, reasons = (
+        [text.strip() for label, text in pieces if label.removesuffix("s") in labels]
+        for labels in (_ANSWER_LABELS, _RATIONALE_LABELS, _REASONING_LABELS)
+    )
+    rationale, reasoning, rest = " ".join(rationales), " ".join(reasons), rest.strip()
+    if answers:
+        return Parts(answers[-1], rationale, reasoning or rest)
+    if not (rationales or reasons):
+        return None
+    explained = Passage.of(f"{reasoning} {rationale}".strip(), expects_label=True)
+    inner = None if rest and not reasons else _boxed(explained) or _statement(explained)
+    return inner or Parts(rest, rationale, reasoning)
+
+
+def _first_line(text: str) -> tuple[str, str]:
+    line, _, below = text.lstrip().removeprefix("\\[").removeprefix("$$").lstrip().partition("\n")
+    return line.strip().removesuffix("\\]").removesuffix("$$"), below.lstrip().removeprefix("\\]").removeprefix("$$")
+
+
+_LEADING_UP = frozenset("and so thus hence therefore then the my final correct answer is 因此 所以".split())
+_MARKUP = " \t\r\n,;:*$，"
+
+
+def _around(before: str, after: str) -> str:
+    """The text around an answer, less the words that only lead up to it."""
+    is_new_line = before.rstrip(" *$\\[(").endswith("\n")
+    before = before.rstrip(_MARKUP).removesuffix("\\[").removesuffix("\\(").rstrip(_MARKUP)
+    if is_new_line and not before.endswith("answer is"):
+        return f"{before} {after}".strip()
+    tail, dropped = before[-_NEARBY:].split(), 0
+    while tail and tail[-1].strip(_MARKUP).lower() in _LEADING_UP:
+        word = tail.pop()
+        dropped = len(before) - before.rindex(word, 0, len(before) - dropped)
+        if word.strip(_MARKUP).lower() in ("so", "thus", "hence", "therefore") and tail[-1:] != ["and"]:
+            break
+    return f"{before[: len(before) - dropped].rstrip(_MARKUP)} {after}".strip()
+
+
+# {"answer": "shower", "explanation": "..."}
+
+_OBJECT = re.compile(r"""\{\s*(["'])""")
+
+
+def _json(passage: Passage) -> Parts | None:
+    text = passage.text
+    for match in islice(_OBJECT.finditer(text), 3):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if match[1] == "'":
+                record = dict(ast.literal_eval(text[match.start() : text.rindex("}") + 1]))
+            else:
+                record = json.JSONDecoder(strict=False).raw_decode(text, match.start())[0]
+            pieces = [(fold(key).removeprefix("final"), _spelt(value)) for key, value in record.items()]
+            if parts := _assigned(pieces, text[: match.start()].partition("```")[0]):
+                return parts
+    return None
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_spelt, value))
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+# <answer>shower</answer>
+
+_TAG = re.compile(rf"<(/?)(?:final[_ ]?)?({'|'.join(_ANSWER_LABELS + _RATIONALE_LABELS + _REASONING_LABELS)})>")
+
+
+def _tags(passage: Passage) -> Parts | None:
+    text, tags = passage.text, list(_TAG.finditer(passage.lowered))
+    if not tags:
+        return None
+    ends = [tag.start() for tag in tags[1:]] + [len(text)]
+    pieces = [("" if tag[1] else tag[2], text[tag.end() : end]) for tag, end in zip(tags, ends, strict=True)]
+    return _assigned(pieces, " ".join([text[: tags[0].start()], *(piece for label, piece in pieces if not label)]))
+
+
+# **Answer:** shower, or a heading with the answer below it
+
+_LABEL_END = r"""s?[*_"' ]{0,4}(?:[:：]|(?<= )[-–—](?= )|(?P<heading>\r?\n))(?:[*_]{1,3}(?=\s|$))?"""
+_LABELS = {
+    word: re.compile(word + _LABEL_END)
+    for word in (*_ANSWER_LABELS[:2], *_RATIONALE_LABELS, *_REASONING_LABELS, "question")
+}
+_QUALIFIERS = r"""[*_"'{]*(?:(?:the|my|final|correct|short|brief|detailed|best|step[- ]by[- ]step)[ _]|正确|最终)*"""
+_LINE_BEFORE_LABEL = re.compile(rf"[ \t>#*_•-]*(?:\d[.)] )?{_QUALIFIERS}")
+_WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z]){_QUALIFIERS}$")
+_EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question")
+"""Inside a sentence, as in "for one reason: it rains", these are no label."""
+
+
+def _sections(passage: Passage) -> Parts | None:
+    text, labels = passage.text, sorted(_labels_in(passage))
+    if not labels:
+        return None
+    pieces, rest = [], [text[: labels[0][0]]]
+    for (_, start, label), end in zip(labels, [*(each[0] for each in labels[1:]), len(text)], strict=True):
+        if label == "question" and len(rest) > 1:
+            break  # The model went on to ask itself the next question.
+        piece = text[start:end]
+        if label in _ANSWER_LABELS:
+            piece, below = _first_line(piece)
+            rest.append(below)
+        pieces.append((label, piece))
+    return _assigned(pieces, _around(rest[0], "\n".join(rest[1:])) if len(rest) > 1 else rest[0])
+
+
+def _labels_in(passage: Passage) -> Iterator[tuple[int, int, str]]:
+    """Where each label starts and ends, with its decoration."""
+    text, lowered = passage.text, passage.lowered
+    for word in filter(lowered.__contains__, _LABELS):
+        for match in _LABELS[word].finditer(lowered, lowered.index(word)):
+            start, nearby = match.start(), max(0, match.start() - _NEARBY)
+            line = lowered.rfind("\n", nearby, start) + 1
+            if (line or not nearby) and _LINE_BEFORE_LABEL.fullmatch(lowered, line, start):
+                yield line, match.end(), word
+            elif match[0].rstrip("*_")[-1] in ":：" and (before := _WORDS_BEFORE_LABEL.search(lowered, nearby, start)):
+                is_set_off = not text[start].islower() or lowered.endswith((". ", ", ", "; ", '"'), 0, start)
+                if is_set_off or word not in _EVERYDAY_WORDS:
+                    yield before.start(), match.end(), word
+
+
+# ... so \boxed{shower}
+
+_BRACE = re.compile("[{}]")
+
+
+def _boxed(passage: Passage) -> Parts | None:
+    text, start, depth = passage.text, passage.lowered.rfind("\\boxed"), 0
+    for brace in _BRACE.finditer(text, start) if start >= 0 else ():
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            after = text[brace.end() :].lstrip("$\\])}*., \n")
+            answer = text[text.index("{", start) + 1 : brace.start()]
+            if after[:8].lower() == "because ":
+                return Parts(answer, after[8:])
+            return Parts(answer, "", _around(text[:start], after))
+    return None
+
+
+# ... the answer is shower
+
+_STATEMENTS = {
+    "answer": re.compile(r"answer(?: to [^\n]{1,150}?| choice| here)?\**,? (?:is|(?:would|should|will|must) be)\b"),
+    "option ": re.compile(r"option (?:letter )?(?:is|would be)\b"),
+    "choice ": re.compile(r"choice (?:is|would be)\b"),
+    "答案": re.compile("答案(?:应该|应)?[是为选]"),
+    "选": re.compile("选(?:项[是为]|择(?= ?[(（a-j]))|故选"),
+}
+_BEFORE_STATEMENT = re.compile(
+    r"(?:^|(?<=[.!?\n])|\b(?:the|my|our|so|final|correct) )[ *_]*"
+    r"(?:(?:final|correct|right|best|closest|most|likely|short|appropriate|suitable|accurate|probable) )*$"
+)
+_AFTER_STATEMENT = re.compile(
+    r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
+    r"(?!$|not (?:[a-j]\b|\(|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|based on)"
+)
+
+
+def _statement(passage: Passage) -> Parts | None:
+    for start, end in _statement_spans(passage.lowered):
+        if start and passage.field == "rationale" and not passage.expects_label:
+            return None
+        answer, below = _first_line(passage.text[end:])
+        return Parts(answer, "", _around(passage.text[:start], below))
+    return None
+
+
+def statements(passage: Passage) -> Iterator[str]:
+    """What follows each "the answer is", the last first."""
+    return (_first_line(passage.text[end : end + 4 * _NEARBY])[0] for _, end in _statement_spans(passage.lowered))
+
+
+def _statement_spans(lowered: str) -> Iterator[tuple[int, int]]:
+    cues = filter(lowered.__contains__, _STATEMENTS)
+    found = (match for cue in cues for match in _STATEMENTS[cue].finditer(lowered, max(0, lowered.index(cue) - 1)))
+    for match in sorted(found, key=re.Match.start, reverse=True):
+        before = _BEFORE_STATEMENT.search(lowered, max(0, match.start() - _NEARBY), match.start())
+        if (before or not match[0].isascii()) and (after := _AFTER_STATEMENT.match(lowered, match.end())):
+            yield (before or match).start(), after.end()
+
+
+# Shower. There is a shower head.
+
+_OPENING = re.compile(
+    r"""(?P<label> [^\n]{1,60}? ) (?:
+        [.!。]?\** [ \t\r]*\n | (?<!\b(?:mr|st|dr|ms|mt|vs))(?<!\.[a-z]) [.!:;。]\**[ ] | [ ][-–—][ ] | (?<=[a-z*]{2})—
+      | ,?[ ]since[ ] | ,?[ ]as[ ](?=(?:it|there|he|she|they|the|an?)\b)
+      | ,[ ](?: (?<=\byes,[ ]) | (?<=\bno,[ ]) | (?<=\*\*,[ ]) ) )""",
+    re.VERBOSE,
+)
+
+
+def _opening(passage: Passage) -> Parts | None:
+    match = _OPENING.match(passage.lowered) if passage.expects_label else None
+    if not match or not is_label(label := passage.text[: match.end("label")]) or "because" in match["label"]:
+        return None
+    rest = passage.text[match.end() :].strip()
+    if rest[:8].lower() == "because ":
+        return Parts(label, rest[8:])
+    is_sentence = len(rest.split(maxsplit=2)) > 2 or match[0].endswith((" since ", "\n", "yes, ", "no, "))
+    return Parts(label, "", rest) if rest and is_sentence else None
+
+
+# shower because there is a shower head
+
+_BECAUSE = re.compile(r"because(?<![a-z]because)\b")
+_SUBJECT = re.compile(r"(?:the|an?|his|her|their|some) \S+ \S")
+"""Too long for an answer, as "the floor shines" is."""
+
+
+def _because(passage: Passage) -> Parts | None:
+    match = _BECAUSE.search(passage.lowered)
+    if not (match and (answer := passage.text[: match.start()].rstrip(" ,-–—\n"))):
+        return None
+    if passage.field and not (
+        passage.expects_label and is_label(answer) and not _SUBJECT.match(passage.lowered, 0, len(answer))
+    ):
+        return None
+    return Parts(answer, passage.text[match.end() :].lstrip(" ,:"))
+
+
+FORMS = (
+    Form("json", ("{",), _json),
+    Form("tags", ("<",), _tags),
+    Form("sections", (":", "\n", "：", " - "), _sections),
+    Form("boxed", ("\\boxed",), _boxed),
+    Form("statement", tuple(_STATEMENTS), _statement),
+    Form("opening", (" ", "\n"), _opening),
+    Form("because", ("because",), _because),
+)
+"""Each in turn narrows what the earlier ones took for the answer, so `Answer: no because it rains` has two forms."""

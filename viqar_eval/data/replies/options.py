@@ -1,0 +1,228 @@
+"""The option that a reply names, by its letter or by its text. A reply that names none, or several, gets none."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from viqar_eval.text.answers import exact_form
+
+LETTERS_ONLY = ("",) * 26
+"""Options whose texts are not known."""
+
+_LETTER = r"(?:[(\[（] ?\**(?P<bracketed>[A-Za-z])\** ?[)\]）]|(?P<bare>[A-Za-z])(?![\w'’]))"
+_OPENING_LETTER = re.compile(rf"[\s*$\"'`]*(?P<word>(?i:option|choice|letter):? \**)?{_LETTER}[*$\"'`]*")
+_AFTER_BARE_LETTER = re.compile(r"[ \t]*(?:$|[\r\n]|[.):,;!。，、](?![^\W_]\.)|[-–—(] ?\S\S|(?:is|because|since|as)\b)")
+_ANOTHER_LETTER = re.compile(
+    r"[.)]?(?:,? (?:or|and|&) |, ?|/)(?:(?:maybe|possibly|option) )?\(?[A-Z](?:\)|[.,/]|$| (?:or|and|are|is)\b)"
+)
+_LISTED_LETTER = re.compile(r"(?:^|(?<=[\s*]))\(?([A-Z])[.):]\**\s")
+_MENTIONED_LETTER = re.compile(
+    r"""(?<![A-Za-z0-9)\\]) [(（] \** ([A-Z]) \** [)）]
+      | (?: \b(?i:option|choice|letter) | 选项? ) :?[ ]? \** ([A-Z]) (?![A-Za-z0-9])
+      | (?<=\bis[ ]) \( ([a-j]) \)
+      | \*\* ([A-Z]) (?: [.)] | \*\* )
+      | (?: \b(?:is|be|choose|pick|select|with|say):?\s+ | :\s+ | \n ) ([A-Z]) (?= [.)](?:\s|$) | $ )""",
+    re.VERBOSE,
+)
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:not|no|never|neither|nor|than|except|instead of|out)|n't)(?: (?:be|an?|the))* \W*$"
+)
+_DENIED_AFTER = re.compile(
+    r"\W*is not\b|[^.\n]{0,40}?\b(?:is|are|would be) (?:also )?(?:not (?:the |a )?(?:corr|right|answ)|incorr|wrong)"
+)
+_HEDGE = re.compile(
+    r"\?|\b(?:cannot|can't|unable|impossible|sorry|whether|either|unclear|no (?:way|image|information)"
+    r"|not (?:possible|sure|clear|enough|provided?|specified|visible|given))\b"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z*])|(?<=。)|(?<!:)(?<!:\n)\n+")
+_TOO_COMMON = frozenset({"yes", "no", "0", "1", "a", "i", "true", "false"})
+"""These name an option only where they are the answer, and not in any sentence that has them."""
+_LEADS_TO_RESULT = re.compile(
+    r"(?:[=≈为是]|\b(?:is|are|be|equals?|may|will|would))(?: (?:most|likely|to|equal|approximately|about|:))*$"
+)
+_ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
+_DENIAL = re.compile(r"n't\b|\b(?:is|are|was|were|do|does|did|has|have|will|would) (?:not|no)\b")
+_PREMISES = ("given ", "if ", "since ", "as ")
+_ASKING_WORDS = frozenset("is are was were do does did has have can will there this that it image picture".split())
+_LONGEST_ANSWER, _ENDS, _LONGEST_SEARCH = 12, 400, 1000
+
+
+class Option(NamedTuple):
+    number: int
+    is_by_letter: bool
+
+
+def named_option(text: str, options: Sequence[str], is_label: bool = True) -> int | None:
+    """For a text that is known to be the answer. Options that are sentences are named only by a letter or in whole.
+
+    >>> [named_option(each, ["a car", "a bus", "a small boat"]) for each in ["(B)", "A small boat is there.", "A or C"]]
+    [1, 2, None]
+    """
+    if not (is_label or opens_with_a_letter(text)):
+        return options.index(text) if options.count(text) == 1 else None
+    found = find_option(text, text, options)
+    return None if found is None else found.number
+
+
+def yes_or_no(reply: str, question: str) -> str | None:
+    """What a reply that says neither word means, if it restates the question or opens with a denial.
+
+    >>> [yes_or_no(each, "Is the bed larger?") for each in ["The bed is much larger.", "It is not.", "It is red."]]
+    ['yes', 'no', None]
+    """
+    asked = [word for word in _form(_sentences(question)[-1]).split() if word not in _ASKING_WORDS]
+    first, last = _sentences(reply[:_ENDS])[0].lower(), _sentences(reply[-_ENDS:])[-1].lower()
+    if _HEDGE.search(first) or _DENIAL.search(question.lower()):
+        return None
+    for sentence in (first, last):
+        said = iter(_form(sentence).split())
+        if asked and all(word in said for word in asked) and not _HEDGE.search(sentence):
+            return "no" if _DENIAL.search(sentence) else "yes"
+    return "no" if _DENIAL.search(first) else None
+
+
+def opens_with_a_letter(text: str) -> bool:
+    """Whether the text might name an option by its letter, which can be told without seeing the options."""
+    match = _OPENING_LETTER.match(text)
+    return bool(match and (match["word"] or match["bracketed"] or _AFTER_BARE_LETTER.match(text, match.end())))
+
+
+def find_option(
+    answer: str, reply: str, options: Sequence[str], statements: Iterable[str] | None = None
+) -> Option | None:
+    """
+    Args:
+        answer: The part of `reply` that was taken for its answer.
+        statements: If the reply marks its answer, its other statements of one, the last first.
+    """
+    if not answer:
+        return None
+    if answer in options and not (len(answer) == 1 and "A" <= answer < chr(ord("A") + len(options))):
+        return Option(options.index(answer), is_by_letter=False)
+    if statements is None and _lists_options(reply):
+        last = _sentences(reply[-_ENDS:])[-1]
+        return None if _LISTED_LETTER.search(last) else _only(_by_mentioned_letter(last, options))
+    if found := _in_answer(answer, options, is_marked=statements is not None):
+        return _only(found)
+    if found := next(filter(None, (_by_opening_letter(each, options, True) for each in statements or ())), set()):
+        return _only(found)
+    if statements is not None and len(answer.split(maxsplit=_LONGEST_ANSWER)) <= _LONGEST_ANSWER:
+        return None  # It gave its answer, and that is none of the options.
+    return _in_prose(reply, options)
+
+
+def _only(found: set[Option]) -> Option | None:
+    return found.pop() if len(found) == 1 and _SEVERAL not in found else None
+
+
+_SEVERAL = Option(-1, is_by_letter=True)
+"""More than one option, or a letter past the last."""
+
+
+def _in_answer(answer: str, options: Sequence[str], is_marked: bool) -> set[Option]:
+    by_letter = _by_opening_letter(answer, options, is_marked)
+    if by_letter and (len(answer) < 4 or answer[0] in "([（") and _SEVERAL not in by_letter:
+        return by_letter
+    if len(answer) <= 2 * max(map(len, options)) + 10 and (form := _form(answer)) in (forms := _forms(options)):
+        # "a cat" and "the cat" have one form, so a third spelling names neither.
+        return {Option(options.index(text), False) for text, each in zip(options, forms, strict=True) if each == form}
+    is_short = len(answer) <= _ENDS and not _SENTENCE_END.search(answer)
+    return by_letter or (_in_sentence(answer, options, is_marked) if is_short else set())
+
+
+def _by_opening_letter(text: str, options: Sequence[str], is_marked: bool) -> set[Option]:
+    if not (match := _OPENING_LETTER.match(text)):
+        return set()
+    letter, rest = match["bracketed"] or match["bare"], text[match.end() :]
+    index = ord(letter.upper()) - ord("A")
+    if _ANOTHER_LETTER.match(rest) or (index == 0 and _lists_options(text)):
+        return {_SEVERAL}
+    is_known = index < len(options)
+    is_spelt_out = is_known and options[index] and rest.strip().startswith(options[index])
+    is_no_word = is_marked and is_known and letter in "BCDEFGHJ" and rest[:1] == " " and rest[1:2].isalpha()
+    if not (match["word"] or match["bracketed"] or is_spelt_out or is_no_word or _AFTER_BARE_LETTER.match(rest)):
+        return set()
+    if _DENIED_AFTER.match(rest[:20].lower()) and not is_spelt_out and rest.lstrip(") ").startswith(("is", "would")):
+        return set()
+    return {Option(index, is_by_letter=True) if is_known else _SEVERAL}
+
+
+def _lists_options(text: str) -> bool:
+    """`A. a car  B. a bus`, which opens as an answer would."""
+    opening = _OPENING_LETTER.match(text)
+    if not opening or (opening["bracketed"] or opening["bare"]) != "A":
+        return False
+    second = next((each for each in _LISTED_LETTER.finditer(text, opening.end(), _ENDS) if each[1] == "B"), None)
+    return second is not None and not _DENIED_AFTER.match(text[second.end() : second.end() + 80].lower())
+
+
+def _in_prose(reply: str, options: Sequence[str]) -> Option | None:
+    """A letter counts before a text, and the conclusion before the opening and before what lies between."""
+    last, first = _sentences(reply[-_ENDS:])[-1], _sentences(reply[:_ENDS])[0]
+    if letters := _by_mentioned_letter(last, options):
+        return _only(letters)
+    if found := _only(_by_mentioned_letter(reply, options)) or _only(_by_mentioned_letter(first, options)):
+        return found
+    if _HEDGE.search(first.lower()) and first != last:
+        first = ""
+    passages = (last, first, reply if len(reply) <= _LONGEST_SEARCH and first else "")
+    return next(filter(None, (_only(_in_sentence(each, options, is_marked=False)) for each in passages)), None)
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence for each in _SENTENCE_END.split(text) if (sentence := each.strip())] or [""]
+
+
+def _in_sentence(sentence: str, options: Sequence[str], is_marked: bool) -> set[Option]:
+    by_letter = _by_mentioned_letter(sentence, options)
+    if by_letter or _HEDGE.search(sentence.lower()):
+        return by_letter
+    mentions = list(_by_text(sentence, options, is_marked))
+    if len(mentions) > 1 and sentence.lower().startswith(_PREMISES):
+        mentions = list(_by_text(sentence.rpartition(", ")[2], options, is_marked))
+    # In "3 + 5 = 8" and in "if pelicans increase, fish would decrease", the result is the answer.
+    results = [option for option, is_result in mentions if is_result]
+    return set(results or (option for option, _ in mentions))
+
+
+def _by_mentioned_letter(text: str, options: Sequence[str]) -> set[Option]:
+    found = set()
+    for match in _MENTIONED_LETTER.finditer(text):
+        before, after = text[max(0, match.start() - 30) : match.start()], text[match.end() : match.end() + 80]
+        if not (_DENIED_BEFORE.search(before.lower()) or _DENIED_AFTER.match(after.lower())):
+            index = ord(match[match.lastindex or 0].upper()) - ord("A")
+            is_one = index < len(options) and not _ANOTHER_LETTER.match(after)
+            found.add(Option(index, is_by_letter=True) if is_one else _SEVERAL)
+    return found
+
+
+def _by_text(sentence: str, options: Sequence[str], is_marked: bool) -> Iterator[tuple[Option, bool]]:
+    """Each option that stands in a sentence as whole words, and whether it stands as a result.
+
+    One that is denied does not count, nor one inside a longer option, nor a number that only leads to another.
+    """
+    words, forms = f" {exact_form(f'{_plain_maths(sentence)} end')}", _forms(options)
+    for form in sorted(filter(None, set(forms)), key=len, reverse=True):
+        before, is_there, after = words.rpartition(f" {form} ")
+        if not is_there:
+            continue
+        words = words.replace(f" {form} ", " | ")
+        is_result = (is_marked and not before) or _LEADS_TO_RESULT.search(before[-40:]) is not None
+        is_a_step = form[0].isdigit() and (_ANOTHER_RESULT.search(after) or after[0] in "-+*/=×")
+        is_by_chance = form in _TOO_COMMON and not (is_result and (after == "end" or not before or form.isdigit()))
+        if not (is_a_step or is_by_chance or _DENIED_BEFORE.search(f"{before[-30:]} ")):
+            yield Option(forms.index(form), is_by_letter=False), is_result and not after.startswith(("or ", "and "))
+
+
+def _plain_maths(text: str) -> str:
+    return text.replace("$", "").replace("^\\circ", "°").replace(" degrees", "°")
+
+
+@lru_cache(maxsize=4096)
+def _form(text: str) -> str:
+    return exact_form(_plain_maths(text)) if text else ""
+
+
+def _forms(options: Sequence[str]) -> list[str]:
+    return list(map(_form, options))

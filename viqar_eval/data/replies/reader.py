@@ -1,0 +1,234 @@
+"""The texts of a file of predictions as answers, rationales and chosen options."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any, Literal
+
+from viqar_eval.data import keys
+from viqar_eval.data.predictions import Predictions
+from viqar_eval.data.records import FIELDS, Field, Item, are_labels, is_blank
+from viqar_eval.data.replies import Reply, as_option, read_reply, right_option_of
+from viqar_eval.data.replies.cleaning import has_special_token, may_need_cleaning, without_thinking
+from viqar_eval.data.replies.forms import FORMS, is_label
+from viqar_eval.data.values import as_text, one_line
+from viqar_eval.errors import InputError, counted
+
+ReplyFunction = Callable[[str], Any]
+"""Gives the answer, or a pair of the answer and the rationale, or a dict with those keys; None if it cannot."""
+
+_OVERWHELMING, _RARE = 0.9, 0.25
+_FORMS_BUT_BECAUSE = tuple(form for form in FORMS if form.name != "because")
+
+
+@dataclass
+class Texts:
+    fields: dict[Field, list[str]]
+    rule: str = "named fields"
+    """How they were taken, as far as it can change a score."""
+    options: list[int | None] | None = None
+    """The option that each answer names, if that is known."""
+    details: dict[str, list[Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    are_replies: bool = False
+
+    @property
+    def summary(self) -> str:
+        unread = sum(self.details.get("unread", ()))
+        return f"; {counted(unread, 'reply', 'replies')} could not be read and scored 0" if unread else ""
+
+
+@dataclass(frozen=True)
+class ReplyReader:
+    method: Literal["auto", "off"] | re.Pattern[str] | ReplyFunction = "auto"
+    split_because: bool | None = None
+    """True splits at `because` wherever it stands, and False nowhere."""
+    name: str = "auto"
+    """Of the method, for people and for gates."""
+
+    def reply(self, text: str, item: Item, field: Field | None = None, is_unnamed: bool = False) -> Reply:
+        """One whole reply. `field` says what it is if it has no form.
+
+        Against references that call their sentences neither answers nor rationales, either part will do.
+        """
+        if is_unnamed and field == "rationale":
+            reply = self.reply(text, Item(item.id), field)
+            return reply._replace(rationale=reply.rationale or reply.answer)
+        if self.method == "auto":
+            forms = _FORMS_BUT_BECAUSE if self.split_because is False else FORMS
+            reply = read_reply(text, item, None if self.split_because else field, forms)
+            return Reply("", reply.answer) if field == "rationale" and not (reply.form or reply.rationale) else reply
+        if self.method == "off":
+            return Reply("", one_line(text)) if field == "rationale" else self.answer(text, item)
+        answer, rationale = self._by_own_method(text, item)
+        return self.answer(answer, item)._replace(rationale=rationale, form="own")
+
+    def answer(self, text: str, item: Item) -> Reply:
+        """A text that is known to be the answer. It is only cleaned, and a letter stands for its option."""
+        text = self.clean(text)
+        return as_option(text, text, item) or Reply(text)
+
+    def clean(self, text: str) -> str:
+        return one_line(without_thinking(text)[0] if self.method != "off" and may_need_cleaning(text) else text)
+
+    def read(
+        self,
+        columns: Mapping[str, list[str]],
+        predictions: Predictions,
+        items: Sequence[Item],
+        available: Sequence[Field],
+        only_field: Field | None,
+        is_unnamed: bool,
+    ) -> Texts:
+        """`columns` are the raw texts by meaning, and `available` the fields that could be scored."""
+        named = [meaning for meaning in keys.TEXTS if meaning in columns]
+        expected = only_field or (available[0] if len(available) == 1 else None)
+        raw = columns[named[0]]
+        if len(named) == 1 and self._holds_replies(named[0], raw, predictions, items, available, only_field):
+            # What a whole file of `caption` holds has been judged, so `--field` only selects from it.
+            field = None if named[0] == "rationale" else expected
+            replies = [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
+            if field is None and named[0] == keys.TEXT:
+                self._refuse_plain_sentences(replies, predictions)
+            texts = self._from_replies(replies, items)
+            if expected != "rationale" and not any(texts.fields["rationale"]):
+                del texts.fields["rationale"]
+        else:
+            texts = self._named(columns, items)
+        if "choice" in columns:
+            texts.options = [
+                self.answer(text, item).option for text, item in zip(columns["choice"], items, strict=True)
+            ]
+        self._describe(
+            texts, columns, named, items, is_answer_scored="answer" in available and only_field != "rationale"
+        )
+        return texts
+
+    def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> Texts:
+        texts = Texts({name: list(map(self.clean, columns[name])) for name in FIELDS if name in columns})
+        if "answer" in columns and any(map(_has_options, items)):
+            answers = list(map(self.answer, texts.fields["answer"], items))
+            texts.fields["answer"] = [each.answer for each in answers]
+            if not items[0].objects:
+                texts.options = [each.option for each in answers]
+        return texts
+
+    def _refuse_plain_sentences(self, replies: list[Reply], predictions: Predictions) -> None:
+        if not self.split_because and 2 * sum(map(_is_plain_sentence, replies)) > len(replies):
+            raise InputError(
+                f"{predictions.table.name} has one plain text for most items, and the references have both answers "
+                "and rationales; say which it holds with --field answer or --field rationale"
+            )
+
+    def _from_replies(self, replies: list[Reply], items: Sequence[Item]) -> Texts:
+        fields: dict[Field, list[str]] = {
+            "answer": [each.answer for each in replies],
+            "rationale": [each.rationale for each in replies],
+        }
+        rule = f"replies ({self.name}{'' if self.split_because is None else f', split_because={self.split_because}'})"
+        texts = Texts(fields, rule, are_replies=True)
+        if any(map(_has_options, items)) and not items[0].objects:
+            texts.options = [each.option for each in replies]
+        return texts
+
+    def _holds_replies(
+        self,
+        meaning: str,
+        raw: list[str],
+        predictions: Predictions,
+        items: Sequence[Item],
+        available: Sequence[Field],
+        only_field: Field | None,
+    ) -> bool:
+        """Whether a file's one text is a whole reply. Only `answer` and `caption` are used for both kinds."""
+        (key,) = predictions.keys[meaning]
+        if meaning == keys.TEXT or self.method not in ("auto", "off"):
+            return True
+        if self.method == "off" or meaning in predictions.settled:
+            return False
+        if meaning == "answer":
+            # Many tools save a model's whole output as `answer`, and no label holds a reason.
+            if not items[0].objects and (any(map(_has_options, items)) or are_labels([item.answer for item in items])):
+                return True
+            is_either = len(available) == 2 and not only_field
+        else:
+            is_either = keys.is_vague(key, "predictions") and "answer" in available
+        if not is_either or self.split_because is not None:
+            return is_either and bool(self.split_because)
+        forms = [
+            read_reply(text, item, "rationale" if only_field == "rationale" else None)
+            for text, item in zip(raw, items, strict=True)
+            if not (is_blank(text) or is_label(text))
+        ]
+        share = sum(bool(each.form) for each in forms) / len(forms) if forms else 0
+        if meaning == "rationale" and _RARE < share < _OVERWHELMING:
+            raise InputError(
+                f"{predictions.table.name}: {share:.0%} of the texts under {key!r} give an answer and a reason; "
+                f"if they are whole replies give --pred-key text={key}, and if rationales --pred-key rationale={key}"
+            )
+        return share >= _OVERWHELMING
+
+    def _by_own_method(self, text: str, item: Item) -> tuple[str, str]:
+        found: Any
+        try:
+            if isinstance(self.method, re.Pattern):
+                found = next(reversed(list(self.method.finditer(text))), None)
+                found = found and (found.groupdict() or found[min(1, self.method.groups)])
+            else:
+                found = self.method(text)  # type: ignore[operator]
+            if isinstance(found, Mapping):
+                found = found.get("answer"), found.get("rationale")
+            answer, rationale = found if isinstance(found, tuple | list) else (found, None)
+            return as_text(answer), as_text(rationale)
+        except Exception as error:
+            raise InputError(f"reading the reply of id {item.id} with {self.name} failed: {error!r}") from error
+
+    def _describe(
+        self,
+        texts: Texts,
+        columns: Mapping[str, list[str]],
+        named: list[str],
+        items: Sequence[Item],
+        is_answer_scored: bool,
+    ) -> None:
+        """Add what a person needs to check the reading: the raw replies, the options, and which were unread."""
+        if self.method != "off" and (
+            tokens := sum(map(has_special_token, map(" ".join, zip(*map(columns.get, named), strict=True))))
+        ):
+            texts.notes.append(f"special tokens were dropped from {counted(tokens, 'prediction')}")
+        chosen = texts.options if is_answer_scored else None
+        if not texts.are_replies and chosen is None:
+            return
+        taken = texts.fields["answer" if is_answer_scored else "rationale"]
+        raw = [None if text.strip() == ours else text for text, ours in zip(columns[named[0]], taken, strict=True)]
+        unread = [not text for text in taken]
+        if chosen is not None:
+            texts.details["option"] = [None if each is None else letter_of(each) for each in chosen]
+            unread = [
+                is_empty or (each is None and _has_options(item))
+                for is_empty, each, item in zip(unread, chosen, items, strict=True)
+            ]
+        if any(raw) or any(unread):
+            texts.details |= {"reply": raw, "unread": unread}
+
+
+def letter_of(index: int) -> str:
+    return ascii_uppercase[index] if index < len(ascii_uppercase) else str(index + 1)
+
+
+def option_text(option: int | None, item: Item, field: Field = "answer") -> str:
+    """A text that names this option and no other, or names none."""
+    if option is None:
+        return ""
+    return ascii_uppercase[option] if option < len(ascii_uppercase) else item.choices[field].option(option)
+
+
+def _has_options(item: Item) -> bool:
+    return "answer" in item.choices or right_option_of(item) is not None
+
+
+def _is_plain_sentence(reply: Reply) -> bool:
+    return not (
+        reply.form or reply.rationale or reply.option is not None or is_blank(reply.answer) or is_label(reply.answer)
+    )

@@ -1,0 +1,87 @@
+"""The files of predictions that other tools write, each known exactly by its keys."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from viqar_eval.data import keys
+from viqar_eval.data.tables import Table
+
+_NO_REPLY = "Failed to obtain answer"
+"""What VLMEvalKit writes in place of a reply that it did not get."""
+
+
+class ResultFile(NamedTuple):
+    name: str
+    table: Table
+    keys: dict[str, str]
+    """The key of each meaning, or "" for none."""
+
+
+def recognise_results(table: Table) -> ResultFile:
+    has = set(table.keys).issuperset
+    found = (read(table) for marks, read in _KINDS if has(marks))
+    return next(filter(None, found), ResultFile("", table, {}))
+
+
+def _lmms_eval(table: Table) -> ResultFile:
+    """`doc_id` only counts the rows. Older versions also log the dataset's record, which has its real id."""
+    inner = [f"doc.{key}" for key in table.records[0].get("doc") or {}]
+    ids = [key for key in inner if keys.names_an_id(key.removeprefix("doc."))]
+    ids.sort(key=lambda key: not keys.names_an_item(key.removeprefix("doc.")))
+    question = next(filter(table.has, ("doc.question", "input")), "")
+    return ResultFile("lmms-eval's log", table, {"id": [*ids, ""][0], "text": "filtered_resps", "question": question})
+
+
+def _vlmevalkit(table: Table) -> ResultFile | None:
+    if any(map(keys.names_an_item, table.keys)):
+        return None
+    records = [
+        each | {"prediction": ""} if _NO_REPLY in str(each.get("prediction")) else each for each in table.records
+    ]
+    return ResultFile("VLMEvalKit's sheet", replace(table, records=records), {"text": "prediction"})
+
+
+def _openai_batch(table: Table) -> ResultFile | None:
+    """A request that failed has no body, and so an empty reply."""
+    if not any(isinstance(each.get("response") or each.get("error"), dict) for each in table.records):
+        return None
+    chats, outputs = table.column("response.body.choices.0.message.content"), table.column("response.body.output")
+    records = [
+        {"custom_id": record.get("custom_id"), "content": chat or _output_text(output)}
+        for record, chat, output in zip(table.records, chats, outputs, strict=True)
+    ]
+    return ResultFile("OpenAI's batch output", replace(table, records=records), {"id": "custom_id", "text": "content"})
+
+
+def _output_text(output: Any) -> str:
+    """From the Responses API, where the message may follow items of reasoning."""
+    messages = (each for each in output or () if isinstance(each, dict) and each.get("type") == "message")
+    return "".join(part.get("text", "") for message in messages for part in message.get("content") or ())
+
+
+def _aokvqa(table: Table) -> ResultFile:
+    """Either key may be absent from the whole file."""
+    answer = "direct_answer" if "direct_answer" in table.keys else "multiple_choice"
+    return ResultFile("A-OKVQA's format", table, {"answer": answer, "choice": "multiple_choice"})
+
+
+def _explanations(table: Table) -> ResultFile:
+    """Ours. An answer that `explain` was given is not a prediction."""
+    is_given = any(record.get("answer_source") == "input" for record in table.records)
+    return ResultFile("explain's output", table, {"answer": "" if is_given else "answer", "rationale": "rationale"})
+
+
+def _generations(table: Table) -> ResultFile:
+    """The raw reply is read afresh, so that it follows today's rules and the user's own."""
+    return ResultFile("", table, {"text": "reply"})
+
+
+_KINDS: tuple[tuple[tuple[str, ...], Callable[[Table], ResultFile | None]], ...] = (
+    (("doc_id", "filtered_resps"), _lmms_eval),
+    (("index", "question", "prediction"), _vlmevalkit),
+    (("custom_id", "response"), _openai_batch),
+    (("multiple_choice",), _aokvqa),
+    (("evidence", "answer_source", "rationale"), _explanations),
+    (("id", "reply"), _generations),
+)
