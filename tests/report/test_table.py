@@ -75,7 +75,7 @@ def test_the_layout_is_a_papers(runs):
     assert f"Old & {' & '.join(old)} & -- & -- " in latex
     assert rf"New & \textbf{{{new[0]}}}\rlap{{$^{{*}}$}} & " in latex
     assert rf"\textbf{{{new[2]}}} & \textbf{{{new[3]}}} & {new[0]} & {new[1]} " in latex
-    assert f"% C on X (20 items) and Y (20 items): {load_run(runs[0])['rationale']['cider'].signature}\n" in latex
+    assert f"% C: {load_run(runs[0])['rationale']['cider'].signature}\n" in latex
 
 
 def test_single_runs_are_tested_as_compare_tests_them_and_filtered_scores_never(runs):
@@ -161,6 +161,7 @@ def test_one_systems_runs_of_different_metrics_fill_one_row(save):
 
 def test_a_run_without_meta_is_called_by_its_name():
     assert table(run_of([1, 0])).systems == ["simulated"]
+    assert table(run_of([1, 0]), run_of([0, 0]), names=["A", "B"]).systems == ["A", "B"]
 
 
 @pytest.mark.parametrize(

@@ -158,8 +158,8 @@ class Arrangement:
                 if other_seed == seed and is_same and not abs(tally.value - theirs.value) > 1e-6:
                     return
                 raise InputError(
-                    f"{other.name} and {run.name} are both {system} on {column.item_set.heading}; score them with "
-                    "--meta system=NAME to give each a row, or each with its own --meta seed=N to average them"
+                    f"{other.name} and {run.name} are both {system} on {column.item_set.heading}; give each a row with "
+                    "--names or `score --meta system=NAME`, or score each with its own --meta seed=N to average them"
                 )
         repeats[seed] = run, tally
 

@@ -30,7 +30,8 @@ class Score:
     @classmethod
     def of(cls, tally: Tally, bootstrap: Bootstrap, count: int | None = None) -> "Score":
         found = bootstrap.score(tally)
-        reason = tally.reason or "no answer is right" if found.value is None else None
+        no_items = "no answer is right" if "|correct=" in tally.signature else "no item counts towards it"
+        reason = tally.reason or no_items if found.value is None else None
         return cls(found.value, found.low, found.high, tally.signature, reason, count)
 
     def to_dict(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from viqar_eval.data.tables import Source, read_table
-from viqar_eval.errors import InputError, did_you_mean
+from viqar_eval.errors import InputError, counted, did_you_mean
 from viqar_eval.evaluation.arrangement import SYSTEM, Arrangement, Cells, ItemSet, TableCell, TableColumn
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, OVERALL, SCALED, TASK, Key, Run, load_run
@@ -61,7 +61,7 @@ class ResultsTable(Tabular):
     quoted: Cells
     sources: dict[str, str]
     """Where each quoted system's numbers were published."""
-    baselines: list[str]
+    baselines: dict[ItemSet, str]
     digits: int
     notes: list[str]
 
@@ -167,24 +167,29 @@ class ResultsTable(Tabular):
             "Scaled: the filtered score times task accuracy": SCALED in fields,
             f"±: standard deviation over {seeds} seeds": seeds,
             "In brackets: 95% bootstrap interval, by image": any(cell.low is not None for cell in cells),
-            f"*: differs from {' or '.join(self.baselines)} with p < {ALPHA} after Holm's correction"
+            f"*: differs from {self._name_baselines()} with p < {ALPHA} after Holm's correction"
             + "; filtered scores are not tested" * (FILTERED in fields): self.baselines,
             f"{_QUOTED}: quoted, and not measured here" + f" ({sources})" * bool(sources): self.quoted,
             f"{_INCOMPLETE}: without the items that the metric failed to score": any(cell.unscored for cell in cells),
         }
         return " ".join(f"{sentence}." for sentence, applies in sentences.items() if applies)
 
+    def _name_baselines(self) -> str:
+        if len(names := set(self.baselines.values())) == 1:
+            return names.pop()
+        return ", or ".join(f"{name} on {each.name or each.heading}" for each, name in self.baselines.items())
+
     def _footnotes(self) -> list[str]:
         """Why a score is unavailable, then the signatures."""
         reasons = by_reason((column.metric, cell.reason) for (_, column), cell in self.cells.items())
-        uses: dict[tuple[str, str], dict[str, None]] = {}
-        for column in self.columns:
-            if column.signature:
-                uses.setdefault((self._label(column), column.signature), {})[column.item_set.heading] = None
-        is_several = len({column.item_set for column in self.columns}) > 1
+        uses: dict[str, dict[str, dict[str, None]]] = {}
+        for column in (column for column in self.columns if column.signature):
+            label = f"{FILTERED} " * (column.field in (FILTERED, SCALED)) + self._label(column)
+            uses.setdefault(label, {}).setdefault(str(column.signature), {})[column.item_set.heading] = None
         return reasons + [
-            f"{label}{(' on ' + ' and '.join(headings)) * is_several}: {signature}"
-            for (label, signature), headings in uses.items()
+            f"{label}{(' on ' + ' and '.join(headings)) * (len(signatures) > 1)}: {signature}"
+            for label, signatures in uses.items()
+            for signature, headings in signatures.items()
         ]
 
 
@@ -193,6 +198,7 @@ def table(
     baseline: str | Sequence[str] = (),
     metrics: str | Iterable[str] | None = None,
     fields: str | Iterable[str] | None = None,
+    names: Sequence[str] | None = None,
     quoted: Source | None = None,
     intervals: bool = False,
     digits: int = 1,
@@ -206,6 +212,7 @@ def table(
         baseline: Test every system against this one. Of several, each dataset uses the first that it has.
         metrics: Show only these, in this order, and task accuracy.
         fields: Show only these, such as `"task,filtered"`.
+        names: The system of each run, in place of the one in its `meta`.
         quoted: Published numbers: records with a `system`, a `dataset`, a `field`, and each metric's value times 100.
         intervals: Show the 95% interval of each score that has a single run.
         digits: After the decimal point.
@@ -219,6 +226,8 @@ def table(
     """
     if not runs:
         raise InputError("table needs at least one run")
+    if names is not None and len(names) != len(runs):
+        raise InputError(f"give {counted(len(runs), 'name')}, one for each run")
     if digits not in range(_MAX_DIGITS + 1):
         raise InputError(f"digits must be from 0 to {_MAX_DIGITS}, not {digits}")
     resampling = Resampling(resamples, seed)
@@ -233,7 +242,7 @@ def table(
     def is_shown(key: Key) -> bool:
         return place_among_metrics(key[1]) is not None and (not wanted_fields or key[0] in wanted_fields)
 
-    arrangement = Arrangement(list(map(_load, runs)), is_shown)
+    arrangement = Arrangement(list(map(_load, runs, names or [None] * len(runs))), is_shown)
     published, sources = ({}, {}) if quoted is None else _read_quoted(quoted, arrangement)
     published = {place: cell for place, cell in published.items() if is_shown(place[1][1:3])}
     columns = list(dict.fromkeys([*arrangement.columns, *(column for _, column in published)]))
@@ -252,9 +261,9 @@ def table(
     )
 
     cells, notes = arrangement.cells(baselines, intervals, resampling)
-    used = dict.fromkeys(filter(None, (arrangement.baseline_of(each, baselines) for each in arrangement.item_sets)))
+    used = {each: name for each in arrangement.item_sets if (name := arrangement.baseline_of(each, baselines))}
     notes = list(dict.fromkeys([*arrangement.notes, *notes]))
-    return ResultsTable(arrangement.systems, columns, cells, published, sources, list(used), digits, notes)
+    return ResultsTable(arrangement.systems, columns, cells, published, sources, used, digits, notes)
 
 
 def tables_page(title: str, grids: Sequence[Grid]) -> str:
@@ -263,10 +272,10 @@ def tables_page(title: str, grids: Sequence[Grid]) -> str:
     return render_page("tables", [], None, title=title, grids=grids, styles=["report.css"])
 
 
-def _load(source: Run | StrPath) -> Run:
+def _load(source: Run | StrPath, system: str | None) -> Run:
     """A run that names no system is called after its predictions. Messages call it after its own file."""
     run = load_run(source)
-    meta = {SYSTEM: run.name} | run.meta
+    meta = run.meta | {SYSTEM: system or run.meta.get(SYSTEM, run.name)}
     return replace(run, meta=meta, name=run.name if isinstance(source, Run) else os.fspath(source))
 
 

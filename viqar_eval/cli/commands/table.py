@@ -10,6 +10,7 @@ from viqar_eval.cli import options, output
 @options.metrics(default="all that the runs have")
 @click.option("--fields", metavar="NAMES", help="Such as task,unfiltered,filtered.  [default: all that the runs have]")
 @click.option("--baseline", metavar="SYSTEM", multiple=True, help="Star what differs from it; one for each dataset.")
+@options.names
 @click.option("--quoted", metavar="FILE", help="Add rows of published numbers, marked as quoted.")
 @click.option("--intervals", is_flag=True, help="Show 95% intervals.")
 @click.option("--digits", type=int, metavar="N", help="After the decimal point.  [default: 1]")
