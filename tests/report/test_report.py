@@ -236,5 +236,5 @@ def test_a_forgotten_page_name_costs_no_saved_run(command, examples, tmp_path):
     for path in runs:
         command("score", examples / "preds.jsonl", examples / "refs.jsonl", "-m", "rouge-l", "-o", path)
     before = runs[0].read_bytes()
-    assert "must end in .html" in command("report", "-o", *runs, exit_code=2).stderr
+    assert "not a page" in command("report", "-o", *runs, exit_code=2).stderr
     assert runs[0].read_bytes() == before

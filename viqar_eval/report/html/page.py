@@ -73,8 +73,6 @@ def write_report(
     if not image_budget >= 0:
         raise InputError("the image budget is a number of megabytes, and cannot be negative")
     check_outputs([(output, PAGE_FILE)], runs)
-    if Path(output).suffix.lower() not in (".html", ".htm", ""):  # As in `report -o old.run new.run`.
-        raise InputError(f"will not write {output}: the page's name must end in .html")
     folder = None if images is None else ImageFolder(images)
 
     loaded = [replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)]
