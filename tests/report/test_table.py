@@ -3,9 +3,12 @@
 import csv
 import io
 import json
+import re
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 from statistics import mean, stdev
 
 import numpy as np
@@ -159,8 +162,18 @@ def test_one_systems_runs_of_different_metrics_fill_one_row(save):
     assert (grid.header, len(grid.rows)) == (["", "B4", "C", "R"], 1)
 
 
-def test_a_run_without_meta_is_called_by_its_name():
-    assert table(run_of([1, 0])).systems == ["simulated"]
+def test_a_part_of_a_dataset_says_so():
+    run = score({"a": "a bus"}, {"a": "a bus", "b": "a car"}, "rouge-l", missing="skip", meta={"dataset": "X"})
+    assert "X (1 of 2 items)" in table(run).to_markdown()
+
+
+def test_a_run_without_meta_is_called_by_its_name_and_joins_the_dataset_of_its_items():
+    result = table(run_of([1, 0]), run_of([1, 0, 1], system="A", dataset="X"), run_of([0, 0], system="A", dataset="Y"))
+    assert [(cell["system"], cell["dataset"]) for cell in result.to_records()] == [
+        ("simulated", "Y"),
+        ("A", "X"),
+        ("A", "Y"),
+    ]
     assert table(run_of([1, 0]), run_of([0, 0]), names=["A", "B"]).systems == ["A", "B"]
 
 
@@ -242,3 +255,17 @@ def test_a_wrong_quoted_row_is_refused(row, message, runs):
 )
 def test_a_wrong_option_is_explained(arguments, message, runs, command):
     assert message in command("table", *runs, *arguments, exit_code=2).stderr
+
+
+def test_the_documented_recipe_gives_the_published_numbers(shared, command, tmp_path, monkeypatch):
+    for pattern in ("vqax/*", "aokvqa/*", "chat/aokvqa/*"):
+        for path in (shared / "data").glob(pattern):
+            (tmp_path / path.name).symlink_to(path)
+    page = (Path(__file__).parents[2] / "docs/table.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    (recipe,) = re.findall(r"```bash\n(.*?)```", page, re.DOTALL)
+    for line in filter(None, recipe.replace("\\\n", "").splitlines()):
+        latex = command(*shlex.split(line.partition(" > ")[0])[1:]).stdout
+    numbers = [re.findall(r"\d+\.\d", line) for line in latex.splitlines() if line.startswith("NLX-GPT &")]
+    assert numbers == [["83.1", "25.6", "21.5", "48.7", "97.2", "28.5", "23.1", "51.5", "110.6"]]
+    assert "A-OKVQA (500 of 1,145 items)" in latex

@@ -23,12 +23,17 @@ class ItemSet(NamedTuple):
 
     name: str
     items: int
+    available: int
+    """In the references. The runs may cover only some of them."""
     number: int = 1
     """Among those with this name and this many items."""
 
     @property
     def heading(self) -> str:
-        size = counted(self.items, "item") + f", set {self.number}" * (self.number > 1)
+        size = counted(self.items, "item")
+        if self.available > self.items:
+            size = f"{self.items:,} of {counted(self.available, 'item')}"
+        size += f", set {self.number}" * (self.number > 1)
         return f"{self.name} ({size})" if self.name else size
 
 
@@ -74,7 +79,8 @@ class Arrangement:
         self._scores: dict[tuple[str, TableColumn], _Repeats] = defaultdict(dict)
         self.columns: list[TableColumn] = []
 
-        placed = [(system, *self._place(run)) for system, run in zip(rows, runs, strict=True)]
+        named_first = sorted(zip(rows, runs, strict=True), key=lambda each: DATASET not in each[1].meta)
+        placed = [(system, *self._place(run)) for system, run in named_first]
         scores = [(*each, key) for each in placed for key in each[-1].tallies if is_shown(key)]
         # A metric that could not load has no full signature, so it comes last and joins a column by its name.
         for system, item_set, run, key in sorted(scores, key=lambda each: not each[2].tallies[each[3]].parts):
@@ -119,10 +125,10 @@ class Arrangement:
         return next((name for name in baselines if name in present), None)
 
     def _place(self, run: Run) -> tuple[ItemSet, Run]:
-        """The run's item set, and the run with its items in that set's order."""
-        item_set = ItemSet(run.meta.get(DATASET, ""), len(run.items))
+        """The run's item set, and the run with its items in that set's order. With no dataset, any name will do."""
+        item_set = ItemSet(run.meta.get(DATASET, ""), len(run.items), run.reading.available if run.reading else 0)
         namesakes, problem = [each for each in self._runs if each.name == item_set.name], None
-        for each in namesakes:
+        for each in namesakes if item_set.name else self._runs:
             try:
                 # References are compared in the fields that two runs share, so one run of each shape is needed.
                 shapes = {frozenset(member.predictions): member for member in self._runs[each]}
@@ -135,7 +141,7 @@ class Arrangement:
                 self._runs[each].append(aligned)
                 return each, aligned
         item_set = item_set._replace(number=1 + sum(each.items == item_set.items for each in namesakes))
-        if problem:
+        if problem and namesakes:
             self.notes.append(f"{item_set.heading} has columns of its own, since {problem}")
         self._runs[item_set] = [run]
         return item_set, run
