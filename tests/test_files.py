@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from viqar_eval import score
-from viqar_eval.files import atomic_write, write_text
+from viqar_eval.files import PREDICTIONS_FILE, atomic_write, write_text
 
 
 @pytest.fixture
@@ -55,6 +55,12 @@ def test_an_output_replaces_its_own_kind_and_no_other(suffix, commands, command,
     for _ in range(2):
         command(*commands[suffix], path)
     assert path.stat().st_size
+
+
+def test_generated_predictions_are_told_from_references(examples, write):
+    assert PREDICTIONS_FILE.describes(examples.parent / "tests/model/stored/format-1/predictions.jsonl")
+    for references in ('{"id":1,"answer":["yes"]}', '{"id":1,"answer":"yes","question":"Is it?"}'):
+        assert not PREDICTIONS_FILE.describes(write("refs.jsonl", references))
 
 
 def test_a_summary_is_added_to_text_but_not_to_data(commands, command, write, tmp_path):

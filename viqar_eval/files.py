@@ -50,7 +50,7 @@ PAGE_FILE = FileKind("a page of viqar-eval", rb"<!doctype html>.{,400}content=\"
 PLOT_FILE = FileKind("a plot", rb"(?:\x89PNG|<\?xml).{,1000}Matplotlib|%PDF-1\.4\n%\xac\xdc \xab\xba")
 PICTURE_FILE = FileKind("a picture of `explain`", rb"(?:\x89PNG|\xff\xd8).{,200}viqar-eval")
 EXPLANATIONS_FILE = FileKind("a file of explanations", rb'\{"format":\d+,%s,[^\n]*"evidence":' % _ID)
-PREDICTIONS_FILE = FileKind("a file of `model generate`", rb'\{%s,"(?:answer|reply)":(?![^\n]*"question":)' % _ID)
+PREDICTIONS_FILE = FileKind("a file of `model generate`", rb'\{%s,"(?:answer|reply)":(?!\[|[^\n]*"question":)' % _ID)
 RATED_FILE = FileKind("the rated texts of a study", rb'\{"format":\d+,%s,"system":%s,"criterion":' % (_ID, _STRING))
 TABLES_FILE = FileKind(
     "a file of `reproduce`", rb'(?:\*\*|%% )Table \d\. |\{\s*"format": \d+,\s*"cells"|%s' % PAGE_FILE.start

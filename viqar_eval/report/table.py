@@ -242,7 +242,7 @@ def table(
     def is_shown(key: Key) -> bool:
         return place_among_metrics(key[1]) is not None and (not wanted_fields or key[0] in wanted_fields)
 
-    arrangement = Arrangement(list(map(_load, runs, names or [None] * len(runs))), is_shown)
+    arrangement = Arrangement(list(map(_load, runs, names or [""] * len(runs))), is_shown)
     published, sources = ({}, {}) if quoted is None else _read_quoted(quoted, arrangement)
     published = {place: cell for place, cell in published.items() if is_shown(place[1][1:3])}
     columns = list(dict.fromkeys([*arrangement.columns, *(column for _, column in published)]))
@@ -272,7 +272,7 @@ def tables_page(title: str, grids: Sequence[Grid]) -> str:
     return render_page("tables", [], None, title=title, grids=grids, styles=["report.css"])
 
 
-def _load(source: Run | StrPath, system: str | None) -> Run:
+def _load(source: Run | StrPath, system: str) -> Run:
     """A run that names no system is called after its predictions. Messages call it after its own file."""
     run = load_run(source)
     meta = run.meta | {SYSTEM: system or run.meta.get(SYSTEM, run.name)}
