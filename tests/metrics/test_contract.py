@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import viqar_eval
+from viqar_eval.metrics.base import Rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import metric_names, parse_metric
 
@@ -58,7 +59,7 @@ def tolerance(spelling):
 
 def rows_of(metric, predictions, references):
     context = metric.prepare(Batch.of(PREDICTIONS, REFERENCES))
-    return metric.measure(Batch.of(predictions, references), context)
+    return Rows.of(metric.measure(Batch.of(predictions, references), context)).values
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['folder'].name}: {case['name']}")
@@ -107,7 +108,8 @@ def test_travels_to_another_process(spelling, tolerance):
     context = metric.prepare(batch)
     copy, copied_batch, copied_context = pickle.loads(pickle.dumps((metric, batch, context)))
     assert (copy, copy.signature()) == (metric, metric.signature())
-    np.testing.assert_allclose(copy.measure(copied_batch, copied_context), metric.measure(batch, context), 0, tolerance)
+    there, here = Rows.of(copy.measure(copied_batch, copied_context)), Rows.of(metric.measure(batch, context))
+    np.testing.assert_allclose(there.values, here.values, 0, tolerance)
 
 
 def test_signature_holds_no_package_version_or_path(spelling, tmp_path_factory):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from viqar_eval.assets import meteor_files, sources
+from viqar_eval.assets import meteor_files, sources, spice_files
 from viqar_eval.assets.cache import State, stored_state
 from viqar_eval.assets.hub import HubRepository
 from viqar_eval.errors import InputError, did_you_mean, first_few
@@ -82,6 +82,7 @@ ASSETS = [
     Asset("infersent-2", sources.INFERSENT[2], _INFERSENT_2, 150, "CC BY-NC 4.0"),
     Asset(sources.CRAWL.name, sources.CRAWL, _INFERSENT_2, 1500, "CC BY-SA 3.0"),
     Asset("skipthought", sources.SKIPTHOUGHT, _used_by("skipthought"), 5600, "Apache 2.0"),
+    Asset("spice", spice_files.CORENLP, _used_by("spice", "e-vil-auto"), 390, "GPL 3"),
 ]
 
 
