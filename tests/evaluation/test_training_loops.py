@@ -82,7 +82,7 @@ def test_the_tokeniser_adapter(captions, java):
     assert interop.PTBTokenizer().tokenize(wrapped) == PTBTokenizer().tokenize(wrapped)
 
 
-def test_coco_eval_cap(run, write):
+def test_coco_eval_cap(run, write, without_corenlp):
     annotations = [
         {"id": 2 * image + n, "image_id": image, "caption": text}
         for image, item in enumerate(run.items)
@@ -92,7 +92,8 @@ def test_coco_eval_cap(run, write):
     coco = COCO(str(write("captions.json", json.dumps(dataset))))
     results = [{"image_id": image, "caption": text} for image, text in enumerate(run.predictions["rationale"])]
     evaluation = interop.COCOEvalCap(coco, coco.loadRes(results))
-    evaluation.evaluate()
+    with pytest.warns(UserWarning, match="SPICE is left out.*assets fetch spice"):
+        evaluation.evaluate()
     assert list(evaluation.eval) == ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr"]
     assert list(evaluation.eval.values()) == pytest.approx([each.value for each in run["rationale"].values()])
     assert evaluation.evalImgs[3]["CIDEr"] == pytest.approx(run.to_frame(items=True)["rationale.cider"][3])

@@ -1,24 +1,35 @@
-"""pycocoevalcap's classes. As there, the scorers take text that is already tokenised. SPICE is not provided."""
+"""pycocoevalcap's and pyciderevalcap's classes. As there, the scorers take text that is already tokenised."""
 
+import os
 import re
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, get_args
 
 import numpy as np
 
-from viqar_eval.errors import InputError, UndefinedScoreError, first_few
-from viqar_eval.metrics.base import Floats, Settings
+from viqar_eval.errors import InputError, MissingError, UndefinedScoreError, counted, first_few, require_extra
+from viqar_eval.files import StrPath
+from viqar_eval.interop.self_critical import plain_vectors, read_rarity
+from viqar_eval.metrics import cider, spice
+from viqar_eval.metrics.base import Floats, Metric, Rows, Settings
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.cider import SIGMA
+from viqar_eval.metrics.cider import SIGMA, Rarity
 from viqar_eval.metrics.registry import parse_metric
+from viqar_eval.metrics.spice.graphs import Kind, Match
 from viqar_eval.metrics.words import ORDERS
 from viqar_eval.text import ptb
 from viqar_eval.text.tokens import Texts
 
 Captions = Mapping[Any, Sequence[str]]
+Results = Captions | Sequence[Mapping[str, Any]]
+"""pyciderevalcap takes a list of `{"image_id": key, "caption": [text]}`, in which an image may come many times."""
 
 _AS_TOKENISED = Settings(protocol="nlg-eval")
+_CIDER = cider.Cider(settings=_AS_TOKENISED)
+_STORED_AT_ONCE = 500
+"""Items, so that an interrupted call of SPICE loses little."""
+_SPICE_VALUES = ("pr", "re", "f", "fn", "fp", "tp")
 _EMPTY_WORD_OR_OTHER_SPACE = re.compile(r"(?<![^ ])(?![^ ])|[^\S ]")
 
 
@@ -35,7 +46,7 @@ class Bleu:
 
     def compute_score(self, gts: Captions, res: Captions, verbose: int = 0) -> tuple[list[float], list[list[float]]]:
         """The corpus score of each order, and each order's item scores. Nothing is printed."""
-        rows = self._metrics[0].measure(_batch(gts, res), None)
+        rows = _rows(self._metrics[0], _batch(gts, res))
         corpus = [float(metric.finalize(rows.sum(axis=0))) for metric in self._metrics]
         return corpus, [metric.finalize(rows).tolist() for metric in self._metrics]
 
@@ -51,6 +62,9 @@ class Meteor:
     def method(self) -> str:
         return "METEOR"
 
+    def close(self) -> None:
+        """There is no Java process to end."""
+
 
 class Rouge:
     def compute_score(self, gts: Captions, res: Captions) -> tuple[float, Floats]:
@@ -63,20 +77,84 @@ class Rouge:
         return "Rouge"
 
 
-class Cider:
-    def __init__(self, test: None = None, refs: None = None, n: int = ORDERS, sigma: float = SIGMA) -> None:
-        if (n, sigma) != (ORDERS, SIGMA):
-            raise InputError(f"only the standard CIDEr-D is provided, with n={ORDERS} and sigma={SIGMA}")
+class CiderD:
+    """`df` is `corpus`, for the references of each call, or names a pickle of document frequencies."""
 
-    def compute_score(self, gts: Captions, res: Captions) -> tuple[float, Floats]:
+    def __init__(self, n: int = ORDERS, sigma: float = SIGMA, df: StrPath = "corpus") -> None:
+        if (n, sigma) != (ORDERS, SIGMA):
+            raise InputError(f"only the standard CIDEr is provided, with n={ORDERS} and sigma={SIGMA}")
+        self._rarity = None if df == "corpus" else read_rarity(df)
+
+    def compute_score(self, gts: Captions, res: Results) -> tuple[float, Floats]:
+        batch = _batch(gts, res)
         try:
-            return _score("cider", _batch(gts, res))
+            rarity = self._rarity or _CIDER.prepare(batch)
         except UndefinedScoreError:
             warnings.warn("CIDEr of one item is always 0; viqar_eval.Scorer takes IDF from a corpus", stacklevel=2)
             return 0.0, np.zeros(1)
+        scores = self._item_scores(batch, rarity, res)
+        return float(scores.mean()), scores
+
+    def method(self) -> str:
+        return "CIDEr-D"
+
+    def _item_scores(self, batch: Batch, rarity: Rarity, res: Results) -> Floats:
+        return _CIDER.finalize(_CIDER.measure(batch, rarity))
+
+
+class Cider(CiderD):
+    """Two libraries use this name, and each takes only its own shape of `res`.
+
+    A dict gets pycocoevalcap's score, which is CIDEr-D. A list gets pyciderevalcap's, which is plain CIDEr.
+    """
+
+    def __init__(
+        self, test: None = None, refs: None = None, n: int = ORDERS, sigma: float = SIGMA, df: StrPath = "corpus"
+    ) -> None:
+        super().__init__(n, sigma, df)
+
+    def my_self_cider(self, res: Iterable[Sequence[str]]) -> list[Floats]:
+        """For each group of texts, the matrix of plain CIDEr between them. It is a reward for diversity."""
+        if self._rarity is None:
+            raise InputError("my_self_cider needs document frequencies: give Cider(df=FILE)")
+        groups = (plain_vectors(Texts(list(texts)), self._rarity) for texts in res)
+        return [(vectors @ vectors.T).toarray() for vectors in groups]
 
     def method(self) -> str:
         return "CIDEr"
+
+    def _item_scores(self, batch: Batch, rarity: Rarity, res: Results) -> Floats:
+        if isinstance(res, Mapping):
+            return super()._item_scores(batch, rarity, res)
+        vectors, (predictions, references) = plain_vectors(batch.texts, rarity), batch.pairs()
+        pairs = vectors[predictions].multiply(vectors[references]).sum(axis=1)
+        return np.bincount(batch.references.owners, pairs) / batch.references.lengths
+
+
+class Spice:
+    """`corenlp` is ours: a folder with the jars of CoreNLP 3.6.0, in place of those from `assets fetch spice`."""
+
+    def __init__(self, *, corenlp: StrPath | None = None) -> None:
+        self._metric = spice.Spice(corenlp=None if corenlp is None else os.fspath(corenlp), settings=_AS_TOKENISED)
+        self._metric.graphs()  # What is missing is said now, and not after the first epoch.
+        require_extra("spice", "jpype")
+
+    def compute_score(self, gts: Captions, res: Captions) -> tuple[float, list[dict[str, dict[str, float]]]]:
+        """The mean, and for each item `scores["All"]["f"]` and the rest. As there, the items come in sorted order."""
+        batch = _batch({key: gts[key] for key in sorted(gts)}, res)
+        blocks = np.array_split(np.arange(len(batch)), 1 + len(batch) // _STORED_AT_ONCE)
+        found = [each for block in blocks for each in self._metric.matches(batch.select(block))]
+        if failures := [f"{key!r}: {why}" for key, why in zip(sorted(gts), found, strict=True) if isinstance(why, str)]:
+            unscored = counted(len(failures), "item is", "items are")
+            warnings.warn(f"{unscored} NaN and left out of SPICE's mean ({failures[0]})", stacklevel=2)
+        items = [
+            {kind.title(): _spice_values(None if isinstance(each, str) else each[kind]) for kind in get_args(Kind)}
+            for each in found
+        ]
+        return float(np.nanmean([item["All"]["f"] for item in items])), items
+
+    def method(self) -> str:
+        return "SPICE"
 
 
 class COCOEvalCap:
@@ -94,17 +172,31 @@ class COCOEvalCap:
             PTBTokenizer().tokenize({image: side.imgToAnns[image] for image in self.params["image_id"]})
             for side in (self.coco, self.cocoRes)
         )
-        scores = score_overlap(gts, res)
-        self.eval = {name: corpus for name, (corpus, _) in scores.items()}
-        self.imgToEval = {
-            image: {"image_id": image, **{name: items[index] for name, (_, items) in scores.items()}}
-            for index, image in enumerate(gts)
-        }
+        for name, (corpus, items) in score_overlap(gts, res).items():
+            self.setEval(corpus, name)
+            self.setImgToEvalImgs(items, gts, name)
+        try:
+            corpus, items = Spice().compute_score(gts, res)
+        except MissingError as error:
+            warnings.warn(f"SPICE is left out: {error}", stacklevel=2)
+        else:
+            self.setEval(corpus, "SPICE")
+            self.setImgToEvalImgs(items, sorted(gts), "SPICE")
+        self.setEvalImgs()
+
+    def setEval(self, score: float, method: str) -> None:
+        self.eval[method] = score
+
+    def setImgToEvalImgs(self, scores: Iterable[Any], imgIds: Iterable[Hashable], method: str) -> None:
+        for image, score in zip(imgIds, scores, strict=False):
+            self.imgToEval.setdefault(image, {"image_id": image})[method] = score
+
+    def setEvalImgs(self) -> None:
         self.evalImgs = list(self.imgToEval.values())
 
 
 def score_overlap(gts: Captions, res: Captions) -> dict[str, tuple[float, Any]]:
-    """The corpus and item scores of all four scorers, under the names that both tools print."""
+    """The corpus and item scores of the four scorers that both tools have, under the names that they print."""
     bleu = zip(*Bleu().compute_score(gts, res), strict=True)
     return {
         **{f"Bleu_{order}": both for order, both in enumerate(bleu, 1)},
@@ -116,19 +208,31 @@ def score_overlap(gts: Captions, res: Captions) -> dict[str, tuple[float, Any]]:
 
 def _score(name: str, batch: Batch) -> tuple[float, Floats]:
     metric = parse_metric(name, _AS_TOKENISED)
-    rows = metric.measure(batch, metric.prepare(batch))
+    rows = _rows(metric, batch)
     return float(metric.finalize(rows.sum(axis=0))), metric.finalize(rows)
 
 
-def _batch(gts: Captions, res: Captions) -> Batch:
-    if gts.keys() != res.keys() or not gts:
-        raise InputError(
-            f"gts and res must have the same keys, and some; they differ in: {first_few([*{*gts} ^ {*res}])}"
-        )
-    for key, references in gts.items():
-        if isinstance(references, str) or isinstance(res[key], str) or len(res[key]) != 1 or len(references) == 0:
+def _rows(metric: Metric, batch: Batch) -> Floats:
+    return Rows.of(metric.measure(batch, metric.prepare(batch))).values
+
+
+def _batch(gts: Captions, res: Results) -> Batch:
+    if isinstance(res, Mapping):
+        entries, unpaired = [(key, res.get(key, ())) for key in gts], {*gts} ^ {*res}
+    else:
+        entries = [(each["image_id"], each["caption"]) for each in res]
+        unpaired = {key for key, _ in entries if key not in gts}
+    if unpaired or not entries:
+        raise InputError(f"gts and res must have the same keys, and some; they differ in: {first_few([*unpaired])}")
+    for key, texts in entries:
+        if isinstance(gts[key], str) or isinstance(texts, str) or len(texts) != 1 or len(gts[key]) == 0:
             raise InputError(f"{key!r} needs a list of one text in res, and a list of at least one in gts")
-    return Batch.of([res[key][0] for key in gts], list(gts.values()), keep_blanks=True)
+    return Batch.of([texts[0] for _, texts in entries], [gts[key] for key, _ in entries], keep_blanks=True)
+
+
+def _spice_values(match: Match | None) -> dict[str, float]:
+    values = {name: getattr(match, name, None) for name in _SPICE_VALUES} | {"numImages": 1}
+    return {name: np.nan if value is None else float(value) for name, value in values.items()}
 
 
 def _split_at_single_spaces(captions: Captions) -> Captions:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from typing import ClassVar
 
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, MissingError
@@ -9,6 +10,7 @@ from viqar_eval.evaluation.scoring import score
 from viqar_eval.files import StrPath
 from viqar_eval.interop.coco import score_overlap
 
+_OVERLAP = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 _SKIPTHOUGHT = {"SkipThoughtCS": "skipthought"}
 _WORD_VECTORS = {
     "EmbeddingAverageCosineSimilarity": "embedding-average",
@@ -21,6 +23,9 @@ _REFERENCE_SEPARATOR = "||<|>||"
 
 class NLGEval:
     """`vectors` and `skipthought` are ours: local files to use in place of the default ones."""
+
+    glove_metrics: ClassVar[set[str]] = set(_WORD_VECTORS)
+    valid_metrics: ClassVar[set[str]] = {*_OVERLAP, *_SKIPTHOUGHT, *_WORD_VECTORS}
 
     def __init__(
         self,
@@ -36,7 +41,7 @@ class NLGEval:
         self._omitted |= {f"Bleu_{n}" for n in range(1, 5) if any(f"Bleu_{k}" in self._omitted for k in range(n))}
         if self._omitted & set(list(_WORD_VECTORS)[:2]):
             self._omitted |= set(list(_WORD_VECTORS)[:2])
-        self._with_overlap = not no_overlap
+        self._with_overlap = not no_overlap and not self._omitted.issuperset(_OVERLAP)
         models = {} if no_skipthoughts else _with_option(_SKIPTHOUGHT, "model", skipthought)
         models |= {} if no_glove else _with_option(_WORD_VECTORS, "vectors", vectors)
         self._models = {key: name for key, name in models.items() if key not in self._omitted}
