@@ -197,7 +197,7 @@ def test_named_fields_are_only_cleaned():
     ]
     run = score(predictions, [SHOWER], "rouge-l")
     assert run.predictions == {"answer": ["shower"], "rationale": ["**Answer:** it is wet because"]}
-    assert "special tokens were dropped from 1 prediction" in run.notes
+    assert "special tokens were dropped from 2 texts" in run.notes
     assert values(["<start> two girls swing <end>"], ["two girls swing"], "rouge-l") == {("rationale", "rouge-l"): 1}
 
 

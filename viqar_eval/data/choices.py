@@ -101,6 +101,8 @@ def _within(choices: Choices, index: int | None) -> int | None:
 
 
 def _as_choices(rendering: Rendering, options: Any, label: Any, objects: tuple[str, ...]) -> Choices | None:
+    if objects and type(options) is list and type(label) is int and 0 <= label < len(options):
+        return _Unrendered(options, label, objects, rendering)
     if type(options) is not list:
         options = unpacked(options)
         if isinstance(options, dict) and "".join(map(str, options)) == ascii_uppercase[: len(options)]:

@@ -128,24 +128,20 @@ class Reader:
 
     def _columns(self, predictions: Predictions, items: list[Item], rows: Rows) -> dict[str, list[str]]:
         """The raw texts of each meaning, in the order of the items."""
-        table = predictions.table
-        objects: list[tuple[str, ...]] = [()] * len(table.records)
-        ids = [""] * len(table.records)
-        for item, row in zip(items, rows, strict=True):
-            if row is not None:
-                objects[row], ids[row] = item.objects, item.id
+        # In the order of the items, but a fault is still named by its own line.
+        answered = [index for index, row in enumerate(rows) if row is not None]
+        table = predictions.table.only([row for row in rows if row is not None])
+        ids, objects = [items[index].id for index in answered], [items[index].objects for index in answered]
         columns = {}
         for meaning in filter(predictions.keys.__contains__, (*keys.TEXTS, "choice")):
             (key,) = predictions.keys[meaning]
-            values = [value if item_id else "" for value, item_id in zip(table.column(key), ids, strict=True)]
-            texts = convert(table, ids, key, self.text, values, objects)
-            columns[meaning] = ["" if row is None else texts[row] for row in rows]
+            texts = iter(convert(table, ids, key, self._text, table.column(key), objects))
+            columns[meaning] = ["" if row is None else next(texts) for row in rows]
         return columns
 
-    def text(self, value: object, objects: tuple[str, ...] = ()) -> str:
+    def _text(self, value: Any, objects: tuple[str, ...]) -> str:
         """One prediction, in any form that a record may hold it."""
-        value = unpacked(value)
-        if not is_list(value):
+        if (type(value) is str and value[-1:] != "]") or not is_list(value := unpacked(value)):
             return as_lines(value)
         entries = list(value)
         # pycocoevalcap and lmms-eval wrap a prediction in a list, and a chat ends with the model's message.

@@ -15,7 +15,8 @@ _SPACE = re.compile(r"[\s\ufeff]*")  # Joining files with `cat` leaves byte orde
 def parse_lines(data: bytes, deferred: Collection[str] = ()) -> list[dict[str, Any]] | None:
     """The quick way for several lines of strict UTF-8 JSON, an object on each; None for anything else.
 
-    The entries of a list under a `deferred` key are left as `msgspec.Raw`, which is many times faster than decoding.
+    If the lines have a `deferred` key, the entries of its list stay `msgspec.Raw`, and so do all other lists as a
+    whole. That is many times faster than decoding them.
     """
     end = data.find(b"\n", 0, len(data) - 2)
     if end < 0 or not data.startswith(b"{"):
@@ -25,8 +26,9 @@ def parse_lines(data: bytes, deferred: Collection[str] = ()) -> list[dict[str, A
         if first.keys().isdisjoint(deferred):
             records: list[dict[str, Any]] = msgspec.json.Decoder(dict).decode_lines(data)
         else:
-            fields = [(key, list[msgspec.Raw] if key in deferred else Any) for key in first]
-            line = msgspec.defstruct("Line", fields, forbid_unknown_fields=True, gc=False)
+            types: dict[str, Any] = {key: msgspec.Raw if type(value) is list else Any for key, value in first.items()}
+            types |= {key: list[msgspec.Raw] for key in deferred if key in first}
+            line = msgspec.defstruct("Line", types.items(), forbid_unknown_fields=True, gc=False)
             records = list(map(msgspec.structs.asdict, msgspec.json.Decoder(line).decode_lines(data)))
     except (msgspec.DecodeError, ValueError, TypeError, RecursionError):
         return None

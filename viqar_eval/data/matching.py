@@ -68,7 +68,8 @@ def _by_id(ids: list[str], predictions: Predictions, references: References) -> 
         if are_row_numbers or keys.names_an_item(key):
             table.fail(wrong[0], f"its {key!r} is not that of the reference with its id; {_PICK_THE_ID}")
         notes.append(f"{counted(len(wrong), 'prediction has', 'predictions have')} another {key} than the reference")
-    if are_row_numbers and "id" not in references.picked and _counts_rows(ids) and _counts_rows(theirs):
+    has_other_keys = len(table.keys) > 1 + len(predictions.text_keys)
+    if are_row_numbers and has_other_keys and "id" not in references.picked and all(map(_counts_rows, (ids, theirs))):
         _refuse_other_order(predictions, references, ignore_counters=True)
     return Match(rows, f"joined by {id_key!r}", notes)
 

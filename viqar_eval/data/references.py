@@ -291,20 +291,20 @@ def _texts_and_choices(
 
 def _by_field(choices: dict[Field, list[Choices | None]]) -> Iterator[dict[Field, Choices]]:
     for row in zip(*choices.values(), strict=True):
-        yield {field: each for field, each in zip(choices, row, strict=True) if each is not None}
+        yield {field: each for field, each in zip(choices, row, strict=False) if each is not None}
 
 
-def _as_objects(seen: dict[tuple[Any, ...], tuple[str, ...]], value: Any) -> tuple[str, ...]:
+def _as_objects(seen: dict[bytes, tuple[str, ...]], value: Any) -> tuple[str, ...]:
     """The questions about one image share its objects."""
-    try:
-        return seen[key] if (key := tuple(value)) in seen else seen.setdefault(key, as_references(value))
-    except TypeError:
+    if type(value) is not msgspec.Raw:
         return as_references(value)
+    return seen.get(written := bytes(value)) or seen.setdefault(written, as_references(value))
 
 
 def _file_name(value: Any) -> str | None:
     """None for the image itself, which a dataset may hold in its place."""
-    return as_text(_plain(value)) or None
+    is_name = type(value) is str and len(value) <= _LONGEST_EXTRA
+    return as_text(value if is_name else _plain(value)) or None
 
 
 def _image_id(value: Any) -> str | None:
@@ -318,28 +318,25 @@ def _image_id(value: Any) -> str | None:
 
 def _extras(table: Table, extra_keys: list[str]) -> Iterable[dict[str, Scalar]]:
     """The plain values, also those one level down, as `metadata.task`."""
+    first = table.records[0]
     columns: dict[str, list[Scalar]] = {}
-    for key in extra_keys:
-        if isinstance(inner := table.records[0].get(key), dict):
-            columns |= {f"{key}.{name}": _plain_column(table.column(f"{key}.{name}")) for name in inner}
-        else:
-            columns[str(key)] = _plain_column(table.column(key))
-    kept = {key: column for key, column in columns.items() if column.count(None) < len(column)}
-    if not kept:
+    for key in (key for key in extra_keys if type(first.get(key)) not in (list, msgspec.Raw)):
+        names = [f"{key}.{name}" for name in first[key]] if isinstance(first.get(key), dict) else [key]
+        columns |= {str(name): _plain_column(table.column(name)) for name in names}
+    if not columns:
         return repeat({})
-    extras = map(dict, map(zip, repeat(kept), zip(*kept.values(), strict=True)))
-    if not any(None in column for column in kept.values()):
+    extras = map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True)))
+    if not any(type(None) in map(type, column) for column in columns.values()):
         return extras
     return ({key: value for key, value in each.items() if value is not None} for each in extras)
 
 
 def _plain_column(values: list[Any]) -> list[Scalar]:
+    """`_plain` of each, at once where none would change."""
     kinds = set(map(type, values))
-    if kinds == {list}:
-        return [None] * len(values)
-    if kinds == {str} and all(map(str.isascii, values)) and max(map(len, values)) <= _LONGEST_EXTRA:
-        return values
-    return list(map(_plain, values))
+    if kinds == {str} and max(map(len, values)) <= _LONGEST_EXTRA:
+        return [value if value.isascii() else _plain(value) for value in values]
+    return values if kinds == {int} and max(map(abs, values)) < 2**63 else list(map(_plain, values))
 
 
 def _plain(value: Any) -> Scalar:

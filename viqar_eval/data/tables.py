@@ -60,7 +60,8 @@ class Table:
         return list(dict.fromkeys(chain.from_iterable(self.records)))
 
     def has(self, key: str) -> bool:
-        return key in self.keys or any(value is not None for value in self.column(key))
+        is_path = key == ROW or key.partition(".")[0] in self.keys
+        return key in self.keys or (is_path and any(value is not None for value in self.column(key)))
 
     def require(self, key: str, purpose: str = "") -> None:
         if not self.has(key):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeVar
 
+import msgspec
+
 from viqar_eval.data.tables import Table
 from viqar_eval.errors import InputError, first_few
 
@@ -18,6 +20,7 @@ MAX_TEXT_LENGTH = 1_000_000
 
 Result = TypeVar("Result")
 
+_decode = msgspec.json.Decoder().decode
 _WRITTEN_LIST = re.compile(r"""(?:\[\s*\{?|\()(?:np\.str_\()?['"]""")
 _WRITTEN_NUMBERS = re.compile(r"\[\s*-?\d[\d.,\s-]*\]")
 _NUMPY_NUMBER = re.compile(r"np\.(?:int|float)\d+\(([^()]*)\)")
@@ -49,11 +52,9 @@ def as_text(value: Any) -> str:
     >>> as_text("two\r\nlines "), as_text(2), as_text(True), as_text(None), as_text("e\u0301") == "é"
     ('two lines', '2', 'true', '', True)
     """
-    if type(value) is int:
-        return str(value)
-    if type(value) is not str or not value.isascii() or len(value) > MAX_TEXT_LENGTH:
-        value = as_lines(value)
-    return one_line(value)
+    if type(value) is str and value.isascii() and value.isprintable() and len(value) <= MAX_TEXT_LENGTH:
+        return value.strip()
+    return str(value) if type(value) is int else one_line(as_lines(value))
 
 
 def one_line(text: str) -> str:
@@ -82,7 +83,8 @@ def as_id(value: Any) -> str:
 
 def as_references(value: Any) -> tuple[str, ...]:
     """One text or a list of them, less the empty ones."""
-    value = unpacked(value)
+    if type(value) is not str or value[-1:] in "])":
+        value = unpacked(value)
     if type(value) is str or not is_list(value):
         return (text,) if (text := as_text(value)) else ()
     return tuple(filter(None, map(as_text, value)))
@@ -96,11 +98,13 @@ def cell_as_references(cell: str | None) -> tuple[str, ...]:
 
 
 def unpacked(value: Any) -> Any:
-    """A list or tuple that pandas wrote into a cell, as a list again. Any other value is returned as it is.
+    """A list that pandas wrote into a cell, or whose decoding was deferred, as a list. Other values stay as they are.
 
     >>> unpacked("['a dog', 'a cat']"), unpacked("(np.str_('a dog'),)"), unpacked("[person1] waves")
     (['a dog', 'a cat'], ['a dog'], '[person1] waves')
     """
+    if type(value) is msgspec.Raw:
+        return _decode(value)
     if type(value) is str and value[-1:] in "])" and len(value) <= MAX_TEXT_LENGTH and _WRITTEN_LIST.match(value):
         # An array is written without the commas, and Python would read its strings as one.
         with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
@@ -143,7 +147,8 @@ def _json_value(text: str) -> str | Decimal:
 
 def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
     """The ids under `key`, each present and unique."""
-    ids = convert(table, None, key, as_id, table.column(key))
+    values = table.column(key)
+    ids = list(map(str, values)) if set(map(type, values)) == {int} else convert(table, None, key, as_id, values)
     if "" in ids:
         table.fail(ids.index(""), f"it has no {key!r}")
     if len(set(ids)) < len(ids):

@@ -43,15 +43,19 @@ class Rendering:
     """Close the gaps around apostrophes and punctuation, rather than join every token with a space."""
 
     def text(self, tokens: Any, objects: Sequence[str] = ()) -> str:
-        if type(tokens) is msgspec.Raw:
-            tokens = _decode(tokens)
-        if not is_list(tokens):
-            return as_text(tokens)
+        if type(tokens) is not list:
+            tokens = _decode(tokens) if type(tokens) is msgspec.Raw else tokens
+            if type(tokens) is not list and not is_list(tokens):
+                return as_text(tokens)
         text = as_text(" ".join([token if type(token) is str else self._word(token, objects) for token in tokens]))
-        return "".join(filter(None, _GAP.split(text))) if self.natural else text
+        if not self.natural:
+            return text
+        if text[-2:] in (" .", " ?") and text[:-2].replace(" ", "").isalnum():  # Most sentences have only this gap.
+            return text[:-2] + text[-1]
+        return "".join(filter(None, _GAP.split(text)))
 
     def _word(self, token: Any, objects: Sequence[str]) -> str:
-        if not is_list(token):
+        if type(token) is not list and not is_list(token):
             return as_text(token)
         if len(token) == 1:
             return self._tag(token[0], objects)

@@ -12,6 +12,7 @@ from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, opens_wit
 from viqar_eval.data.values import one_line
 
 _BARE_LETTERS = {form.format(letter): index for index, letter in enumerate("ABCDEFGHIJ") for form in ("{}", "({})")}
+_SHORTEST_FORM = 4
 _WORD = re.compile(r"\w+")
 _LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,\n]\**|$)", re.IGNORECASE)
 
@@ -40,6 +41,8 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     whole = passage = Passage.of(text, item is None or _expects_label(item), field)
     rationale = reasoning = first = ""
     for form in forms:
+        if len(passage.text) < _SHORTEST_FORM:
+            break
         if any(map(passage.lowered.__contains__, form.cues)) and (parts := form.split(passage)):
             first = first or form.name
             rationale, reasoning = rationale or parts.rationale, f"{reasoning} {parts.reasoning}".strip()
@@ -53,7 +56,7 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     reply = Reply(answer, rationale or reasoning or (thinking if text else ""), None, first)
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)
-    return reply._replace(answer=one_line(reply.answer), rationale=one_line(tidy_rationale(reply.rationale)))
+    return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), reply.option, reply.form)
 
 
 def options_of(item: Item, field: Field = "answer") -> Sequence[str]:

@@ -23,7 +23,7 @@ def may_need_cleaning(text: str) -> bool:
 
 
 def has_special_token(text: str) -> bool:
-    return may_need_cleaning(text) and _SPECIAL_TOKEN.search(text) is not None
+    return _SPECIAL_TOKEN.search(text) is not None
 
 
 def without_thinking(text: str) -> tuple[str, str]:

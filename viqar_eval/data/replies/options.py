@@ -17,14 +17,15 @@ _ANOTHER_LETTER = re.compile(
     r"[.)]?(?:,? (?:or|and|&) |, ?|/)(?:(?:maybe|possibly|option) )?\(?[A-Z](?:\)|[.,/]|$| (?:or|and|are|is)\b)"
 )
 _LISTED_LETTER = re.compile(r"(?:^|(?<=[\s*]))\(?([A-Z])[.):]\**\s")
-_MENTIONED_LETTER = re.compile(
-    r"""(?<![A-Za-z0-9)\\]) [(（] \** ([A-Z]) \** [)）]
-      | (?: \b(?i:option|choice|letter) | 选项? ) :?[ ]? \** ([A-Z]) (?![A-Za-z0-9])
-      | (?<=\bis[ ]) \( ([a-j]) \)
-      | \*\* ([A-Z]) (?: [.)] | \*\* )
-      | (?: \b(?:is|be|choose|pick|select|with|say):?\s+ | :\s+ | \n ) ([A-Z]) (?= [.)](?:\s|$) | $ )""",
+_LONE_LETTER = re.compile(r"[A-Z](?<![A-Za-z0-9].)(?![A-Za-z0-9])|\((?<=\bis \()[a-j](?=\))")
+_MENTION = re.compile(
+    r"""(?<![A-Za-z0-9)\\]) [(（] \** § \** [)）] | is[ ]§\)
+      | (?: \b(?i:option|choice|letter) | 选项? ) :?[ ]? \** §
+      | \*\* § (?: [.)] | \*\* )
+      | (?: \b(?:is|be|choose|pick|select|with|say):?\s+ | :\s+ | \n ) § (?= [.)](?:\s|$) | $ )""",
     re.VERBOSE,
 )
+"""The surroundings in which a lone letter, written here as §, is an option's."""
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not|no|never|neither|nor|than|except|instead of|out)|n't)(?: (?:be|an?|the))* \W*$"
 )
@@ -35,7 +36,7 @@ _HEDGE = re.compile(
     r"\?|\b(?:cannot|can't|unable|impossible|sorry|whether|either|unclear|no (?:way|image|information)"
     r"|not (?:possible|sure|clear|enough|provided?|specified|visible|given))\b"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z*])|(?<=。)|(?<!:)(?<!:\n)\n+")
+_SENTENCE_END = re.compile(r"[\s。](?:(?<=[.!?]\s)\s*(?=[A-Z*])|(?<=。)|(?<=\n)(?<!:\n)(?<!:\n\n)\n*)")
 _TOO_COMMON = frozenset({"yes", "no", "0", "1", "a", "i", "true", "false"})
 """These name an option only where they are the answer, and not in any sentence that has them."""
 _LEADS_TO_RESULT = re.compile(
@@ -164,7 +165,7 @@ def _in_prose(reply: str, options: Sequence[str]) -> Option | None:
         return _only(letters)
     if found := _only(_by_mentioned_letter(reply, options)) or _only(_by_mentioned_letter(first, options)):
         return found
-    if _HEDGE.search(first.lower()) and first != last:
+    if first != last and _HEDGE.search(first.lower()):
         first = ""
     passages = (last, first, reply if len(reply) <= _LONGEST_SEARCH and first else "")
     return next(filter(None, (_only(_in_sentence(each, options, is_marked=False)) for each in passages)), None)
@@ -176,9 +177,9 @@ def _sentences(text: str) -> list[str]:
 
 def _in_sentence(sentence: str, options: Sequence[str], is_marked: bool) -> set[Option]:
     by_letter = _by_mentioned_letter(sentence, options)
-    if by_letter or _HEDGE.search(sentence.lower()):
+    mentions = [] if by_letter else list(_by_text(sentence, options, is_marked))
+    if not mentions or _HEDGE.search(sentence.lower()):
         return by_letter
-    mentions = list(_by_text(sentence, options, is_marked))
     if len(mentions) > 1 and sentence.lower().startswith(_PREMISES):
         mentions = list(_by_text(sentence.rpartition(", ")[2], options, is_marked))
     # In "3 + 5 = 8" and in "if pelicans increase, fish would decrease", the result is the answer.
@@ -188,10 +189,14 @@ def _in_sentence(sentence: str, options: Sequence[str], is_marked: bool) -> set[
 
 def _by_mentioned_letter(text: str, options: Sequence[str]) -> set[Option]:
     found = set()
-    for match in _MENTIONED_LETTER.finditer(text):
-        before, after = text[max(0, match.start() - 30) : match.start()], text[match.end() : match.end() + 80]
+    for match in _LONE_LETTER.finditer(text):
+        before, after = text[max(0, match.start() - 40) : match.start()], text[match.end() : match.end() + 80]
+        near = before[-12:]
+        if not (mention := _MENTION.search(f"{near}§{after[:4]}")):
+            continue
+        before, after = before[: len(before) - len(near) + mention.start()], after[mention.end() - len(near) - 1 :]
         if not (_DENIED_BEFORE.search(before.lower()) or _DENIED_AFTER.match(after.lower())):
-            index = ord(match[match.lastindex or 0].upper()) - ord("A")
+            index = ord(match[0][-1].upper()) - ord("A")
             is_one = index < len(options) and not _ANOTHER_LETTER.match(after)
             found.add(Option(index, is_by_letter=True) if is_one else _SEVERAL)
     return found
@@ -202,8 +207,11 @@ def _by_text(sentence: str, options: Sequence[str], is_marked: bool) -> Iterator
 
     One that is denied does not count, nor one inside a longer option, nor a number that only leads to another.
     """
-    words, forms = f" {exact_form(f'{_plain_maths(sentence)} end')}", _forms(options)
-    for form in sorted(filter(None, set(forms)), key=len, reverse=True):
+    forms, lowered = _forms(options), sentence.lower()
+    # A sentence's form is slow to make, and only numbers and other scripts are spelt differently in it.
+    likely = {form for form in forms if form and (form.partition(" ")[0] in lowered or not "a" <= form[0] <= "z")}
+    words = f" {exact_form(f'{_plain_maths(sentence)} end')}" if likely else ""
+    for form in sorted(likely, key=lambda form: (-len(form), form)):
         before, is_there, after = words.rpartition(f" {form} ")
         if not is_there:
             continue

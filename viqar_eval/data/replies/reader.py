@@ -60,17 +60,17 @@ class ReplyReader:
             reply = read_reply(text, item, None if self.split_because else field, forms)
             return Reply("", reply.answer) if field == "rationale" and not (reply.form or reply.rationale) else reply
         if self.method == "off":
-            return Reply("", one_line(text)) if field == "rationale" else self.answer(text, item)
+            return Reply("", one_line(text)) if field == "rationale" else self._answer(text, item)
         answer, rationale = self._by_own_method(text, item)
-        return self.answer(answer, item)._replace(rationale=rationale, form="own")
+        return self._answer(answer, item)._replace(rationale=rationale, form="own")
 
-    def answer(self, text: str, item: Item) -> Reply:
-        """A text that is known to be the answer. It is only cleaned, and a letter stands for its option."""
-        text = self.clean(text)
-        return as_option(text, text, item) or Reply(text)
+    def _answer(self, text: str, item: Item) -> Reply:
+        return _as_answer(self._cleaned([text])[0], item)
 
-    def clean(self, text: str) -> str:
-        return one_line(without_thinking(text)[0] if self.method != "off" and may_need_cleaning(text) else text)
+    def _cleaned(self, texts: list[str]) -> list[str]:
+        if self.method != "off" and may_need_cleaning("".join(texts)):
+            texts = [without_thinking(text)[0] if may_need_cleaning(text) else text for text in texts]
+        return list(map(one_line, texts))
 
     def read(
         self,
@@ -98,7 +98,7 @@ class ReplyReader:
             texts = self._named(columns, items)
         if "choice" in columns:
             texts.options = [
-                self.answer(text, item).option for text, item in zip(columns["choice"], items, strict=True)
+                self._answer(text, item).option for text, item in zip(columns["choice"], items, strict=True)
             ]
         self._describe(
             texts, columns, named, items, is_answer_scored="answer" in available and only_field != "rationale"
@@ -106,9 +106,9 @@ class ReplyReader:
         return texts
 
     def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> Texts:
-        texts = Texts({name: list(map(self.clean, columns[name])) for name in FIELDS if name in columns})
+        texts = Texts({name: self._cleaned(columns[name]) for name in FIELDS if name in columns})
         if "answer" in columns and any(map(_has_options, items)):
-            answers = list(map(self.answer, texts.fields["answer"], items))
+            answers = list(map(_as_answer, texts.fields["answer"], items))
             texts.fields["answer"] = [each.answer for each in answers]
             if not items[0].objects:
                 texts.options = [each.option for each in answers]
@@ -193,10 +193,9 @@ class ReplyReader:
         is_answer_scored: bool,
     ) -> None:
         """Add what a person needs to check the reading: the raw replies, the options, and which were unread."""
-        if self.method != "off" and (
-            tokens := sum(map(has_special_token, map(" ".join, zip(*map(columns.get, named), strict=True))))
-        ):
-            texts.notes.append(f"special tokens were dropped from {counted(tokens, 'prediction')}")
+        marked = (text for name in named for text in columns[name] if "<" in text or "[" in text)
+        if self.method != "off" and (tokens := sum(map(has_special_token, marked))):
+            texts.notes.append(f"special tokens were dropped from {counted(tokens, 'text')}")
         chosen = texts.options if is_answer_scored else None
         if not texts.are_replies and chosen is None:
             return
@@ -224,8 +223,15 @@ def option_text(option: int | None, item: Item, field: Field = "answer") -> str:
     return ascii_uppercase[option] if option < len(ascii_uppercase) else item.choices[field].option(option)
 
 
+def _as_answer(text: str, item: Item) -> Reply:
+    """A clean text that is known to be the answer. A letter stands for its option."""
+    return as_option(text, text, item) or Reply(text)
+
+
 def _has_options(item: Item) -> bool:
-    return "answer" in item.choices or right_option_of(item) is not None
+    return "answer" in item.choices or (
+        len(item.answer) == 1 and len(item.answer[0]) < 4 and right_option_of(item) is not None
+    )
 
 
 def _is_plain_sentence(reply: Reply) -> bool:
