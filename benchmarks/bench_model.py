@@ -19,7 +19,7 @@ from workloads import read_lines, synthetic_pairs, write_lines
 
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.data.records import FIELDS
-from viqar_eval.data.references import read_references
+from viqar_eval.data.references import read_questions, read_references
 from viqar_eval.model.checkpoint import load_model
 from viqar_eval.model.config import Config, Extraction, Widths
 from viqar_eval.model.features.boxes import BOX
@@ -28,7 +28,6 @@ from viqar_eval.model.generation import generate
 from viqar_eval.model.network.batches import read_batch
 from viqar_eval.model.network.viqar import Inputs, ViqarNetwork
 from viqar_eval.model.network.vocabulary import END, MAX_WORDS, UNKNOWN, Sentences, split
-from viqar_eval.model.questions import read_questions
 
 REGIONS, WIDTHS, WORDS = 36, Widths(region=2048, text=768), 10_000
 SMALL_MODEL = {"hidden": 256, "attention": 128, "embedding": 128, "min_count": 1}
@@ -69,10 +68,10 @@ def features(questions: Path, output: Path) -> Iterator[Result]:
     arguments, theirs = ("model", "features", questions, "-o", output), output.with_suffix(".npz")
     peer = process(sys.executable, Path(__file__).with_name("peer_features.py"), questions, *models, theirs)
     first = process(COMMAND, *arguments)
-    stored, asked = Features(output), read_questions(questions)
+    stored, asked = Features(output), read_questions(questions).items
     with np.load(theirs) as file:
-        regions = np.array([stored.regions[each.picture.name][:, :-BOX] for each in asked], np.float32)
-        texts = np.array([stored.texts[each.text] for each in asked], np.float32)
+        regions = np.array([stored.regions[each.image][:, :-BOX] for each in asked], np.float32)
+        texts = np.array([stored.texts[each.question] for each in asked], np.float32)
         gaps = [
             np.linalg.norm(ours - file[key]) / np.linalg.norm(ours)
             for key, ours in (("regions", regions), ("texts", texts))
@@ -84,7 +83,7 @@ def features(questions: Path, output: Path) -> Iterator[Result]:
 
 
 def generation(questions: Path, stored: Path, checkpoint: Path) -> Iterator[Result]:
-    model, store, asked = load_model(checkpoint, torch.device("cpu")), Features(stored), read_questions(questions)
+    model, store, asked = load_model(checkpoint, torch.device("cpu")), Features(stored), read_questions(questions).items
     found = {}
 
     @torch.inference_mode()

@@ -11,12 +11,11 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
+import viqar_eval
 from viqar_eval import InputError
-from viqar_eval.data.references import read_references
 from viqar_eval.model.features import extraction
 from viqar_eval.model.features.extraction import extract_features
 from viqar_eval.model.features.folder import Features
-from viqar_eval.model.questions import read_questions
 
 BOXES = np.array([[0, 0, 100, 50], [50, 25, 250, 100]], np.float32)
 FRACTIONS = [[0, 0, 0.5, 0.5], [0.25, 0.25, 1, 1]]
@@ -151,7 +150,7 @@ def test_captions_from_a_file(extract, write, name, content):
     assert extract(captions=write(name, content.replace("ne 4", "ne 7"))).caption("4.png") == "scène 7"
 
 
-def test_visual7w(write):
+def test_visual7w(tmp_path, questions, write, tiny_extraction):
     images = [
         {
             "image_id": number,
@@ -164,27 +163,25 @@ def test_visual7w(write):
         for number, split in ((1, "train"), (2, "test"))
     ]
     path = write("telling.json", json.dumps({"images": images, "version": "1.0", "dataset": "telling"}))
-    found = read_questions(path, "pictures", where={"split": "test"})
-    assert [(each.id, each.picture.path.as_posix()) for each in found] == [
-        ("21", "pictures/v7w_2.jpg"),
-        ("22", "pictures/v7w_2.jpg"),
-    ]
+    (tmp_path / "2.png").rename(tmp_path / "v7w_2.jpg")
+    features = extract_features(path, tmp_path / "f", where={"split": "test"}, **tiny_extraction)
+    assert list(features.regions.digests) == ["v7w_2.jpg"]
 
 
 @pytest.mark.parametrize(
     ("records", "message"),
     [
-        ([{"id": 1, "question": "Why?"}], "names an image"),
-        ([{"id": 1, "image": "a.png"}], "is 'question'"),
-        ([{"id": 1, "image": "a.png", "question": "Why?"}, {"id": 2, "question": "Why?"}], "line 2: it has no 'image'"),
-        ([{"id": 1, "image": "iVBORw0K" * 999, "question": "Why?"}], "not the name of a file: '.{40}'$"),
-        ([{"id": 1, "image": "a\0.png", "question": "Why?"}], "not the name of a file"),
+        ([{"id": 1, "question": "Why?"}], "names no image"),
+        ([{"id": 1, "image": "a.png"}], "no 'question'"),
+        ([{"id": 1, "image": "a.png", "question": "Why?"}, {"id": 2, "question": "Why?"}], "line 2: it names no image"),
+        ([{"id": 1, "image": "iVBORw0K" * 999, "question": "Why?"}], "names no image"),
+        ([{"id": 1, "image": "a\0.png", "question": "Why?"}], "names no image"),
         ([{"image": "a.png", "qa_pairs": ["Why?"]}] * 2, "must be a list of objects"),
     ],
 )
-def test_a_file_that_is_not_questions(write, records, message):
+def test_a_file_that_is_not_questions(tmp_path, write, records, message):
     with pytest.raises(InputError, match=message):
-        read_questions(write("q.jsonl", records))
+        extract_features(write("q.jsonl", records), tmp_path / "features")
 
 
 def test_the_real_vcr_image_and_its_boxes(shared, tmp_path, write, tiny_extraction):
@@ -192,7 +189,7 @@ def test_the_real_vcr_image_and_its_boxes(shared, tmp_path, write, tiny_extracti
     name = next(images.rglob("*.jpg")).relative_to(images).as_posix()
     line = {"annot_id": "a", "img_fn": name, "objects": ["person"], "question": ["Why", "is", [0], "here", "?"]}
     features = extract_features(
-        write("q.jsonl", [line]), tmp_path / "f", images=images, regions="boxes", **tiny_extraction
+        write("q.jsonl", [line]), tmp_path / "f", images=images, regions="boxes", dataset="vcr", **tiny_extraction
     )
     assert "Why is person1 here?" in features.texts and len(features.regions[name]) == 1 + 6
     np.testing.assert_allclose(
@@ -220,10 +217,28 @@ def test_other_bottom_up_features_replace_the_stored_ones(tmp_path, extract, wri
     assert len(list(tmp_path.glob("features/regions/*"))) == 2
 
 
-def test_chosen_questions_without_ids_are_numbered_as_score_numbers_them(write):
-    path = write("q.jsonl", [{"image": "a.png", "question": f"{n}?", "answer": "so", "fold": n % 2} for n in range(5)])
-    ours = {each.id: each.text for each in read_questions(path, where={"fold": 1})}
-    assert ours == {item.id: item.question for item in read_references(path, where={"fold": 1}).items}
+def test_an_image_is_found_by_its_coco_id(command, tmp_path, questions, write, tiny_extraction, demo_vqa_model):
+    (tmp_path / "coco").mkdir()
+    (tmp_path / "1.png").rename(tmp_path / "coco" / "000000461751.jpg")
+    record = {"question_id": "q", "image_id": 461751, "question": "Why?", "choices": ["a", "b"]}
+    path = write("aokvqa.json", json.dumps([record | {"difficult_direct_answer": False}]))
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in tiny_extraction.items()]
+    reading = "--images", tmp_path / "coco", "--dataset=a-okvqa"
+    assert "1 image" in command("model", "features", path, "-o", tmp_path / "f", *reading, *options).stdout
+    result = command("model", "generate", path, "--model", demo_vqa_model, "--features", tmp_path / "f", *reading)
+    assert json.loads(result.stdout)["id"] == "q"
+
+
+def test_a_model_that_reads_no_image_needs_none(tmp_path, write, tiny_extraction, tiny_settings):
+    records = [{"image": f"{n}.png", "question": "Why?", "answer": "so", "rationale": "it is"} for n in range(2)]
+    path, captions = write("q.jsonl", records), write("c.json", json.dumps({"0.png": "a dog", "1.png": "a cat"}))
+    with pytest.raises(InputError, match="--regions none"):
+        extract_features(path, tmp_path / "f", captions=captions, **tiny_extraction)
+    extract_features(path, tmp_path / "f", captions=captions, regions="none", **tiny_extraction)
+    viqar_eval.train(path, tmp_path / "f", tmp_path / "run", variant="q+c", epochs=1, **tiny_settings)
+    assert len(viqar_eval.generate(path, tmp_path / "run", tmp_path / "f").to_records()) == 2
+    with pytest.raises(InputError, match=r"lacks 2 images.* and their images"):
+        viqar_eval.train(path, tmp_path / "f", tmp_path / "other", variant="q+i")
 
 
 def test_a_folder_that_cannot_be_made_or_has_nothing_to_hold(tmp_path, questions):

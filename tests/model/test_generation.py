@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from viqar_eval import InputError, MissingError
+from viqar_eval.data.references import read_questions
 from viqar_eval.model.features.extraction import extract_features
 from viqar_eval.model.features.folder import Features
+from viqar_eval.model.features.images import read_captions
 from viqar_eval.model.generation import generate
 from viqar_eval.model.inference import ask
-from viqar_eval.model.questions import read_captions, read_questions
 from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import DEFAULT_VLM
 
@@ -34,15 +35,17 @@ def test_predictions_can_be_scored_and_show_drafts_and_attention(command, tmp_pa
 
 def test_no_ground_truth_is_needed_or_used(demo, demo_features, demo_model, write):
     bare = [{key: line[key] for key in ("annot_id", "img_fn", "objects", "question")} for line in lines(demo.val)]
-    with_truth, without = (generate(path, demo_model, demo_features) for path in (demo.val, write("q.jsonl", bare)))
+    with_truth, without = (
+        generate(path, demo_model, demo_features, dataset="vcr") for path in (demo.val, write("q.jsonl", bare))
+    )
     assert with_truth.to_records(drafts=True, attention=True) == without.to_records(drafts=True, attention=True)
 
 
 @pytest.mark.parametrize("kind", ["demo_model", "demo_vqa_model"])
 def test_one_image_gets_what_its_stored_features_get(request, demo, demo_features, kind):
-    model, question = request.getfixturevalue(kind), read_questions(demo.val)[7]
+    model, question = request.getfixturevalue(kind), read_questions(demo.val).items[7]
     stored = generate(demo.val, model, demo_features).responses[question.id]
-    asked = ask(model, question.picture.path, question.text, read_captions(demo.captions)[question.picture.name])
+    asked = ask(model, demo.images / question.image, question.question, read_captions(demo.captions)[question.image])
     assert (asked.answer, asked.rationale) == (stored.answer, stored.rationale)
     assert (asked.rationale is None) == (kind == "demo_vqa_model")
     np.testing.assert_allclose(asked.heat_map(30, 20), stored.heat_map(30, 20), rtol=0.02)

@@ -1,14 +1,12 @@
-from pathlib import Path
-
 import pytest
 
 from viqar_eval import InputError
-from viqar_eval.model.pictures import Picture, match_pictures
+from viqar_eval.model.features.images import ImageFile, match_images
 
 
 def match(ids, known):
-    pictures = [Picture(name, Path(), Path(), image_id) for name, image_id in ids.items()]
-    return list(match_pictures(pictures, known, "source").values())
+    images = [ImageFile(name, image_id) for name, image_id in ids.items()]
+    return list(match_images(images, known, "source").values())
 
 
 @pytest.mark.parametrize(

@@ -139,14 +139,14 @@ def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, ro
     with pytest.raises(KeyboardInterrupt):
         run("killed")
     run("other", top=1)
-    assert explained[4:] == [1, 2, 3, 4]
+    assert explained[4:] == [0, 1, 2, 3]
 
     heatmaps[1].write_text("[[1, 3]]")
     resumed, notes = run("resumed")
-    assert (explained[8:], notes[-1]) == ([2, 4], "2 explanations were kept from an earlier run")
+    assert (explained[8:], notes[-1]) == ([1, 3], "2 explanations were kept from an earlier run")
     monkeypatch.setenv("VIQAR_EVAL_STORE", "off")
     assert resumed == run("whole")[0]
-    assert explained[10:] == [1, 2, 3, 4]
+    assert explained[10:] == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,6 @@ def test_a_killed_batch_resumes_with_what_is_still_right(explain_batch, room, ro
         ({"image": "absent.png"}, "absent.png"),
         ({"image": "questions.jsonl"}, "not an image"),
         ({"question": ""}, "the question is empty"),
-        ({"answer": [["nested"]]}, "the answer is nested"),
         ({"scene_graph": 5}, "the scene graph"),
         ({"scene_graph": "absent.json"}, "absent.json"),
         ({"question": "字" * 400}, "reads at most 1,024"),
@@ -165,9 +164,9 @@ def test_a_bad_record_is_named_and_the_rest_are_explained(explain_batch, room, r
     good = {"image": room.name, "question": "Where?"}
     path = write("questions.jsonl", [good, good | fault, good, good | fault])
     explanations = explain_batch(path, scene_graph=room_graph, attention=Recorder())
-    assert [each.query.id for each in explanations] == [1, 3]
+    assert [each.query.id for each in explanations] == [0, 2]
     (failure,) = explanations.failures
-    assert (failure.ids, failure.place) == ([2, 4], f"{path}, line 2")
+    assert (failure.ids, failure.place) == ([1, 3], f"{path}, line 2")
     assert cause in failure.cause
     assert explanations.notes[0] == "2 of 4 questions could not be explained"
 
@@ -207,7 +206,11 @@ def test_a_picture_that_vanishes_during_the_run_is_left_out(explain_batch, visua
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"image": "absent.png"}, "no question can be explained; .*entry 1: absent.png"), ({"id": 1}, "duplicate id 1")],
+    [
+        ({"image": "absent.png"}, "no question can be explained; .*entry 1: absent.png"),
+        ({"id": 1}, "duplicate id 1"),
+        ({"answer": [["nested"]]}, "nested too deeply"),
+    ],
 )
 def test_a_fault_of_the_whole_batch_writes_nothing(explain_batch, room, room_graph, write, changes, message):
     content = '{"format":1,"id":1,"evidence":[]}'
@@ -250,3 +253,33 @@ def test_a_model_that_changes_in_its_folder_is_asked_again(room, room_graph, tin
     assert [is_kept(), is_kept()] == [False, True]
     (model / "config.json").write_text((model / "config.json").read_text() + "\n")
     assert not is_kept()
+
+
+@pytest.mark.parametrize(("id_key", "image_key"), [("annot_id", "img_fn"), ("question_id", "image_name")])
+def test_ids_and_images_are_read_as_score_reads_them(explain_batch, room, room_graph, write, id_key, image_key):
+    records = [
+        {id_key: key, image_key: room.name, "question": "Where?", "answer": "Home"} for key in ("val-7", "val-3")
+    ]
+    explanations = explain_batch(write("q.jsonl", records), scene_graph=room_graph, attention="none")
+    assert [(each.query.id, each.query.path) for each in explanations] == [("val-7", room), ("val-3", room)]
+
+
+@pytest.mark.parametrize("own_answers", [False, True])
+def test_copied_answers_are_never_scored(explain_batch, room, room_graph, write, tmp_path, own_answers):
+    record = {"image": room.name, "question": "Where?", "answer": "Home", "explanation": "there is a sofa"}
+    path, output = write("q.jsonl", [record, record]), tmp_path / "preds.jsonl"
+    explain_batch(path, scene_graph=room_graph, attention=Recorder(), own_answers=own_answers, output=output)
+    run = viqar_eval.score(output, path, "exact-match")
+    assert run.predictions.get("answer") == (["my own"] * 2 if own_answers else None) and run.predictions["rationale"]
+
+
+@pytest.mark.parametrize(("folder", "options"), [("val2017", []), ("coco", ["--images"])])
+def test_an_image_is_found_by_its_coco_id(command, room, room_graph, write, tiny_language_model, folder, options):
+    (images := room.parent / folder).mkdir()
+    stored, output = room.rename(images / "000000461751.jpg"), room.with_name("preds.jsonl")
+    record = {"question_id": "q", "image_id": 461751, "question": "Where?", "direct_answers": ["in"] * 10}
+    path = write("val.json", json.dumps([record | {"choices": ["in", "out"], "difficult_direct_answer": False}]))
+    arguments = ["--scene-graph", write("graph.json", json.dumps(room_graph)), "--language-model", tiny_language_model]
+    arguments += ["--attention=none", "--dataset=a-okvqa", *(f"{option}={images}" for option in options)]
+    command("explain", "--batch", path, *arguments, "-o", output)
+    assert json.loads(output.read_text())["image"] == str(stored)

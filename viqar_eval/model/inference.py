@@ -16,7 +16,7 @@ from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath
 from viqar_eval.model.checkpoint import load_model
-from viqar_eval.model.features.boxes import Array, grid_boxes, read_boxes
+from viqar_eval.model.features.boxes import Array, grid_boxes, region_boxes
 from viqar_eval.model.features.encoders import Backbone, TextEncoder
 from viqar_eval.model.generation import check_beam
 from viqar_eval.model.network.batches import collate
@@ -96,6 +96,6 @@ class Predictor:
     def _boxes(self, image: ImageLike, notes: list[str]) -> Array:
         if self._extraction.regions == "boxes":
             if not isinstance(image, Image.Image) and (path := Path(image).with_suffix(".json")).is_file():
-                return read_boxes(path)
+                return region_boxes(path)
             notes.append("this model learnt from boxes; with no JSON file of them beside the image, it got a grid")
         return grid_boxes()

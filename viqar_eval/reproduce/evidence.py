@@ -1,6 +1,6 @@
 """An automatic stand-in for the XQA paper's Table 1: does attention help to find the demo's known evidence?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.tables import read_table
 from viqar_eval.errors import counted
 from viqar_eval.metrics.base import Floats
-from viqar_eval.model.questions import read_questions
 from viqar_eval.model.responses import Response
 from viqar_eval.report.comparisons import difference_cell, spell_p
 from viqar_eval.report.grid import Cell, Grid
@@ -33,24 +32,22 @@ MEASURES = ("precision at 1", "precision at 5", "reciprocal rank")
 
 class _Case(NamedTuple):
     item: Item
+    response: Response
     graph: SceneGraph
     is_evidence: list[bool]
     """For each region."""
 
 
-def evidence_grid(
-    demo: Demo, responses: Mapping[str, Response], device: str = "auto", language_model: str = LANGUAGE_MODEL
-) -> Grid:
+def evidence_grid(demo: Demo, items: Sequence[Item], responses: Sequence[Response], device: str) -> Grid:
     """Rank each scene's regions for the model's own answer, with and without its attention.
 
-    `responses` are to the validation questions, by id. A seeded sample of them is used.
+    `items` are the questions of `demo.val`, and `responses` the model's. A seeded sample of them is used.
     """
-    explainer = Explainer.of({"language_model": language_model, "device": device})
-    cases = list(_cases(demo))
+    explainer = Explainer.of({"language_model": LANGUAGE_MODEL, "device": device})
+    cases = list(_cases(demo, items, responses))
     alone, both = [], []
     with progress.task("Looking for the evidence", len(cases)) as advance:
-        for item, graph, is_evidence in cases:
-            response = responses[item.id]
+        for item, response, graph, is_evidence in cases:
             heat = read_heat(response.heat_map(*map(int, graph.size or ())))
             evidence = explainer.weigh(graph.regions, graph.size, item.question, response.answer, heat)
             both.append(retrieval(evidence, is_evidence))
@@ -60,7 +57,7 @@ def evidence_grid(
     ceiling = np.mean([min(5, sum(case.is_evidence)) / 5 for case in cases])
     footnotes = [
         "No person rated anything: the paper's raters are replaced by the regions that each question was written from.",
-        f"{counted(len(cases), 'question')}; language model {language_model}. "
+        f"{counted(len(cases), 'question')}; language model {LANGUAGE_MODEL}. "
         f"Few regions are evidence, so precision at 5 is at most {ceiling:.3f}.",
         "In brackets: 95% paired-bootstrap interval, resampled by image. "
         f"p: approximate randomisation, after Holm's correction. *: p < {ALPHA}.",
@@ -76,14 +73,13 @@ def retrieval(evidence: list[ScoredPhrase], is_evidence: list[bool]) -> tuple[fl
     return float(hits[0]), sum(hits[:5]) / 5, 1 / (hits.index(True) + 1)
 
 
-def _cases(demo: Demo) -> Iterator[_Case]:
-    records, questions = read_table(demo.val, "questions").records, read_questions(demo.val)
+def _cases(demo: Demo, items: Sequence[Item], responses: Sequence[Response]) -> Iterator[_Case]:
+    records = read_table(demo.val, "questions").records
     graphs, annotations = GraphFiles(demo.folder), read_entries(demo.folder / "region_descriptions.json")
     for index in sorted(np.random.default_rng(0).permutation(len(records))[:QUESTIONS]):
         image_id, known = str(records[index]["image_id"]), records[index]["evidence_regions"]
-        item = Item(questions[index].id, question=questions[index].text, image_id=image_id)
         is_evidence = [region["region_id"] in known for region in annotations[image_id]["regions"]]
-        yield _Case(item, graphs.graph(image_id), is_evidence)
+        yield _Case(items[index], responses[index], graphs.graph(image_id), is_evidence)
 
 
 def _rows(items: list[Item], alone: Floats, both: Floats) -> Iterator[list[Cell]]:

@@ -1,5 +1,6 @@
 """`reproduce`: features, training, generation, scoring, option matching and the tables."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,16 +8,23 @@ from typing import Any
 
 from viqar_eval import progress
 from viqar_eval.data.records import FIELDS, Item
-from viqar_eval.errors import InputError, counted, require_extra
+from viqar_eval.data.references import References, read_references
+from viqar_eval.errors import InputError, MissingError, counted, require_extra
+from viqar_eval.evaluation.arrangement import DATASET, SEED, SYSTEM
+from viqar_eval.evaluation.classification import vcr_classify
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import Run
+from viqar_eval.evaluation.scoring import score, score_systems
 from viqar_eval.files import TABLES_FILE, StrPath, check_outputs
 from viqar_eval.metrics.registry import resolve_metrics
+from viqar_eval.report.table import SCALE
 from viqar_eval.reproduce import tables
 from viqar_eval.reproduce.lengths import length_table, read_dataset
-from viqar_eval.reproduce.measuring import Systems, match_all, score_all
 from viqar_eval.reproduce.presets import PRESETS
 from viqar_eval.reproduce.reproduction import OUTPUTS, Reproduction
+from viqar_eval.reproduce.tables import Systems
+
+_SENTENCE_ENCODERS = ("infersent", "use", "use-distilled", "sbert")
 
 
 def reproduce_tables(
@@ -24,7 +32,9 @@ def reproduce_tables(
     output: StrPath | None = None,
     *,
     vcr: StrPath | None = None,
-    items: StrPath | None = None,
+    items: StrPath | Sequence[StrPath] = (),
+    dataset: str | None = None,
+    images: StrPath | None = None,
     bottom_up: StrPath | None = None,
     captions: StrPath | None = None,
     hub_model: str | None = None,
@@ -32,6 +42,8 @@ def reproduce_tables(
     refs: StrPath | None = None,
     datasets: Mapping[str, StrPath] | None = None,
     metrics: str | list[str] | None = None,
+    variants: str | Sequence[str] = (),
+    seeds: int = 1,
     settings: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     device: str = "auto",
@@ -39,17 +51,21 @@ def reproduce_tables(
     """Make the ViQAR paper's Tables 1, 2, 4 and S1. Called again, it skips the steps that are finished.
 
     Args:
-        preset: `demo` draws its own synthetic data, `small` trains on `items`, and `paper` on `vcr`.
+        preset: `demo` draws its own synthetic data, `small` and `e-snli-ve` train on `items`, and `paper` on `vcr`.
         output: The folder for everything; by default `reproduce-PRESET`.
         vcr: VCR's folder, with `train.jsonl`, `val.jsonl` and `vcr1images`.
-        items: Records with an `image`, a `question`, an `answer` and a `rationale`, to be split by image.
+        items: Files with an `image`, a `question`, an `answer` and a `rationale`, to be split by image.
+        dataset: The name of the questions' dataset, if it is not to be recognised.
+        images: The folder that the image names start from.
         bottom_up: Bottom-up features; without them a ResNet makes the regions.
         captions: A file of captions, or `hf:NAME`; for `paper`, by default SmolVLM writes them.
-        hub_model: A vision-language model, for a column of its own.
-        predictions: Files by column, such as `q+i+c` or `baseline`. With these, nothing is trained.
+        hub_model: A vision-language model, for a row of its own.
+        predictions: Files by system, such as `q+i+c` or `baseline`. With these, nothing is trained.
         refs: The references of `predictions`; by default `val.jsonl` in `vcr`.
         datasets: More files for Table 4, by name.
         metrics: Instead of the preset's.
+        variants: Instead of the preset's. Each may have settings of its own, as in `q+i+c:own_drafts=1`.
+        seeds: How often each variant is trained.
         settings: Changes to the models' config.
         jobs: How many models train at once.
         device: For the models and the metrics.
@@ -58,80 +74,139 @@ def reproduce_tables(
         raise InputError(f"preset must be {' or '.join(PRESETS)}, not {preset!r}")
     recipe, folder = PRESETS[preset], Path(output or f"reproduce-{preset}")
     options: Options = {"protocol": recipe.protocol, "device": device}
-    names = list(resolve_metrics(metrics or recipe.metrics, Plan.of(options).settings))
-    files = [items, refs, captions, *(predictions or {}).values(), *(datasets or {}).values()]
+    options |= {"images": images} if images else {}
+    wanted = metrics or recipe.metrics
+    names = list(resolve_metrics(wanted, Plan.of(options).settings)) if wanted else None
+    sources = [items] if isinstance(items, str | os.PathLike) else list(items or ())
+    files = [*sources, refs, captions, *(predictions or {}).values(), *(datasets or {}).values()]
     check_outputs([(folder / name, TABLES_FILE) for name in OUTPUTS], files)
     others = {name: read_dataset(path) for name, path in (datasets or {}).items()}
 
     if predictions:
-        if any((items, bottom_up, captions, hub_model, settings, jobs)):
+        if any((items, bottom_up, captions, hub_model, variants, seeds != 1, settings, jobs)):
             raise InputError("with --predictions nothing is trained, so the options for training do not apply")
-        systems = _existing(predictions, refs or (vcr and Path(vcr, "val.jsonl")), "VCR" if preset == "paper" else "")
+        title = "VCR" if preset == "paper" else ""
+        systems = _existing(predictions, refs or (vcr and Path(vcr, "val.jsonl")), title, dataset)
     elif refs:
         raise InputError("--refs goes with --predictions")
     else:
         require_extra("neural", "joblib")
-        from viqar_eval.reproduce.request import Request
+        from viqar_eval.reproduce.experiment import Experiment
 
-        systems = Request(
-            preset, folder, vcr, items, bottom_up, captions, hub_model, settings or {}, jobs, device
-        ).run()
+        data = vcr, sources, dataset, images, bottom_up, captions
+        chosen = [variants] if isinstance(variants, str) else list(variants)
+        experiment = Experiment(preset, folder, *data, hub_model, chosen, seeds, settings or {}, jobs, device)
+        experiment.check()
+        _require_weights(names, options)
+        systems = experiment.run()
 
+    options |= {"dataset": dataset} if dataset else {}
     with progress.task("Scoring"):
         reproduction = _tabulate(systems, others, names, options, folder, with_printed=preset == "paper")
     reproduction.save()
     return reproduction
 
 
-def _existing(predictions: Mapping[str, StrPath], refs: StrPath | None, dataset: str) -> Systems:
+def _require_weights(metrics: list[str] | None, options: Options) -> None:
+    """Before days of training, and not after."""
+    run = score(["a red bus", "two dogs"], ["a bus", "two cats"], metrics, **options | {"field": "rationale"})
+    if run.is_incomplete:
+        reasons = "; ".join(f"{name}: {each.reason}" for name, each in run["rationale"].items() if each.reason)
+        raise MissingError(f"nothing was trained, because the tables would have gaps. Mend these, or use -m: {reasons}")
+
+
+def _existing(predictions: Mapping[str, StrPath], refs: StrPath | None, title: str, dataset: str | None) -> Systems:
     if not refs:
         raise InputError("--predictions needs their references: give --refs FILE or --vcr FOLDER")
     if unusable := [path for path in (refs, *predictions.values()) if not Path(path).is_file()]:
         raise InputError(f"there is no file {unusable[0]}")
     files = {
-        name.lower() if name.lower() in PRESETS["paper"].variants else name: path for name, path in predictions.items()
+        name.lower() if name.lower() in PRESETS["paper"].variants else name: [Path(path)]
+        for name, path in predictions.items()
     }
-    return Systems(
-        {name: Path(path) for name, path in files.items()}, Path(refs), dataset or Path(refs).stem, [Path(refs)]
-    )
-
-
-def _alone(runs: Mapping[str, Run]) -> tables.SeedRuns:
-    return {name: [run] for name, run in runs.items()}
+    return Systems(files, Path(refs), title or Path(refs).stem, read_references(refs, dataset=dataset).items)
 
 
 def _tabulate(
     systems: Systems,
     others: Mapping[str, Sequence[Item]],
-    metrics: list[str],
+    metrics: list[str] | None,
     options: Options,
     folder: Path,
     with_printed: bool,
 ) -> Reproduction:
-    references = Plan.of(options).reader.references(systems.test)
-    scored = score_all(systems.predictions, references, metrics, options, folder / "runs")
-    matched = {}
+    plan = Plan.of(options)
+    references = plan.reader.references(systems.test)
+    scored = _label(systems, _score(systems.predictions, references, metrics, plan), folder / "runs" / "scores")
+    matched: tables.SeedRuns = {}
     if all(field in references.items[0].choices for field in FIELDS):
-        chosen = {name: path for name, path in systems.predictions.items() if tables.has_matching_column(name)}
-        matched = match_all(chosen, references, metrics, options, folder / "runs")
+        # By the sentence encoders, as in the paper; if there are none, by all the metrics.
+        similarities = [name for name in metrics or () if name.partition(":")[0] in _SENTENCE_ENCODERS] or metrics
+        runs = {
+            name: [vcr_classify(path, systems.test, similarities, **options) for path in paths]
+            for name, paths in systems.predictions.items()
+            if tables.has_matching_column(name)
+        }
+        matched = _label(systems, runs, folder / "runs" / "options")
 
-    own = [item for path in systems.files for item in read_dataset(path)]
     about = f"{systems.dataset}: {counted(len(references.items), 'test question')}, protocol {options['protocol']}."
+    caveats = [about, *systems.caveats]
+    if systems.are_words_bare and options["protocol"] == "nlg-eval":
+        caveats.append(_ceiling(references, metrics, plan))
+
+    def with_caveats(table: tables.PaperTable) -> tables.PaperTable:
+        return replace(table, grid=replace(table.grid, footnotes=[*caveats, *table.grid.footnotes]))
+
     made = []
     if any(map(tables.has_main_column, scored)):
-        made.append(tables.main_table(_alone(scored), with_printed))
+        made.append(with_caveats(tables.main_table(scored, with_printed)))
     if {"refine-0", "refine-2"} & set(scored):
-        made.append(tables.refinement_table(_alone(scored), with_printed))
-    made.append(lengths := length_table({systems.dataset: own, **others}))
+        made.append(with_caveats(tables.refinement_table(scored, with_printed)))
+    made.append(length_table({systems.dataset: systems.items, **others}))
     if matched:
-        made.append(tables.matching_table(_alone(matched), with_printed))
-    grids = [
-        table.grid
-        if table is lengths
-        else replace(table.grid, footnotes=[about, *systems.caveats, *table.grid.footnotes])
-        for table in made
-    ]
-    runs = [*scored.items(), *matched.items()]
-    notes = [about, *systems.caveats, *(f"{name}: {note}" for name, run in runs for note in run.notes)]
+        made.append(with_caveats(tables.matching_table(matched, with_printed)))
+    made += systems.tables
+    every = [(name, run) for by_system in (scored, matched) for name, each in by_system.items() for run in each]
+    notes = list(dict.fromkeys([*caveats, *(f"{name}: {note}" for name, run in every for note in run.notes)]))
     records = [record for table in made for record in table.records]
-    return Reproduction(folder, grids + systems.grids, records, [run for _, run in runs], notes)
+    return Reproduction(folder, [table.grid for table in made], records, [run for _, run in every], notes)
+
+
+def _score(
+    predictions: Mapping[str, Sequence[Path]], references: References, metrics: list[str] | None, plan: Plan
+) -> tables.SeedRuns:
+    joined = [plan.reader.system(path, references) for paths in predictions.values() for path in paths]
+    for system in joined:
+        if set(system.predictions) != set(FIELDS):
+            raise InputError(f"the tables need answers and rationales, in both {system.name} and {references.name}")
+    runs = iter(score_systems(joined, metrics, plan))
+    return {name: [next(runs) for _ in paths] for name, paths in predictions.items()}
+
+
+def _label(systems: Systems, runs: tables.SeedRuns, folder: Path) -> tables.SeedRuns:
+    """Each run gets its system and seed. Those of trained systems are saved, for `table`, `compare` and `report`."""
+    labelled: dict[str, list[Run]] = {}
+    for name, repeats in runs.items():
+        for repeat, (run, path) in enumerate(zip(repeats, systems.predictions[name], strict=True)):
+            meta = {SYSTEM: tables.label_of(name), DATASET: systems.dataset}
+            if name in systems.seeds or len(repeats) > 1:
+                meta[SEED] = str(systems.seeds.get(name, range(len(repeats)))[repeat])
+            labelled.setdefault(name, []).append(replace(run, meta=meta))
+            if systems.seeds:
+                labelled[name][-1].save(folder / f"{path.stem}.run")
+    return labelled
+
+
+def _ceiling(references: References, metrics: list[str] | None, plan: Plan) -> str:
+    """This protocol compares texts as they are, so a model that writes bare words cannot match the references."""
+    from viqar_eval.model.network.vocabulary import split
+
+    perfect = [
+        {"id": item.id} | {field: " ".join(split(item.references(field)[0], bare=True)) for field in FIELDS}
+        for item in references.items
+    ]
+    (run,) = score_systems([plan.reader.system(perfect, references)], metrics, plan)
+    scores = (f"{name} {SCALE * each.value:.1f}" for name, each in run["mean"].items() if each.value is not None)
+    return (
+        f"The models write in lower case without punctuation, and so perfect output would score: {', '.join(scores)}."
+    )

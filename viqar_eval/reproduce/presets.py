@@ -16,7 +16,11 @@ _SEVEN = ("q+i+c", "refine-2", "q+i", "q+c", "refine-0", "baseline", "vqa-baseli
 class Preset:
     variants: tuple[str, ...]
     controls: tuple[str, ...]
-    metrics: str
+    metrics: str | None
+    """None leaves them to the dataset."""
+    needs: tuple[str, ...]
+    allows: tuple[str, ...]
+    """The options that name its data: those that it must have, and those that it may."""
     held_out: float
     """The share of the training images that picks each model's best epoch, so that the test questions do not."""
     protocol: Protocol = "coco"
@@ -31,6 +35,8 @@ PRESETS = {
         _SEVEN,
         controls=(SHUFFLED,),
         metrics="lexical,use-distilled,sbert",
+        needs=(),
+        allows=(),
         held_out=0.03,
         extraction={"regions": "boxes", "stage": 2, "image_size": 128},
         settings={
@@ -51,6 +57,8 @@ PRESETS = {
         ("q+i",),
         controls=(MOST_FREQUENT,),
         metrics="lexical,sbert",
+        needs=("items",),
+        allows=("images", "bottom_up", "dataset"),
         held_out=0.05,
         settings={
             "hidden": 128,
@@ -65,10 +73,33 @@ PRESETS = {
             "decay": 0.95,
         },
     ),
+    "e-snli-ve": Preset(
+        ("q+c", "q"),
+        controls=(MOST_FREQUENT,),
+        metrics=None,
+        needs=("items", "captions"),
+        allows=("dataset",),
+        held_out=0.1,
+        extraction={"regions": "none", "text_encoder": "sentence-transformers/all-MiniLM-L6-v2"},
+        settings={
+            "hidden": 128,
+            "embedding": 64,
+            "components": 64,
+            "min_count": 5,
+            "dropout": 0.2,
+            "bare_words": True,
+            "epochs": 5,
+            "learning_rate": 0.004,
+            "decay": 0.8,
+        },
+        side_by_side=True,
+    ),
     "paper": Preset(
         _SEVEN,
         controls=(),
         metrics="paper",
+        needs=("vcr",),
+        allows=("images", "bottom_up", "captions", "dataset"),
         held_out=0.01,
         protocol="nlg-eval",
         extraction={"regions": "boxes"},

@@ -1,59 +1,58 @@
-"""Training, development and test questions, with no image in two of them."""
+"""Training, validation and test questions, with no image in two of them."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from viqar_eval.data.records import FIELDS
-from viqar_eval.data.references import read_references
-from viqar_eval.data.tables import read_table
+from viqar_eval.data.records import FIELDS, Item
+from viqar_eval.data.references import References, open_dataset, read_references
+from viqar_eval.data.tables import ROW
+from viqar_eval.data.values import read_ids
 from viqar_eval.errors import InputError
 from viqar_eval.files import WORKING_FILE, atomic_write, check_outputs
-from viqar_eval.model.questions import read_questions
+from viqar_eval.model.features.folder import image_name
+from viqar_eval.model.training.setup import require_examples
 
 
-class Splits(NamedTuple):
-    train: Path
-    dev: Path
+@dataclass(frozen=True)
+class Splits:
+    train: list[Item]
+    validation: list[Item]
     """Picks each model's best epoch."""
-    test: Path
+    test: list[Item]
+    test_file: Path
 
 
-def split_by_image(source: Path, test: Path | None, share: float, folder: Path) -> Splits:
-    """Hold out `share` of the images for development, and as many again for testing unless `test` is given."""
-    splits = Splits(folder / "train.jsonl", folder / "dev.jsonl", test or folder / "test.jsonl")
-    check_outputs([(path, WORKING_FILE) for path in splits[: 2 if test else 3]], [source, test])
-    for path in filter(None, (source, test)):
-        _require_texts(path)
-    names = [question.picture.name for question in read_questions(source)]
-    images = sorted(set(names), key=lambda name: hashlib.sha256(name.encode()).digest())
-    held_out, count = [splits.dev] + ([] if test else [splits.test]), max(2, round(share * len(images)))
-    if len(images) <= count * len(held_out):
-        raise InputError(f"{source}: {len(images)} images are too few to split into training and held-out parts")
-    homes = {name: path for part, path in enumerate(held_out) for name in images[part * count : (part + 1) * count]}
-    records = list(zip(names, read_table(source, "questions").records, strict=True))
-    for path in (splits.train, *held_out):
-        write_records(path, (record for name, record in records if homes.get(name, splits.train) == path))
-    return splits
+def read_examples(path: Path, dataset: str | None) -> References:
+    """A missing text is found now, rather than after the features are made or the models trained."""
+    references = read_references(path, dataset=dataset)
+    require_examples(references, FIELDS)
+    return references
 
 
-def _require_texts(path: Path) -> None:
-    """Now, rather than after the features are made or the models trained."""
-    references = read_references(path)
-    for field in FIELDS:
-        references.require(field, range(len(references.items)))
-
-
-def write_most_frequent(splits: Splits, output: Path) -> None:
-    """A baseline that gives the commonest training answer and the commonest rationale to every question."""
-    items = read_references(splits.train).items
-    counts = {field: Counter(text for item in items for text in item.references(field)) for field in FIELDS}
-    texts: dict[str, str] = {field: each.most_common(1)[0][0] for field, each in counts.items()}
-    write_records(output, ({"id": question.id, **texts} for question in read_questions(splits.test)))
+def split_by_image(
+    sources: Sequence[References], test: References | None, share: float, folder: Path, dataset: str | None
+) -> Splits:
+    """Hold out `share` of the images for validation, and as many again for testing unless `test` is given."""
+    items = [item for source in sources for item in source.items]
+    images = sorted(set(map(image_name, items)), key=lambda name: hashlib.sha256(name.encode()).digest())
+    count = max(2, round(share * len(images)))
+    if len(images) <= (held_out := count if test else 2 * count):
+        raise InputError(f"{sources[0].name}: {len(images)} images are too few to hold some out from training")
+    for_validation, for_training = set(images[:count]), set(images[held_out:])
+    if test is None:
+        test = _write_test(sources, set(images[count:held_out]), folder / "test.jsonl", dataset)
+    # No model reads the options, and other processes need not be sent them.
+    train, validation, tested = (
+        [msgspec.structs.replace(item, choices={}, extra={}) for item in part]
+        for part in (_about(for_training, items), _about(for_validation, items), test.items)
+    )
+    return Splits(train, validation, tested, Path(str(test.source)))
 
 
 def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
@@ -62,3 +61,19 @@ def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     if not path.exists() or path.read_bytes() != content:
         with atomic_write(path) as stream:
             stream.write(content)
+
+
+def _about(images: Collection[str], items: Iterable[Item]) -> list[Item]:
+    return [item for item in items if image_name(item) in images]
+
+
+def _write_test(sources: Sequence[References], images: Collection[str], path: Path, dataset: str | None) -> References:
+    """The records themselves, which `score` and other tools can read."""
+    check_outputs([(path, WORKING_FILE)], [source.source for source in sources])
+    records: list[Mapping[str, Any]] = []
+    for source in sources:
+        _, table = open_dataset(Path(str(source.source)), dataset)
+        ids = {item.id for item in _about(images, source.items)}
+        records += compress(table.records, (each in ids for each in read_ids(table, source.id_key or ROW)))
+    write_records(path, records)
+    return read_examples(path, dataset)

@@ -8,7 +8,7 @@ from viqar_eval.errors import counted
 from viqar_eval.files import check_outputs
 
 _SINGLE_ONLY = ("answer", "heatmap", "image_id", "caption")
-_BATCH_ONLY = ("own_answers", "limit")
+_BATCH_ONLY = ("own_answers", "limit", "images", "dataset")
 
 
 @click.command()
@@ -42,9 +42,9 @@ _BATCH_ONLY = ("own_answers", "limit")
     help="A phrase's probability per token: relative to that without the question and answer, or plain.",
 )
 @click.option("--detector", metavar="NAME", help="Used without a scene graph.  [default: facebook/detr-resnet-50]")
-@click.option(
-    "--batch", metavar="SOURCE", help="Explain every question of a Visual Genome folder or a JSON Lines file."
-)
+@click.option("--batch", metavar="SOURCE", help="Explain every question of a Visual Genome folder or a file.")
+@click.option("--images", metavar="FOLDER", help="In a batch, where image names start.  [default: beside the file]")
+@options.dataset
 @click.option("--own-answers", is_flag=True, default=None, help="In a batch, let the model answer every question.")
 @click.option("--limit", type=int, metavar="N", help="In a batch, take only the first N questions.")
 @click.option(

@@ -52,6 +52,7 @@ def command() -> None:
 @click.option("--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.")
 @click.option("--text-encoder", metavar="NAME", help="[default: google-bert/bert-base-uncased]")
 @_where
+@options.dataset
 @options.device
 def features(**rest: Any) -> None:
     """Store region features, captions and BERT vectors.
@@ -70,6 +71,7 @@ def features(**rest: Any) -> None:
 @click.option(
     "-o", "--output", metavar="FOLDER", required=True, help="For checkpoints and curves. Run again to resume."
 )
+@options.dataset
 @click.option("--val", metavar="FILE", help="Questions that pick the best epoch.")
 @options.choice("--variant", among=_VARIANTS, help="A column of the paper's tables, or the XQA paper's classifier.")
 @options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting, such as epochs=10 or hidden=512.")
@@ -114,6 +116,7 @@ def train(settings: dict[str, Any], **rest: Any) -> None:
 @options.protocol
 @_images
 @_where
+@options.dataset
 @options.device
 def generate(source: str, question: str | None, caption: str | None, output_path: str | None, **rest: Any) -> None:
     """Write predictions for a file of questions, or answer one.
@@ -144,8 +147,10 @@ def generate(source: str, question: str | None, caption: str | None, output_path
 
     from viqar_eval.model.inference import ask
 
-    if output_path or any(rest[name] for name in ("features", "shuffle_images", "images", "where")):
-        raise InputError("-o, --features, --shuffle-images, --images and --where go with a file of questions")
+    if output_path or any(rest[name] for name in ("features", "shuffle_images", "images", "where", "dataset")):
+        raise InputError(
+            "-o, --features, --shuffle-images, --images, --where and --dataset go with a file of questions"
+        )
     if rest["protocol"] == "nlg-eval":
         raise InputError("--protocol goes with a file of questions")
     response = ask(rest["model"], source, question, caption, beam=rest["beam"], device=rest["device"])

@@ -6,22 +6,43 @@ from viqar_eval.cli import options, output
 
 
 @click.command()
-@options.choice("--preset", among=["demo", "small", "paper"], help="Synthetic data, --items, or the paper's recipe.")
+@options.choice(
+    "--preset", among=["demo", "small", "e-snli-ve", "paper"], help="Synthetic data, --items, or the paper's recipe."
+)
 @click.option("-o", "--output", "folder", metavar="FOLDER", help="For all files.  [default: reproduce-PRESET]")
 @click.option("--vcr", metavar="FOLDER", help="With train.jsonl, val.jsonl and vcr1images.")
-@click.option("--items", metavar="FILE", help="Images, questions, answers and rationales, to be split by image.")
+@click.option("--items", metavar="FILE", multiple=True, help="Questions, answers and rationales, to be split by image.")
+@click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
 @click.option("--bottom-up", metavar="PATH", help="Bottom-up features, instead of a ResNet's.")
 @click.option("--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.")
-@click.option("--hub-model", metavar="NAME", help="Add a column for this vision-language model.")
-@options.pairs("--predictions", metavar="COLUMN=FILE", help="Train nothing, and tabulate these files.")
+@click.option("--hub-model", metavar="NAME", help="Add a row for this vision-language model.")
+@options.pairs("--predictions", metavar="SYSTEM=FILE", help="Train nothing, and tabulate these files.")
 @click.option("--refs", metavar="FILE", help="The references of --predictions.")
-@options.pairs("--dataset", "datasets", metavar="NAME=FILE", help="Add a row to Table 4, such as VQA-X=test.json.")
+@click.option(
+    "--dataset",
+    "named",
+    metavar="NAME[=FILE]",
+    multiple=True,
+    help="Name the dataset of the questions; with a FILE, add a row to Table 4.",
+)
 @options.metrics(default="the preset's")
+@click.option(
+    "--variant",
+    "variants",
+    metavar="NAME[:KEY=VALUE]",
+    multiple=True,
+    help="Train these, and not the preset's; can be repeated.",
+)
+@click.option(
+    "--seeds", type=int, metavar="N", help="Train each variant N times, to test their differences.  [default: 1]"
+)
 @options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting of the models, such as epochs=10.")
-@click.option("--jobs", type=int, metavar="N", help="Models to train at once.  [default: 1; for the demo, one a core]")
+@click.option(
+    "--jobs", type=int, metavar="N", help="Models to train at once.  [default: 1; for small ones, one a core]"
+)
 @options.output_format
 @options.device
-def command(preset: str, folder: str | None, format_name: str, **rest: Any) -> None:
+def command(preset: str, folder: str | None, named: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Make the ViQAR paper's Tables 1, 2, 4 and S1.
 
     Makes features, trains, generates and scores, skipping what an earlier run finished. The tables are also
@@ -29,14 +50,17 @@ def command(preset: str, folder: str | None, format_name: str, **rest: Any) -> N
 
     \b
     Examples:
-      viqar-eval reproduce --preset demo
+      viqar-eval reproduce --preset demo --seeds 3
+      viqar-eval reproduce --variant q+i+c --variant q+i+c:own_drafts=1:warm_epochs=1 --seeds 3
       viqar-eval reproduce --preset paper --vcr vcr/ --bottom-up features.tsv --dataset VQA-X=vqaX_test.json
       viqar-eval reproduce --preset small --items items.jsonl --hub-model HuggingFaceTB/SmolVLM-256M-Instruct
       viqar-eval reproduce --preset paper --refs val.jsonl --predictions q+i+c=a.jsonl --predictions q+i=b.jsonl
     """
     from viqar_eval.reproduce.pipeline import reproduce_tables
 
-    reproduction = reproduce_tables(preset, folder, **options.given(rest))
+    rows = options.by_name(each.split("=", 1) for each in named if "=" in each)
+    dataset = options.by_name(("dataset", each) for each in named if "=" not in each)
+    reproduction = reproduce_tables(preset, folder, datasets=rows, **dataset, **options.given(rest))
     output.show(reproduction, format_name, lambda: reproduction.grids)
     output.say_notes(
         [*reproduction.notes, f"the tables are in {reproduction.folder}, as tables.md, .tex, .html and .json"]

@@ -1,13 +1,11 @@
 """Regions of an image: left, top, right and bottom, as fractions of its size."""
 
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from viqar_eval.data.tables import read_text
+from viqar_eval.data.image_folder import read_boxes
 from viqar_eval.errors import InputError
 
 Array = NDArray[np.floating]
@@ -22,22 +20,11 @@ _THINNEST = 1e-3
 """Of the image. A box of no area then stands for the point where it is."""
 
 
-class _Metadata(msgspec.Struct):
-    boxes: list[Annotated[list[float], msgspec.Meta(min_length=BOX)]]
-    width: Annotated[float, msgspec.Meta(gt=0)]
-    height: Annotated[float, msgspec.Meta(gt=0)]
-
-
-def read_boxes(path: Path) -> Array:
-    """The whole image, and then the boxes of a VCR metadata file, as fractions of the image."""
-    try:
-        metadata = msgspec.json.decode(read_text(path), type=_Metadata)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: it is not a VCR file of boxes, width and height ({error})") from error
-    if len(metadata.boxes) > MAX_BOXES:
-        raise InputError(f"{path}: it has {len(metadata.boxes):,} boxes; the limit is {MAX_BOXES}")
-    pixels = np.array([box[:BOX] for box in metadata.boxes]).reshape(-1, BOX)
-    return np.vstack([WHOLE_IMAGE, as_fractions(pixels, metadata.width, metadata.height)])
+def region_boxes(path: Path) -> Array:
+    """The whole image, and then the boxes of a VCR metadata file."""
+    if len(boxes := read_boxes(path)) > MAX_BOXES:
+        raise InputError(f"{path}: it has {len(boxes):,} boxes; the limit is {MAX_BOXES}")
+    return np.array([WHOLE_IMAGE, *boxes])
 
 
 def as_fractions(boxes: Array, width: float, height: float) -> Array:

@@ -16,15 +16,15 @@ from viqar_eval import progress
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.data.images import load_image
+from viqar_eval.data.references import References, read_questions
 from viqar_eval.errors import InputError
 from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
 from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively, source_digest
 from viqar_eval.model.features.bottom_up import BottomUp
-from viqar_eval.model.features.boxes import BOX, grid_boxes, read_boxes
+from viqar_eval.model.features.boxes import BOX, grid_boxes, region_boxes
 from viqar_eval.model.features.folder import MANIFEST, Features
-from viqar_eval.model.pictures import Picture, check_pictures, match_pictures
-from viqar_eval.model.questions import Question, read_captions, read_questions
+from viqar_eval.model.features.images import ImageFile, check_images, image_files, match_images, read_captions
 
 Value = TypeVar("Value")
 
@@ -40,38 +40,54 @@ def extract_features(
     bottom_up: StrPath | None = None,
     captions: StrPath | None = None,
     where: Mapping[str, str] | None = None,
+    dataset: str | None = None,
     device: str = "auto",
     **settings: Any,
 ) -> Features:
     """Add to the folder `output` whatever it lacks for these questions.
 
     Args:
-        questions: Files of VCR, of Visual7W, or of records with a `question` and an `image`.
+        questions: Files of a known dataset, or of records with a `question` and an `image`.
         output: A folder of features. Run again, this finishes what a killed run left.
         images: The folder that the image names start from.
         bottom_up: A TSV file, or a folder of TSV or `.npz` files, to read regions from instead of the images.
         captions: A file of captions by image, or `hf:NAME` for a vision-language model to write them.
         where: Keep only the questions with these values.
+        dataset: The name of their dataset, if it is not to be recognised.
         device: Where the hub models run.
         settings: The fields of `Extraction`: `regions`, `backbone`, `stage`, `image_size` and `text_encoder`.
     """
+    paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
+    check_outputs([(Path(output, MANIFEST), WORKING_FILE)], [*paths, captions])
+    if not (asked := [read_questions(path, where=where, dataset=dataset) for path in paths]):
+        raise InputError("give at least one file of questions")
+    return add_features(asked, Path(output), images, bottom_up, captions, device, settings)
+
+
+def add_features(
+    questions: Sequence[References],
+    folder: Path,
+    image_folder: StrPath | None,
+    bottom_up: StrPath | None,
+    captions: StrPath | None,
+    device: str,
+    settings: Mapping[str, Any],
+) -> Features:
+    """`extract_features`, for questions that have been read."""
     captioner = str(captions).removeprefix(HUB_PREFIX) if str(captions).startswith(HUB_PREFIX) else None
     extraction = _extraction(settings, bool(bottom_up), captioner)
-    paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
-    folder = Path(output)
-    check_outputs([(folder / MANIFEST, WORKING_FILE)], [*paths, captions])
-    asked = [question for path in paths for question in read_questions(path, images, where)]
-    if not (pictures := _distinct_pictures(asked)):
-        raise InputError("give at least one file of questions")
-    given = _given_captions(captions, pictures) if captions and not captioner else {}
+    are_read = bool(captioner) or extraction.regions in ("grid", "boxes")
+    are_named = extraction.regions != "none" or captions
+    images = _distinct(each for part in questions if are_named for each in image_files(part, image_folder, are_read))
+    given = _given_captions(captions, images) if captions and not captioner else {}
 
     with exclusively(folder):
         features = _open(folder, extraction)
-        uncaptioned = _stale(pictures, features.captions) if captioner else []
+        uncaptioned = _stale(images, features.captions) if captioner else []
         if bottom_up:
-            unseen, regions = _read_regions(Path(bottom_up), pictures, features.regions)
+            unseen, regions = _read_regions(Path(bottom_up), images, features.regions)
         else:
-            unseen = _stale(pictures, features.regions)
+            unseen = [] if extraction.regions == "none" else _stale(images, features.regions)
             regions = _extract_regions(unseen, extraction, device)
         if unseen or uncaptioned:
             _check_ahead(uncaptioned if bottom_up else unseen + uncaptioned, extraction, device)
@@ -82,24 +98,24 @@ def extract_features(
         if captioner and uncaptioned:
             written = _write_captions(uncaptioned, captioner, device)
             features.captions.add(_shown("Captions", written, len(uncaptioned)), _CAPTIONS_PER_FILE)
-        texts = {question.text for question in asked}
-        texts |= {features.caption(each.name) for each in pictures if each.name in features.captions}
+        texts = {item.question for each in questions for item in each.items}
+        texts |= {features.caption(each.name) for each in images if each.name in features.captions}
         if unread := [text for text in texts if text not in features.texts]:
             vectors = _encode_texts(unread, extraction.text_encoder, device)
             features.texts.add(_shown("Text vectors", vectors, len(unread)), _TEXTS_PER_FILE)
     return features
 
 
-def _distinct_pictures(questions: list[Question]) -> list[Picture]:
-    pictures: dict[str, Picture] = {}
-    for picture in dict.fromkeys(question.picture for question in questions):
-        first = pictures.setdefault(picture.name, picture)
-        if first is not picture and first.path.resolve() != picture.path.resolve():
-            raise InputError(f"{first.path} and {picture.path} have one name; give each dataset a folder of features")
-    return list(pictures.values())
+def _distinct(found: Iterable[ImageFile]) -> list[ImageFile]:
+    images: dict[str, ImageFile] = {}
+    for image in found:
+        first = images.setdefault(image.name, image)
+        if first is not image and first.path.resolve() != image.path.resolve():
+            raise InputError(f"{first.path} and {image.path} have one name; give each dataset a folder of features")
+    return list(images.values())
 
 
-def _extraction(settings: dict[str, Any], is_bottom_up: bool, captioner: str | None) -> Extraction:
+def _extraction(settings: Mapping[str, Any], is_bottom_up: bool, captioner: str | None) -> Extraction:
     if is_bottom_up and (clash := sorted(settings.keys() - {"text_encoder"})):
         raise InputError(f"bottom-up features are read as they are, so {' and '.join(clash)} cannot be set")
     if not is_bottom_up and settings.get("regions") == "bottom-up":
@@ -122,59 +138,59 @@ def _open(folder: Path, extraction: Extraction) -> Features:
     return features if features.extraction == extraction else Features.create(folder, extraction)
 
 
-def _stale(pictures: list[Picture], arrays: ArrayFiles) -> list[Picture]:
+def _stale(images: list[ImageFile], arrays: ArrayFiles) -> list[ImageFile]:
     """Stored features outlive their image, but not a change to it."""
 
-    def is_stale(each: Picture) -> bool:
+    def is_stale(each: ImageFile) -> bool:
         if (stored := arrays.digests.get(each.name)) is None:
             return True
         return each.path.exists() and source_digest(each.files, like=stored) != stored
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(compress(pictures, _shown("Looking for changes", pool.map(is_stale, pictures), len(pictures))))
+        return list(compress(images, _shown("Looking for changes", pool.map(is_stale, images), len(images))))
 
 
-def _check_ahead(pictures: list[Picture], extraction: Extraction, device: str) -> None:
+def _check_ahead(images: list[ImageFile], extraction: Extraction, device: str) -> None:
     """Find now whatever would stop the work hours later."""
     from viqar_eval.encoders.device import pick_device
 
     pick_device(device)
-    check_pictures(list(dict.fromkeys(pictures)), with_boxes=extraction.regions == "boxes")
+    check_images(list(dict.fromkeys(images)), with_boxes=extraction.regions == "boxes")
     for name in filter(None, (extraction.text_encoder, extraction.captioner)):
         fetch_model(name)
 
 
-def _extract_regions(pictures: list[Picture], extraction: Extraction, device: str) -> Iterator[NamedArray]:
+def _extract_regions(images: list[ImageFile], extraction: Extraction, device: str) -> Iterator[NamedArray]:
     from viqar_eval.encoders.device import in_batches, pick_device
     from viqar_eval.model.features.encoders import Backbone
 
     backbone = Backbone(extraction, pick_device(device))
 
-    def extract(batch: Sequence[Picture]) -> list[NamedArray]:
+    def extract(batch: Sequence[ImageFile]) -> list[NamedArray]:
         digests = [source_digest(each.files) for each in batch]
         pixels = list(pool.map(lambda each: backbone.pixels(load_image(each.path)), batch))
-        boxes = [read_boxes(each.boxes) if extraction.regions == "boxes" else grid_boxes() for each in batch]
+        boxes = [region_boxes(each.boxes) if extraction.regions == "boxes" else grid_boxes() for each in batch]
         return list(map(NamedArray, (each.name for each in batch), backbone.regions(pixels, boxes), digests))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from chain.from_iterable(in_batches(extract, pictures, backbone.batch_size))
+        yield from chain.from_iterable(in_batches(extract, images, backbone.batch_size))
 
 
 def _read_regions(
-    path: Path, pictures: list[Picture], arrays: ArrayFiles
-) -> tuple[list[Picture], Iterator[NamedArray]]:
-    """The pictures that are new or changed in the bottom-up features, and their regions.
+    path: Path, images: list[ImageFile], arrays: ArrayFiles
+) -> tuple[list[ImageFile], Iterator[NamedArray]]:
+    """The images that are new or changed in the bottom-up features, and their regions.
 
     An image that is absent is found at once; one of another width, when it is reached.
     """
     source = BottomUp(path)
-    theirs = match_pictures(pictures, source.names, path)
+    theirs = match_images(images, source.names, path)
     digests = {
         name: source.digest(theirs[name], arrays.digests.get(name, ""))
         for name in _shown("Looking for changes", theirs, len(theirs))
     }
-    unseen = [each for each in pictures if arrays.digests.get(each.name) != digests[each.name]]
-    width = arrays.width or source.read(theirs[pictures[0].name]).shape[1]
+    unseen = [each for each in images if arrays.digests.get(each.name) != digests[each.name]]
+    width = arrays.width or source.read(theirs[images[0].name]).shape[1]
 
     def entry(name: str) -> NamedArray:
         if (rows := source.read(theirs[name])).shape[1] != width:
@@ -184,9 +200,9 @@ def _read_regions(
     return unseen, (entry(each.name) for each in unseen)
 
 
-def _given_captions(path: StrPath, pictures: list[Picture]) -> dict[str, str]:
+def _given_captions(path: StrPath, images: list[ImageFile]) -> dict[str, str]:
     captions = read_captions(path)
-    return {name: captions[theirs] for name, theirs in match_pictures(pictures, captions, path).items()}
+    return {name: captions[theirs] for name, theirs in match_images(images, captions, path).items()}
 
 
 def _changed_captions(captions: dict[str, str], features: Features) -> Iterator[NamedArray]:
@@ -195,11 +211,11 @@ def _changed_captions(captions: dict[str, str], features: Features) -> Iterator[
             yield _caption_entry(name, text)
 
 
-def _write_captions(pictures: list[Picture], captioner: str, device: str) -> Iterator[NamedArray]:
+def _write_captions(images: list[ImageFile], captioner: str, device: str) -> Iterator[NamedArray]:
     from viqar_eval.model.vlm import VisionLanguageModel
 
     model = VisionLanguageModel(captioner, device)
-    for each in pictures:
+    for each in images:
         digest = source_digest(each.files)
         yield _caption_entry(each.name, model.caption(load_image(each.path)), digest)
 

@@ -7,14 +7,19 @@ from typing import Literal
 
 import msgspec
 
+from viqar_eval.data.records import Item
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.files import StrPath, atomic_write
 from viqar_eval.model.config import Config, Extraction, Widths
 from viqar_eval.model.features.array_files import ArrayFiles
 from viqar_eval.model.features.boxes import BOX
-from viqar_eval.model.questions import Question
 
 MANIFEST = "features.json"
+
+
+def image_name(item: Item) -> str:
+    """What an item's regions and caption are stored under."""
+    return item.image or item.image_id or ""
 
 
 class _Manifest(msgspec.Struct):
@@ -54,21 +59,21 @@ class Features:
         region = self.regions.width - BOX * (not config.box_geometry)
         return Widths(region if config.image else 0, 0 if config.wiring == "classifier" else self.texts.width)
 
-    def require(self, questions: Sequence[Question], config: Config) -> None:
+    def require(self, questions: Sequence[Item], config: Config) -> None:
         """Refuse now, rather than hours into the work, if a model of this config would miss anything."""
-        images = list(dict.fromkeys(question.picture.name for question in questions))
-        texts = list(dict.fromkeys(question.text for question in questions))
+        images = list(dict.fromkeys(image_name(question) for question in questions))
+        texts = list(dict.fromkeys(question.question for question in questions))
         if config.image:
-            self._require(self.regions, images, "image")
+            self._require(self.regions, images, "image", " and their images" * (self.extraction.regions == "none"))
         if config.caption:
             self._require(self.captions, images, "caption", " with --captions, or train the variant q+i")
             texts += map(self.caption, images)
         if config.wiring != "classifier":
             self._require(self.texts, texts, "text")
 
-    def digest(self, questions: Sequence[Question], config: Config) -> str:
+    def digest(self, questions: Sequence[Item], config: Config) -> str:
         """Changes with any image or caption that a model of this config reads for these questions."""
-        names = [question.picture.name for question in questions]
+        names = [image_name(question) for question in questions]
         regions = [self.regions.digests[name] for name in names if config.image]
         captions = [self.caption(name) for name in names if config.caption]
         return hashlib.sha256(msgspec.json.encode([names, regions, captions])).hexdigest()

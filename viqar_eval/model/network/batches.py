@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from viqar_eval.data.records import Item
 from viqar_eval.model.config import Config
 from viqar_eval.model.features.boxes import BOX, Array
-from viqar_eval.model.features.folder import Features
+from viqar_eval.model.features.folder import Features, image_name
 from viqar_eval.model.network.viqar import Inputs
-from viqar_eval.model.questions import Question
 
 
 class FeatureBatch(NamedTuple):
@@ -20,13 +20,13 @@ class FeatureBatch(NamedTuple):
 
 
 def read_batch(
-    features: Features, questions: Sequence[Question], config: Config, images: Sequence[str] | None = None
+    features: Features, questions: Sequence[Item], config: Config, images: Sequence[str] | None = None
 ) -> FeatureBatch:
-    """`images` names the pictures to show in place of the questions' own."""
-    own = [question.picture.name for question in questions]
+    """All that a model sees when it generates: no answer gets into it. `images` are shown in place of their own."""
+    own, texts = list(map(image_name, questions)), [item.question for item in questions]
     return collate(
-        [question.text for question in questions],
-        [features.texts[question.text] for question in questions] if config.wiring != "classifier" else [],
+        texts,
+        [features.texts[text] for text in texts] if config.wiring != "classifier" else [],
         [features.texts[features.caption(name)] for name in own] if config.caption else [],
         [features.regions[name] for name in images or own] if config.image else [],
         config,

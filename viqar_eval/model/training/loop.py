@@ -25,7 +25,6 @@ from viqar_eval.model.config import Config
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.base import ReferenceModel
 from viqar_eval.model.network.batches import FeatureBatch, read_batch
-from viqar_eval.model.questions import Question
 from viqar_eval.model.training.distributed import ProcessGroup
 from viqar_eval.model.training.history import Epoch, History
 
@@ -55,7 +54,6 @@ class Trainer:
     def __init__(
         self,
         config: Config,
-        questions: Sequence[Question],
         items: Sequence[Item],
         features: Features,
         start: Start,
@@ -63,10 +61,10 @@ class Trainer:
         group: ProcessGroup,
         is_mixed: bool,
     ) -> None:
-        self._config, self._questions, self._items, self._features = config, questions, items, features
+        self._config, self._items, self._features = config, items, features
         self._folder, self._group, self._is_mixed = folder, group, is_mixed
         self._saved_at = time.monotonic()
-        self._steps_per_epoch = math.ceil(len(questions) / config.batch_size)
+        self._steps_per_epoch = math.ceil(len(items) / config.batch_size)
         model, self._position, saved = start
         self._model = move(model, group.device)
         self._synchronised = group.synchronised(self._model)
@@ -111,11 +109,11 @@ class Trainer:
 
     def _batches(self, epoch: int) -> list[list[int]]:
         """Of nearly one size, so that the last is never too small to share."""
-        order = np.random.default_rng([self._config.seed, epoch]).permutation(len(self._questions))
+        order = np.random.default_rng([self._config.seed, epoch]).permutation(len(self._items))
         return [rows.tolist() for rows in np.array_split(order, self._steps_per_epoch)]
 
     def _read(self, rows: list[int]) -> FeatureBatch:
-        return read_batch(self._features, [self._questions[row] for row in self._group.share(rows)], self._config)
+        return read_batch(self._features, [self._items[row] for row in self._group.share(rows)], self._config)
 
     def _backpropagate(self, rows: list[int], batch: FeatureBatch, epoch: int) -> list[float]:
         config, group, ours = self._config, self._group, self._group.share(rows)

@@ -1,6 +1,9 @@
 """`model train`: what a run learns from, and whether it begins, resumes or is refused."""
 
 import hashlib
+import math
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
@@ -9,9 +12,9 @@ import msgspec
 import numpy as np
 import torch
 
-from viqar_eval.data.records import Item
-from viqar_eval.data.references import read_references
-from viqar_eval.encoders.device import has_bf16, within_memory
+from viqar_eval.data.records import Field, Item
+from viqar_eval.data.references import References, read_references
+from viqar_eval.encoders.device import has_bf16, move, pick_device, within_memory
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
@@ -22,12 +25,15 @@ from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import respond
 from viqar_eval.model.network.base import ReferenceModel
 from viqar_eval.model.network.batches import read_batch
-from viqar_eval.model.questions import Question, read_questions
 from viqar_eval.model.training.distributed import ProcessGroup, process_group
 from viqar_eval.model.training.history import History
 from viqar_eval.model.training.loop import OUTPUTS, Position, Start, Trainer
 
 _SCALE_SAMPLE = 1024
+_TIMED_STEPS = 3
+_COPIES = 4
+"""Of the weights on the disk: the best, the latest, and Adam's two moments."""
+_OUT_OF_MEMORY = "out of memory: free some, or set a smaller batch_size or hidden"
 
 
 def train(
@@ -36,6 +42,7 @@ def train(
     output: StrPath,
     *,
     val: StrPath | None = None,
+    dataset: str | None = None,
     variant: str = "q+i+c",
     device: str = "auto",
     precision: Literal["auto", "fp32", "bf16"] = "auto",
@@ -45,10 +52,11 @@ def train(
     """Train a model in the folder `output`, or carry on from where an earlier call stopped.
 
     Args:
-        questions: A VCR file, or records with an `image`, a `question`, an `answer` and a `rationale`.
+        questions: A file of a known dataset, or records with an `image`, a `question`, an `answer` and a `rationale`.
         features: A folder of `extract_features`.
         output: Gets `model.safetensors` (the best epoch), `training.safetensors`, `history.json` and `curves.png`.
         val: Questions that pick the best epoch; without them it is the last.
+        dataset: The name of their dataset, if it is not to be recognised.
         variant: A key of `VARIANTS`.
         device: Under `torchrun`, each process takes a GPU of its own.
         precision: `auto` is mixed bfloat16 on a CUDA GPU that has it, and otherwise float32.
@@ -59,41 +67,80 @@ def train(
     if (save_every is not None and save_every < 1) or precision not in ("auto", "fp32", "bf16"):
         raise InputError("save_every must be at least 1, and precision auto, fp32 or bf16")
     check_outputs([(folder / name, WORKING_FILE) for name in OUTPUTS], [questions, val])
-    asked, items = _read_examples(questions, stored, config)
+    items = _read_examples(questions, dataset, config)
+    held_out = _read_examples(val, dataset, config) if val else []
+    return fit(config, items, held_out, stored, folder, device, precision, save_every)
 
+
+def fit(
+    config: Config,
+    items: Sequence[Item],
+    held_out: Sequence[Item],
+    stored: Features,
+    folder: Path,
+    device: str,
+    precision: Literal["auto", "fp32", "bf16"] = "auto",
+    save_every: int | None = None,
+) -> History:
+    """`train`, for items that have been read."""
+    stored.require([*items, *held_out], config)
     with process_group(device) as group, ExitStack() as stack:
-        validation = _Validation(val, stored, config, group) if val else None
-        data = _digest(asked, items, stored, config)
-        data += _digest(validation.questions, validation.items, stored, config) if validation else ""
+        validation = _Validation(held_out, stored, config, group) if held_out else None
+        data = _digest(items, stored, config)
+        data += _digest(held_out, stored, config) if held_out else ""
         if group.is_leader:
             stack.enter_context(exclusively(folder))
-        if min(config.batch_size, len(asked)) < 2 * group.size - 1:
+        if min(config.batch_size, len(items)) < 2 * group.size - 1:
             raise InputError(f"{group.size} processes need a batch of at least {2 * group.size - 1} questions")
         position = _saved_position(folder, config, data, stored)
         if position and len(position.epochs) == config.epochs:
             return History(position.epochs, config.val_metric)
-        is_mixed = precision == "bf16" or (
-            precision == "auto" and group.device.type == "cuda" and has_bf16(group.device)
-        )
-        with within_memory("out of memory: free some, or set a smaller batch_size or hidden"):
-            start = _resume(folder, position) if position else _begin(config, asked, items, stored, data)
-            trainer = Trainer(config, asked, items, stored, start, folder, group, is_mixed)
+        with within_memory(_OUT_OF_MEMORY):
+            start = _resume(folder, position) if position else _begin(config, items, stored, data)
+            trainer = Trainer(config, items, stored, start, folder, group, _is_mixed(precision, group.device))
             trainer.run(validation, save_every)
         return trainer.history
 
 
-def _read_examples(path: StrPath, features: Features, config: Config) -> tuple[list[Question], list[Item]]:
-    questions, references = read_questions(path), read_references(path)
-    for field in checkpoint.kind_of(config).fields:
-        references.require(field, range(len(references.items)))
-    features.require(questions, config)
-    return questions, references.items
+def estimate(config: Config, items: Sequence[Item], stored: Features, device: str) -> tuple[float, int]:
+    """Roughly how many seconds `fit` will take, by timing a few steps; and how many bytes it will write."""
+    stored.require(items, config)
+    chosen, rows = pick_device(device), items[: config.batch_size]
+    with within_memory(_OUT_OF_MEMORY):
+        model = move(checkpoint.kind_of(config).for_data(config, stored, items), chosen)
+        optimiser, times = torch.optim.Adam(model.parameters(), fused=True), []
+        for _ in range(_TIMED_STEPS):
+            start = time.perf_counter()
+            with torch.autocast(chosen.type, torch.bfloat16, enabled=_is_mixed("auto", chosen)):
+                loss = model(read_batch(stored, rows, config), rows, config.epochs).sum()
+            loss.backward()
+            optimiser.step()
+            loss.item()  # A GPU finishes its work here.
+            times.append(time.perf_counter() - start)
+    steps = config.epochs * math.ceil(len(items) / config.batch_size)
+    return steps * min(times), _COPIES * sum(each.nbytes for each in model.parameters())
 
 
-def _digest(questions: list[Question], items: list[Item], features: Features, config: Config) -> str:
+def require_examples(references: References, fields: Sequence[Field]) -> None:
+    for index, item in enumerate(references.items):
+        if lacking := [name for name in ("question", *fields) if not getattr(item, name)]:
+            references.places.fail(index, f"id {item.id} has no {lacking[0]} that is not empty")
+
+
+def _read_examples(path: StrPath, dataset: str | None, config: Config) -> list[Item]:
+    references = read_references(path, dataset=dataset)
+    require_examples(references, checkpoint.kind_of(config).fields)
+    return references.items
+
+
+def _is_mixed(precision: str, device: torch.device) -> bool:
+    return precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
+
+
+def _digest(items: Sequence[Item], features: Features, config: Config) -> str:
     """Of what a model learns from or is judged on, and of nothing else in the file."""
-    texts = [(question.text, item.answer, item.rationale) for question, item in zip(questions, items, strict=True)]
-    return hashlib.sha256(msgspec.json.encode([texts, features.digest(questions, config)])).hexdigest()
+    texts = [(item.question, item.answer, item.rationale) for item in items]
+    return hashlib.sha256(msgspec.json.encode([texts, features.digest(items, config)])).hexdigest()
 
 
 def _saved_position(folder: Path, config: Config, data: str, features: Features) -> Position | None:
@@ -118,10 +165,10 @@ def _saved_position(folder: Path, config: Config, data: str, features: Features)
     return position
 
 
-def _begin(config: Config, questions: list[Question], items: list[Item], features: Features, data: str) -> Start:
+def _begin(config: Config, items: Sequence[Item], features: Features, data: str) -> Start:
     torch.manual_seed(config.seed)
     model = checkpoint.kind_of(config).for_data(config, features, items)
-    sample = [questions[row] for row in torch.randperm(len(questions))[:_SCALE_SAMPLE].tolist()]
+    sample = [items[row] for row in torch.randperm(len(items))[:_SCALE_SAMPLE].tolist()]
     model.fit_scales(read_batch(features, sample, config).inputs)
     return Start(model, Position(1, model.card, data, step=0, losses=[0.0] * len(model.loss_names), epochs=[]), {})
 
@@ -132,8 +179,9 @@ def _resume(folder: Path, position: Position) -> Start:
 
 
 class _Validation:
-    def __init__(self, path: StrPath, features: Features, config: Config, group: ProcessGroup) -> None:
-        self.questions, self.items = _read_examples(path, features, config)
+    def __init__(self, items: Sequence[Item], features: Features, config: Config, group: ProcessGroup) -> None:
+        # The items of several files may share ids.
+        self.items = [msgspec.structs.replace(item, id=str(row)) for row, item in enumerate(items)]
         self._features, self._fields = features, checkpoint.kind_of(config).fields
         references = [{"id": item.id, **{name: item.references(name) for name in self._fields}} for item in self.items]
         self._scorer = Scorer(references, config.val_metric, resamples=0, device=str(group.device))
@@ -141,8 +189,9 @@ class _Validation:
         self._score([{"id": item.id, **dict.fromkeys(self._fields, "trial")} for item in self.items[:2]])
 
     def __call__(self, model: ReferenceModel, group: ProcessGroup) -> float:
-        responses = respond(model.eval(), self._features, group.share(self.questions))
-        return self._score(group.gather([{"id": key, **each.to_record()} for key, each in responses.items()]))
+        ours = group.share(self.items)
+        responses = zip(ours, respond(model.eval(), self._features, ours), strict=True)
+        return self._score(group.gather([{"id": item.id, **each.to_record()} for item, each in responses]))
 
     def _score(self, predictions: list[dict[str, Any]]) -> float:
         run = self._scorer.score(predictions)
