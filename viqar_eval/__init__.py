@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.comparison import compare as compare
     from viqar_eval.evaluation.gate import accept as accept
     from viqar_eval.evaluation.gate import check as check
+    from viqar_eval.evaluation.reasons import why as why
     from viqar_eval.evaluation.rewards import Reward as Reward
     from viqar_eval.evaluation.run import Run as Run
     from viqar_eval.evaluation.run import load_run as load_run
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
-    from viqar_eval.evaluation.support_parts import why as why
     from viqar_eval.metrics.base import Metric as Metric
     from viqar_eval.metrics.base import Rows as Rows
     from viqar_eval.metrics.base import mean_rows as mean_rows
@@ -90,7 +90,7 @@ _HOMES = {
     "train": "model.training.setup",
     "vcr_classify": "evaluation.classification",
     "verify_assets": "evaluation.assets",
-    "why": "evaluation.support_parts",
+    "why": "evaluation.reasons",
     "write_report": "report.html.page",
 }
 

@@ -10,24 +10,27 @@ from viqar_eval.cli import options, output
 @click.argument("predictions", metavar="PREDS")
 @click.argument("references", metavar="REFS")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("-m", "--metric", metavar="NAME", default="support", show_default=True, help="support, with any options.")
+@click.option(
+    "-m", "--metric", metavar="NAME", default="support", show_default=True, help="One metric, with any options."
+)
 @options.protocol
 @options.output_format
 @options.reading
 @options.device
 @options.choice("--precision", among=["fp32", "bf16"], help="For transformer encoders.")
 def command(predictions: str, references: str, ids: tuple[str, ...], format_name: str, **rest: Any) -> None:
-    """Show why items got their support scores.
+    """Show why items got their scores.
 
-    Each answer and rationale gets its three parts, and the texts that it was judged against. Only the items
-    named are scored; without an ID, all are.
+    Each answer and rationale gets the three parts of support, or another metric's reason, and the texts that it
+    was judged against. Only the items named are scored; without an ID, all are.
 
     \b
     Examples:
       viqar-eval why preds.jsonl refs.jsonl q1 q7
+      viqar-eval why preds.jsonl refs.jsonl q1 -m judge:model=NAME:url=http://localhost:8000/v1
       viqar-eval why preds.jsonl refs.jsonl --field rationale --format csv > parts.csv
     """
-    from viqar_eval.report.support_parts import account_grids
+    from viqar_eval.report.reasons import account_grids
 
     result = viqar_eval.why(predictions, references, ids or None, **options.given(rest))
     output.show(result, format_name, lambda: account_grids(result))

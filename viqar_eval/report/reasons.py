@@ -1,18 +1,32 @@
 """The tables that `why` prints."""
 
-from viqar_eval.evaluation.support_parts import Account, Accounts
+from viqar_eval.evaluation.reasons import Account, Accounts, SupportAccount
 from viqar_eval.metrics.support.verdicts import WEIGHTS, Parts
 from viqar_eval.report.grid import Grid
 
 
 def account_grids(result: Accounts) -> list[Grid]:
-    return [_grid(account) for account in result.accounts]
+    grids = []
+    for account in result.accounts:
+        score = "gave no score" if account.score is None else f"{account.score:.3f}"
+        title = f"{account.item.id}, {account.field}: {result.metric} {score}"
+        grids.append(_parts(account, title) if isinstance(account, SupportAccount) else _reason(account, title))
+    return grids
 
 
-def _grid(account: Account) -> Grid:
-    title = f"{account.item.id}, {account.field}: support {account.score:.3f}"
+def _reason(account: Account, title: str) -> Grid:
+    texts = [
+        ("question", account.item.question),
+        *(("reference", text) for text in dict.fromkeys(account.item.references(account.field))),
+        ("prediction", account.prediction),
+        *(("reason", line) for line in (account.reason or "").splitlines()),
+    ]
+    return Grid(["", "text"], [[name, text] for name, text in texts if text], title, text_columns=2)
+
+
+def _parts(account: SupportAccount, title: str) -> Grid:
     header = ["part", "asks", "value", "weight", "adds"]
-    remarks = [f"This item {remark}." for remark in account.remarks]
+    remarks = [f"This item {account.reason}."] if account.reason else []
     if account.verdict is None:
         return Grid(header, [], title, remarks, text_columns=2)
 
