@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import viqar_eval
-from viqar_eval.metrics.base import Rows
+from viqar_eval.data.records import Item
+from viqar_eval.metrics.base import Rows, Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import metric_names, parse_metric
 
@@ -57,17 +59,33 @@ def tolerance(spelling):
     return 1e-5 if parse_metric(spelling).extra else 0
 
 
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("images")
+    for colour in ("red", "blue"):
+        Image.new("RGB", (64, 48), colour).save(folder / f"{colour}.png")
+    return folder
+
+
+@pytest.fixture
+def metric(spelling, images):
+    return parse_metric(spelling, Settings(images=str(images)))
+
+
+def batch_of(predictions, references):
+    return Batch.of(predictions, references, [Item(str(index), image="red.png") for index in range(len(predictions))])
+
+
 def rows_of(metric, predictions, references):
-    context = metric.prepare(Batch.of(PREDICTIONS, REFERENCES))
-    return Rows.of(metric.measure(Batch.of(predictions, references), context)).values
+    context = metric.prepare(batch_of(PREDICTIONS, REFERENCES))
+    return Rows.of(metric.measure(batch_of(predictions, references), context)).values
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['folder'].name}: {case['name']}")
-def test_catalogue_case(case, request):
+def test_catalogue_case(case, request, images):
     expected = {spell(template, request): values for template, values in case["expected"].items()}
-    run = viqar_eval.score(
-        case["predictions"], case["references"], list(expected), protocol=case["protocol"], field="rationale"
-    )
+    options = {"protocol": case["protocol"], "field": "rationale", "images": images}
+    run = viqar_eval.score(case["predictions"], case["references"], list(expected), **options)
     for name, values in expected.items():
         found = [item[f"rationale.{name}"] for item in run.item_scores()]
         assert found == pytest.approx(values, abs=case["tolerance"]), name
@@ -80,13 +98,11 @@ def test_has_a_page(name):
     assert any(f"`{name}`" in (case["folder"] / "README.md").read_text("utf-8") for case, _ in cases_of(name))
 
 
-def test_blank_predictions_score_zero(spelling):
-    metric = parse_metric(spelling)
+def test_blank_predictions_score_zero(metric):
     assert metric.finalize(rows_of(metric, ["", "  ", "?!", "🙂", "..."], REFERENCES)).tolist() == [0] * 5
 
 
-def test_scores_are_in_range_and_tell_right_from_wrong(spelling):
-    metric = parse_metric(spelling)
+def test_scores_are_in_range_and_tell_right_from_wrong(metric):
     rows = rows_of(metric, PREDICTIONS, REFERENCES)
     assert rows.dtype == np.float64
     scores = np.append(metric.finalize(rows), metric.finalize(rows.sum(axis=0)))
@@ -94,8 +110,7 @@ def test_scores_are_in_range_and_tell_right_from_wrong(spelling):
     assert max(scores[1], scores[3]) > scores[4]
 
 
-def test_rows_do_not_depend_on_order_or_shards(spelling, tolerance):
-    metric = parse_metric(spelling)
+def test_rows_do_not_depend_on_order_or_shards(metric, tolerance):
     whole = rows_of(metric, PREDICTIONS, REFERENCES)
     backwards = rows_of(metric, PREDICTIONS[::-1], REFERENCES[::-1])[::-1]
     alone = np.concatenate([rows_of(metric, [p], [r]) for p, r in zip(PREDICTIONS, REFERENCES, strict=True)])
@@ -103,8 +118,8 @@ def test_rows_do_not_depend_on_order_or_shards(spelling, tolerance):
     np.testing.assert_allclose(alone, whole, rtol=0, atol=tolerance)
 
 
-def test_travels_to_another_process(spelling, tolerance):
-    metric, batch = parse_metric(spelling), Batch.of(PREDICTIONS, REFERENCES)
+def test_travels_to_another_process(metric, tolerance):
+    batch = batch_of(PREDICTIONS, REFERENCES)
     context = metric.prepare(batch)
     copy, copied_batch, copied_context = pickle.loads(pickle.dumps((metric, batch, context)))
     assert (copy, copy.signature()) == (metric, metric.signature())

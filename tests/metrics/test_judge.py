@@ -79,7 +79,7 @@ def test_the_rating_is_weighted_at_its_own_token(server, judge):
     scores, run = rationale_scores(judge)
     assert scores == pytest.approx([((4 * 0.4 + 5 * 0.3 + 2 * 0.1) / 0.8 - 1) / 4] * 2)
     assert any("2 ratings are weighted" in note for note in run.notes)
-    assert any("200 tokens and its replies 20" in note for note in run.notes)
+    assert any("200 tokens and the replies 20" in note for note in run.notes)
 
 
 def test_is_shown_the_question_the_right_answer_and_the_references(server, judge):

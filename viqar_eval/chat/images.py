@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from viqar_eval.data.image_folder import Box, ImageFolder, describe_lacking, image_names
 from viqar_eval.data.images import load_image
 from viqar_eval.data.records import Item
 from viqar_eval.data.vcr import Rendering
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, counted
 from viqar_eval.files import StrPath
 
 LONGEST_SIDE = 2048
@@ -55,6 +57,19 @@ def find_images(items: Sequence[Item], folder: StrPath | None) -> list[Path | No
     if lacking := [item for item, path in zip(items, paths, strict=True) if not path and image_names(item)]:
         raise InputError(describe_lacking(lacking, [None] * len(lacking)))
     return paths
+
+
+def count_gaps(items: Sequence[Item], images: Sequence[ShownImage | None]) -> NDArray[np.bool_]:
+    """For each item: whether it has no image, and whether its people could not be marked."""
+    pairs = zip(items, images, strict=True)
+    return np.array(
+        [(not image, bool(image and not image.marks and "person" in item.objects)) for item, image in pairs]
+    )
+
+
+def image_notes(without_image: float, unmarked: float) -> list[str]:
+    gaps = (without_image, "no image, so the model saw none"), (unmarked, "no file of boxes, so nobody is marked")
+    return [f"{counted(int(count), 'item has', 'items have')} {what}" for count, what in gaps if count]
 
 
 def draw_marks(image: Image.Image, marks: Marks) -> None:

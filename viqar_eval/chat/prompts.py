@@ -101,6 +101,10 @@ def refused_parameters(message: str) -> set[str]:
     return {name for name in _OPTIONAL_PARAMETERS if name in message}
 
 
+def token_notes(read: float, written: float) -> list[str]:
+    return [f"the prompts hold {read:,.0f} tokens and the replies {written:,.0f}"] if read or written else []
+
+
 def failure(message: str) -> Completion:
     return Completion(problem=" ".join(message.split())[:_LONGEST_MESSAGE])
 

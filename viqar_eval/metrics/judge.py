@@ -17,8 +17,8 @@ import numpy as np
 
 from viqar_eval.assets.digests import short
 from viqar_eval.chat.client import ChatModel
-from viqar_eval.chat.images import MARKS_LEGEND, ShownImage, shown_images
-from viqar_eval.chat.prompts import Completion, Prompt, fenced
+from viqar_eval.chat.images import MARKS_LEGEND, ShownImage, count_gaps, image_notes, shown_images
+from viqar_eval.chat.prompts import Completion, Prompt, fenced, token_notes
 from viqar_eval.data.records import Field, Item, commonest
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted
@@ -124,46 +124,38 @@ class Judge(Metric, ChatModel):
 
     def measure(self, batch: Batch, context: None) -> Rows:
         prompts = self.prompts(batch)
-        completions = iter(self.ask(list(filter(None, prompts)), _lacks_rating, self.settings.device))
-        scores, counts = np.zeros(len(batch)), np.zeros((len(batch), 4))
-        reasons: list[str | None] = []
-        for entry, (prompt, item) in enumerate(zip(prompts, batch.items, strict=True)):
-            if prompt is None:
-                reasons.append("the prediction is empty")
-            elif (completion := next(completions)).problem or not (rating := read_rating(completion)):
-                scores[entry] = math.nan
-                reasons.append(completion.problem)
+        spoken = [entry for entry, text in enumerate(batch.prediction_texts()) if text]
+        completions = self.ask([prompts[entry] for entry in spoken], _lacks_rating, self.settings.device)
+
+        values = np.zeros((len(batch), 4))
+        reasons: list[str | None] = ["the prediction is empty"] * len(batch)
+        for entry, completion in zip(spoken, completions, strict=True):
+            if not completion.problem and (rating := read_rating(completion)):
+                tokens = completion.prompt_tokens, completion.completion_tokens
+                values[entry], reasons[entry] = ((rating.value - 1) / 4, rating.is_weighted, *tokens), rating.reason
             else:
-                scores[entry] = (rating.value - 1) / 4
-                is_unmarked = bool(prompt.image and "person" in item.objects and not prompt.image.marks)
-                counts[entry] = completion.prompt_tokens, completion.completion_tokens, rating.is_weighted, is_unmarked
-                reasons.append(rating.reason or None)
-        return Rows(mean_rows(scores, *counts.T), reasons)
+                values[entry], reasons[entry] = math.nan, completion.problem
+        gaps = count_gaps(batch.items, [prompt.image for prompt in prompts]) & self.image
+        return Rows(mean_rows(*values.T, *gaps.T), reasons)
 
     def notes(self, totals: Floats) -> list[str]:
-        _items, _score, read, written, weighted, unmarked = map(round, totals)
-        notes = [
-            (read or written, f"its prompts hold {counted(read, 'token')} and its replies {written:,}"),
-            (weighted, f"{counted(weighted, 'rating is', 'ratings are')} weighted by log-probabilities"),
-            (unmarked, f"{counted(unmarked, 'image has', 'images have')} no file of boxes, so nobody is marked"),
-        ]
-        return [note for count, note in notes if count]
+        _items, _score, weighted, read, written, *gaps = map(round, totals)
+        note = f"{counted(weighted, 'rating is', 'ratings are')} weighted by log-probabilities"
+        return [note] * bool(weighted) + token_notes(read, written) + image_notes(*gaps)
 
-    def prompts(self, batch: Batch) -> list[Prompt | None]:
-        """What the model is asked about each entry; nothing where the prediction is blank."""
-        predictions = batch.prediction_texts()
-        entries = zip(batch.items, predictions, batch.reference_texts(), strict=True)
+    def prompts(self, batch: Batch) -> list[Prompt]:
+        entries = zip(batch.items, batch.prediction_texts(), batch.reference_texts(), strict=True)
         described = [_describe(batch.field, *entry) for entry in entries]
         images: Sequence[ShownImage | None] = [None] * len(batch)
         if self.image:
             images = shown_images(batch.items, described, self.settings.images, self.settings.rendering)
             if not any(images):
                 raise InputError("judge has image=true, but no item names an image")
-        prompts: list[Prompt | None] = []
-        for prediction, item, image in zip(predictions, described, images, strict=True):
+        prompts = []
+        for item, image in zip(described, images, strict=True):
             sight = _UNSEEN if not image else f"{_SEEN}\n{MARKS_LEGEND}" if image.marks else _SEEN
             text = _FRAME.format(rubric=self._rubrics[batch.field], sight=sight, item=item, key=f"model_{batch.field}")
-            prompts.append(Prompt((text,), image, weighs_digits=True) if prediction else None)
+            prompts.append(Prompt((text,), image, weighs_digits=True))
         return prompts
 
     @cached_property
