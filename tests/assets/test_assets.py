@@ -67,7 +67,7 @@ def test_list_gives_size_licence_source_and_state(command):
     assert "glove.6B" in assets._repr_html_()
 
 
-@pytest.mark.parametrize("name", sorted({*SETS["paper"], *SETS["hub"], "clipscore", "refclipscore"}))
+@pytest.mark.parametrize("name", sorted({*SETS["hub"], *metric_names()} - {"judge"}))
 def test_every_metric_has_its_default_models_listed(name):
     metric, listed = parse_metric(name), viqar_eval.list_assets(name).assets
     assert bool(listed) == bool(metric.extra or "vectors" in metric.options or name == "meteor")
@@ -228,11 +228,12 @@ def test_a_cut_or_foreign_file_of_meteors_is_named_and_the_rest_is_scored(name, 
         spoilt.write_bytes(Path(installed, "meteor", name).read_bytes()[:100_000])
     else:
         zipfile.ZipFile(spoilt, "w").close()
-    texts = write("texts.txt", "a dog runs\n")
-    arguments = ["score", texts, texts, "-m", "meteor,exact-match", "--field", "answer", "--format", "json"]
+    files = write("preds.txt", "a dog runs\n"), write("refs.txt", "a dog runs\n")
+    arguments = ["score", *files, "-m", "meteor,exact-match", "--field", "answer", "--format", "json"]
     done = subprocess.run([sys.executable, "-m", "viqar_eval", *arguments], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 3, done.stderr.decode()
     meteor, other = json.loads(done.stdout)["scores"]["answer"].values()
-    assert (done.returncode, other["value"]) == (3, 1)
+    assert other["value"] == 1
     assert f"{name} is damaged, or is not the file of METEOR 1.5" in meteor["reason"]
 
 

@@ -65,7 +65,7 @@ _INFERSENT_1 = Users("infersent", ("infersent", "infersent:version=1"))
 _INFERSENT_2 = _used_by("infersent:version=2")
 
 ASSETS = [
-    Asset("meteor-index", _MeteorIndex(), _used_by("meteor"), 110, "LGPL"),
+    Asset("meteor-index", _MeteorIndex(), _used_by("meteor", "e-vil-auto"), 110, "LGPL"),
     Asset("glove.6B", sources.GLOVE_6B, _WORD_VECTORS, 860, "PDDL 1.0"),
     _hub_model("google-bert/bert-base-uncased", _HUB_WORD_VECTORS, 440, "Apache 2.0"),
     _hub_model("FacebookAI/roberta-large", _BERTSCORE, 1400, "MIT"),
@@ -76,6 +76,7 @@ ASSETS = [
     _hub_model("google/flan-t5-large", _used_by("support"), 3100, "Apache 2.0"),
     _hub_model("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", _used_by("support"), 380, "MIT"),
     _hub_model("openai/clip-vit-base-patch32", Users("clipscore", ("clipscore", "refclipscore")), 600, "MIT"),
+    _hub_model("distilbert/distilbert-base-uncased", _used_by("e-vil-auto"), 270, "Apache 2.0"),
     Asset("use", sources.tensorflow_hub_model(sources.USE_HANDLE), _used_by("use"), 960, "Apache 2.0"),
     Asset("infersent-1", sources.INFERSENT[1], _INFERSENT_1, 150, "CC BY-NC 4.0"),
     Asset("glove.840B", sources.GLOVE_840B, _INFERSENT_1, 2200, "PDDL 1.0"),
