@@ -140,6 +140,7 @@ def test_no_other_reply_changes_a_reading(replies):
         *[(each, None) for each in ["A or C", "The answer is A or C.", "Answer: (A) and (B)", "A, B", "Not B.", "(F)"]],
         ("A. a red car\nB. a tall tree\nC. a small boat\nD. a small boat and a dock", None),
         ("(A) a red car (B) a tall tree (C) a small boat (D) a small boat and a dock", None),
+        ("Choose the letter:\n\n(A) a red car\n(B) a tall tree\n(C) a small boat", None),
         ("It may be a red car or a tall tree.", None),
         ("I cannot tell whether it is a red car.", None),
         ("A dog is there.", None),

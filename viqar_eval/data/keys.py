@@ -137,6 +137,11 @@ def find(keys: list[str], meaning: str, file: str) -> str | None:
     return next(iter(choose(keys, "references", others, file).get(meaning, [])), None)
 
 
+def clearly_references(keys: list[str]) -> list[str]:
+    """`reference`, or `reference1` and `reference2`, and the like."""
+    return _first_tier(keys, NAMES["references"][TEXT][:1], may_be_numbered=True)
+
+
 def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) -> Keys:
     """Decide by its name what each key means. `picked` holds settled choices, where an empty key means none."""
     free = [key for key in keys if key not in {picked.get(meaning) for meaning in (*TEXTS, "question", "right_choice")}]

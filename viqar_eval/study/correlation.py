@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations, product
 from typing import Any, Unpack, cast
 
@@ -30,13 +30,14 @@ from viqar_eval.stats.significance import ALPHA, holm
 from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.study.rated import ALWAYS_APART, RatedText, read_rated
 from viqar_eval.study.raters import Ratings
+from viqar_eval.text.language import language_of
 
 MEAN = "mean"
 MAX_GROUPS = 200
 FEWEST_TO_TEST = 30
 """In a smaller group, the normal approximation of the paired test does not hold."""
 
-_OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler"}
+_OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler", "images"}
 
 
 @dataclass(frozen=True)
@@ -166,12 +167,13 @@ def correlate(
     if unknown := options.keys() - _OPTIONS:
         raise TypeError(f"correlate has no option {min(unknown)!r}")
     plan = Plan.of(options)
-    chosen = resolve_metrics("lexical" if metrics is None else metrics, plan.settings)
     is_several = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
     sources = cast(Sequence[Source], rated if is_several else [rated])
     names = name_systems(sources) if is_several else [""]
     check_outputs([(plot, PLOT_FILE)], [*sources, refs])
     texts = [text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name)]
+    language = language_of([each for text in texts for each in text.item.references(text.field)])
+    chosen = resolve_metrics("lexical" if metrics is None else metrics, replace(plan.settings, language=language))
     groups = _group(texts, plan.by)
     if plot:
         from viqar_eval.study.correlation_plot import require_drawable

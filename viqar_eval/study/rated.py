@@ -2,14 +2,15 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from viqar_eval.data.keys import fold
+from msgspec.structs import replace
+
+from viqar_eval.data import keys
 from viqar_eval.data.records import FIELDS, Field, Item, Scalar
 from viqar_eval.data.references import References, read_references
 from viqar_eval.data.tables import Source, Table, read_table
@@ -18,12 +19,8 @@ from viqar_eval.errors import InputError, first_few
 
 FORMAT = 1
 
-# Folded names, the preferred one first.
-_TEXT_KEYS = ("prediction", "hyp", "candidate")
-_RIVAL_KEYS = ("rationale", "explanation", "reason", "output", "response", "generated", "pred", "text")
-_ID_KEYS = ("id", "segid")
 _RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
-_REFERENCE_KEY = re.compile(r"(?:references?|refs?)\d*")
+"""Folded, the preferred one first."""
 _GAPS = ("nan", "None", "null")
 _THUMB_REFERENCES = "mscoco_references.json"
 
@@ -92,12 +89,16 @@ def read_rated(source: Source, references: Source | None = None, name: str = "")
     table, find, read = columns.table, columns.find, columns.read
     if newer := set(read(find("format"))) - {"", str(FORMAT)}:
         raise InputError(f"{table.name}: it has format {min(newer)}; upgrade viqar-eval, which here reads {FORMAT}")
-    text_key, rating_key = find(*_TEXT_KEYS, "answer"), find(*_RATING_KEYS)
+    outputs = [key for key in table.keys if keys.names(key, keys.TEXT, "predictions", slice(2))]
+    text_key, rating_key = find("prediction") or next(iter(outputs), find("answer")), find(*_RATING_KEYS)
     if text_key is None or rating_key is None:
         raise InputError(
             f"{table.name}: each record needs a 'prediction' and its 'ratings'; it has {first_few(table.keys, 12)}"
         )
-    if text_key == find("answer") and (rival := find(*_RIVAL_KEYS)):
+    others = (
+        key for key in table.keys for each in keys.TEXTS if key != text_key and keys.names(key, each, "predictions")
+    )
+    if not find("prediction") and (rival := next((key for key in others if key != find("answer")), None)):
         raise InputError(f"{table.name}: was {text_key!r} rated, or {rival!r}? Call the rated one 'prediction'")
     fields = read(find("field"), partial(_as_field, usual="answer" if text_key == find("answer") else "rationale"))
     predictions = read(text_key)
@@ -106,7 +107,7 @@ def read_rated(source: Source, references: Source | None = None, name: str = "")
     items = _read_items(columns, fields, name or Path(table.name.removesuffix(".gz")).stem)
     if references is not None or not columns.reference_keys:
         joined = read_references(_references_beside(source, table) if references is None else references)
-        if joined.id_key and not find(*_ID_KEYS):
+        if joined.id_key and not columns.meaning("id"):
             raise InputError(f"{table.name}: its records have no 'id', by which to find them in {joined.name}")
         items = _join(table, items, fields, joined)
     for index, (item, field) in enumerate(zip(items, fields, strict=True)):
@@ -121,8 +122,14 @@ class _Columns:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.unread = set(table.keys)
-        self._named = {fold(key): key for key in table.keys}
-        self.reference_keys = [key for folded, key in self._named.items() if _REFERENCE_KEY.fullmatch(folded)]
+        self._named = {keys.fold(key): key for key in table.keys}
+        self.reference_keys = keys.clearly_references(table.keys)
+
+    def meaning(self, meaning: str) -> str | None:
+        """An image's id is never that of a rated text."""
+        return keys.find(
+            [key for key in self.table.keys if meaning != "id" or keys.names_an_item(key)], meaning, self.table.name
+        )
 
     def find(self, *names: str) -> str | None:
         return next((self._named[name] for name in names if name in self._named), None)
@@ -139,22 +146,25 @@ def _read_items(columns: _Columns, fields: Sequence[Field], usual_dataset: str) 
     references = [read(key, as_references) for key in columns.reference_keys]
     rows = zip(
         columns.table.records,
-        [written or str(index) for index, written in enumerate(read(find(*_ID_KEYS), as_id))],
+        [written or str(index) for index, written in enumerate(read(columns.meaning("id"), as_id))],
         fields,
         [sum((column[index] for column in references), ()) for index in range(len(fields))],
         read(find("answer"), as_references),
-        read(find("question")),
-        read(find("imageid", "image"), as_id),
+        read(columns.meaning("question")),
+        read(columns.meaning("image_id"), as_id),
+        read(columns.meaning("image")),
         *(read(find(key)) for key in ALWAYS_APART),
         strict=True,
     )
     to_split_on = columns.unread | {"field", "image"}  # By now, every key with a meaning has been read.
     items = []
-    for record, item_id, field, target, answer, question, image, dataset, criterion in rows:
+    for record, item_id, field, target, answer, question, image_id, image, dataset, criterion in rows:
         extra: dict[str, Scalar] = {"dataset": dataset or usual_dataset, "criterion": criterion}
         extra |= {key: value for key, value in record.items() if key in to_split_on and isinstance(value, str | int)}
         answers, rationales = (target, ()) if field == "answer" else (answer, target)
-        items.append(Item(item_id, answers, rationales, question, image or None, extra))
+        items.append(
+            Item(item_id, answers, rationales, question, image_id or image or None, extra, image=image or None)
+        )
     return items
 
 
@@ -176,8 +186,8 @@ def _join(table: Table, items: Sequence[Item], fields: Sequence[Field], referenc
         theirs = by_id[own.id]
         right = own.answer or (() if references.is_unnamed else theirs.answer)
         texts = (theirs.answer, ()) if field == "answer" else (right, theirs.rationale)
-        question, image = own.question or theirs.question, own.image_id or theirs.image_id
-        joined.append(Item(own.id, *texts, question, image, theirs.extra | own.extra))
+        known = {name: getattr(own, name) or getattr(theirs, name) for name in ("question", "image_id", "image")}
+        joined.append(replace(theirs, answer=texts[0], rationale=texts[1], extra=theirs.extra | own.extra, **known))
     return joined
 
 

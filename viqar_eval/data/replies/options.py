@@ -44,6 +44,7 @@ _LEADS_TO_RESULT = re.compile(
 )
 _ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
 _DENIAL = re.compile(r"n't\b|\b(?:is|are|was|were|do|does|did|has|have|will|would) (?:not|no)\b")
+_DIGIT = re.compile(r"=.*\d|\bis \d")
 _PREMISES = ("given ", "if ", "since ", "as ")
 _ASKING_WORDS = frozenset("is are was were do does did has have can will there this that it image picture".split())
 _LONGEST_ANSWER, _ENDS, _LONGEST_SEARCH = 12, 400, 1000
@@ -160,15 +161,22 @@ def _lists_options(text: str) -> bool:
 
 def _in_prose(reply: str, options: Sequence[str]) -> Option | None:
     """A letter counts before a text, and the conclusion before the opening and before what lies between."""
-    last, first = _sentences(reply[-_ENDS:])[-1], _sentences(reply[:_ENDS])[0]
+    *before, last = _sentences(reply[-_ENDS:])
+    first = _sentences(reply[:_ENDS])[0]
+    if before and _LISTED_LETTER.match(last.lstrip("*- ")) and any(map(_LISTED_LETTER.search, before)):
+        last = ""  # It ends by going through the options.
     if letters := _by_mentioned_letter(last, options):
         return _only(letters)
     if found := _only(_by_mentioned_letter(reply, options)) or _only(_by_mentioned_letter(first, options)):
         return found
-    if first != last and _HEDGE.search(first.lower()):
-        first = ""
-    passages = (last, first, reply if len(reply) <= _LONGEST_SEARCH and first else "")
+    # Before a conclusion with a number, other numbers are only the working.
+    is_opening_of_use = last and not _HEDGE.search(first.lower()) and not (_is_numeric(options) and _DIGIT.search(last))
+    passages = [last, first, reply * (len(reply) <= _LONGEST_SEARCH)] if before and is_opening_of_use else [last]
     return next(filter(None, (_only(_in_sentence(each, options, is_marked=False)) for each in passages)), None)
+
+
+def _is_numeric(options: Sequence[str]) -> bool:
+    return all(each[:1].isdigit() for each in options)
 
 
 def _sentences(text: str) -> list[str]:
