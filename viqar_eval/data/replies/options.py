@@ -164,7 +164,7 @@ def _in_prose(reply: str, options: Sequence[str]) -> Option | None:
     *before, last = _sentences(reply[-_ENDS:])
     first = _sentences(reply[:_ENDS])[0]
     if before and _LISTED_LETTER.match(last.lstrip("*- ")) and any(map(_LISTED_LETTER.search, before)):
-        last = ""  # It ends by going through the options.
+        first, last = first.partition(":\n")[0], ""  # It ends by going through the options.
     if letters := _by_mentioned_letter(last, options):
         return _only(letters)
     if found := _only(_by_mentioned_letter(reply, options)) or _only(_by_mentioned_letter(first, options)):
