@@ -4,7 +4,7 @@ import json
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
@@ -72,29 +72,38 @@ def copies(records: list[dict]) -> Iterator[dict]:
             yield record | ids | {key: f"{text} {mark}" for key, text in texts.items()}
 
 
-def vcr_files(folder: Path, pairs: Pairs) -> tuple[Path, Path]:
-    """Predictions, and a file shaped like VCR's: eight options for each item, as words and tags."""
-    generator = random.Random(0)
-    sentences = [re.findall(r"\w+|\S", references[0]) for references in pairs[1]]
+def vcr_files(folder: Path, rationales: Pairs, answers: Pairs | None = None) -> tuple[Path, Path]:
+    """Predictions, and a file with all the keys of VCR's: eight options for each item, as words and tags."""
+    generator, pairs = random.Random(0), {"answer": answers or rationales, "rationale": rationales}
+    sentences = {field: [re.findall(r"\w+|\S", texts[0]) for texts in each[1]] for field, each in pairs.items()}
 
     def tagged(words: list[str]) -> list[str | list[int]]:
         return [[generator.randrange(len(_OBJECTS))] if generator.random() < 0.1 else word for word in words]
 
-    items = [
-        {"annot_id": n, "img_id": n // 3, "objects": generator.sample(_OBJECTS, len(_OBJECTS))}
-        | {"question": tagged(sentence[:6]), "answer_label": 0, "rationale_label": 0}
-        | {f"{field}_choices": list(map(tagged, generator.choices(sentences, k=4))) for field in FIELDS}
-        for n, sentence in enumerate(sentences)
-    ]
-    guesses = [{"id": n, "answer": text, "rationale": text} for n, text in enumerate(pairs[0])]
-    return write_lines(folder / "guesses.jsonl", guesses), write_lines(folder / "vcr.jsonl", items)
+    def line(n: int) -> dict:
+        film, question = f"lsmdc_{n // 300}_A_Film", [*sentences["answer"][n][:6], "?"]
+        frame = f"{film}/{film}_00.37.33.594-00.37.54.485@{n // 3}"
+        record = {"movie": film, "objects": _OBJECTS[n // 3 % 7 :] + _OBJECTS[: n // 3 % 7], "interesting_scores": [0]}
+        record |= {"answer_likelihood": "possible", "img_fn": f"{frame}.jpg", "metadata_fn": f"{frame}.json"}
+        record |= {"question_orig": " ".join(question), "question": tagged(question)}
+        for field, each in sentences.items():
+            sources = [*generator.choices(range(len(each)), k=3), n]
+            record |= {f"{field}_orig": pairs[field][1][n][0], f"{field}_match_iter": [1, 2, 3, 0]}
+            record |= {f"{field}_sources": sources, f"{field}_choices": [tagged(each[at]) for at in sources]}
+            record[f"{field}_label"] = 3
+        names = {"img_id": f"val-{n // 3}", "annot_id": f"val-{n}", "match_fold": "val-0"}
+        return record | names | {"question_number": n % 3, "match_index": n}
+
+    numbers = range(len(rationales[0]))
+    guesses = [{"id": f"val-{n}", **{field: each[0][n] for field, each in pairs.items()}} for n in numbers]
+    return write_lines(folder / "guesses.jsonl", guesses), write_lines(folder / "vcr.jsonl", map(line, numbers))
 
 
 def read_lines(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def write_lines(path: Path, records: list[dict]) -> Path:
+def write_lines(path: Path, records: Iterable[dict]) -> Path:
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path
 

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from viqar_eval.model.inference import ask as ask
     from viqar_eval.model.training.setup import train as train
     from viqar_eval.report.html.page import write_report as write_report
+    from viqar_eval.report.table import table as table
     from viqar_eval.reproduce.demo import make_demo as make_demo
     from viqar_eval.reproduce.pipeline import reproduce_tables as reproduce_tables
     from viqar_eval.store import clear_store as clear_store
@@ -87,6 +88,7 @@ _HOMES = {
     "score": "evaluation.scoring",
     "store_contents": "store",
     "store_off": "store",
+    "table": "report.table",
     "train": "model.training.setup",
     "vcr_classify": "evaluation.classification",
     "verify_assets": "evaluation.assets",

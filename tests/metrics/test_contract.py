@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import viqar_eval
-from viqar_eval.data.records import Item
+from viqar_eval.data.records import Choices, Item
 from viqar_eval.metrics.base import Rows, Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import metric_names, parse_metric
@@ -73,7 +73,8 @@ def metric(spelling, images):
 
 
 def batch_of(predictions, references):
-    return Batch.of(predictions, references, [Item(str(index), image="red.png") for index in range(len(predictions))])
+    items = [Item("1", image="red.png", choices={"rationale": Choices((each[0], "a bird"), 0)}) for each in references]
+    return Batch.of(predictions, references, items)
 
 
 def rows_of(metric, predictions, references):

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 
 
@@ -30,9 +31,7 @@ def command(runs: tuple[str, ...], format_name: str, **rest: Any) -> None:
       viqar-eval table runs/*.run --baseline NLX-GPT -m B4,M,R,C --format latex > table.tex
       viqar-eval table runs/*.run --fields task,filtered --quoted published.csv
     """
-    from viqar_eval.report.table import table
-
-    result = table(*runs, **options.given(rest))
+    result = viqar_eval.table(*runs, **options.given(rest))
     if format_name == "html":
         click.echo(result.to_html())
     else:
