@@ -179,8 +179,8 @@ def with_its_own_code(folder):
 def test_a_spoilt_model_gives_no_score(metric, spoil, tiny_transformer, tmp_path, write, command):
     folder = shutil.copytree(tiny_transformer(), tmp_path / "model")
     spoil(folder)
-    texts = write("texts.jsonl", [{"id": 1, "rationale": "a dog"}])
-    result = command("score", texts, texts, "-m", f"{metric}:model={folder},rouge-l", "--format", "json", exit_code=3)
+    files = [write(name, [{"id": 1, "rationale": "a dog"}]) for name in ("preds.jsonl", "refs.jsonl")]
+    result = command("score", *files, "-m", f"{metric}:model={folder},rouge-l", "--format", "json", exit_code=3)
     spoilt, other = json.loads(result.stdout)["scores"]["rationale"].values()
     assert (spoilt["value"], other["value"]) == (None, 1)
     assert spoilt["reason"].startswith(f"cannot load {folder}")

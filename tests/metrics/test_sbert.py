@@ -109,8 +109,9 @@ def test_a_models_own_code_is_never_run(small_bert, tmp_path):
 
 def test_the_command_prints_only_its_own_words(tiny_transformer, write, command, capfd, caplog):
     folder = tiny_transformer("bert", "AutoModelForMaskedLM")  # Loading it without its head draws a report.
-    texts = write("texts.jsonl", [{"id": n, "rationale": text} for n, text in enumerate(PREDICTIONS)])
-    result = command("score", texts, texts, "-m", f"sbert:model={folder},bertscore:model={folder}", "--format", "json")
+    records = [{"id": n, "rationale": text} for n, text in enumerate(PREDICTIONS)]
+    files = write("preds.jsonl", records), write("refs.jsonl", records)
+    result = command("score", *files, "-m", f"sbert:model={folder},bertscore:model={folder}", "--format", "json")
     assert [each["value"] for each in json.loads(result.stdout)["scores"]["rationale"].values()] == pytest.approx(
         [1, 1]
     )
