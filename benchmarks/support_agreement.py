@@ -18,7 +18,7 @@ from viqar_eval.metrics.base import Settings
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import SETS, resolve_metrics
 from viqar_eval.metrics.support import Support
-from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, Parts
+from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, SupportParts
 from viqar_eval.report.grid import Cell, Grid
 from viqar_eval.stats.resampling import Resampling
 from viqar_eval.stats.tally import Tally
@@ -32,13 +32,13 @@ RIVALS = ",".join(name for name in SETS["hub"] if name != "support" and not name
 Verdicts = Sequence[Sequence[ClaimVerdict]]
 
 
-def fit(parts: np.ndarray, ratings: np.ndarray, datasets: np.ndarray) -> Parts:
+def fit(parts: np.ndarray, ratings: np.ndarray, datasets: np.ndarray) -> SupportParts:
     """Non-negative least squares, scaled to add up to 1. Centring each dataset removes its raters' leniency."""
     columns = np.column_stack([parts, ratings])
     for dataset in np.unique(datasets):
         columns[datasets == dataset] -= columns[datasets == dataset].mean(axis=0)
     weights, _ = nnls(columns[:, :-1], columns[:, -1])
-    return Parts(*(weights / weights.sum()).tolist())
+    return SupportParts(*(weights / weights.sum()).tolist())
 
 
 def folds_of(texts: Sequence[RatedText]) -> np.ndarray:
@@ -47,7 +47,7 @@ def folds_of(texts: Sequence[RatedText]) -> np.ndarray:
     return np.random.default_rng(0).permutation(len(clusters))[cluster_of] % FOLDS
 
 
-def cross_validate(texts: Sequence[RatedText], verdicts: Verdicts) -> tuple[np.ndarray, Parts]:
+def cross_validate(texts: Sequence[RatedText], verdicts: Verdicts) -> tuple[np.ndarray, SupportParts]:
     """The score of each text, which has one reference, with its fold left out; and the weights fitted on all."""
     columns = [
         np.array([verdict.parts for (verdict,) in verdicts]),
@@ -87,7 +87,7 @@ def table(title: str, texts: Sequence[RatedText], verdicts: Verdicts, support: n
     best_parts = np.array([np.max([verdict.parts for verdict in entry], axis=0) for entry in verdicts])
     scores = {
         "support": support,
-        **{f"its {name} alone": column for name, column in zip(Parts._fields, best_parts.T, strict=True)},
+        **{f"its {name} alone": column for name, column in zip(SupportParts._fields, best_parts.T, strict=True)},
         **(others := other_scores(texts, against)),
     }
     datasets = datasets_of(texts)

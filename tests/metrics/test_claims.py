@@ -6,10 +6,10 @@ from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.support.claims import Claim, claims_of
-from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, SupportParts
 
 WET = Claim("", "The sky is dark.", "Why is person1 running?", "person1 wants to stay dry.")
-HALVES = Parts(0.5, 0.5, 0.5)
+HALVES = SupportParts(0.5, 0.5, 0.5)
 
 
 @pytest.mark.parametrize(

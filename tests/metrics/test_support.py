@@ -14,7 +14,7 @@ from viqar_eval.encoders.t5 import load_judge
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.support.claims import Claim
-from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, SupportParts
 from viqar_eval.study.rated import RatedText
 
 pytestmark = pytest.mark.usefixtures("no_store")
@@ -134,7 +134,7 @@ def test_fitting_recovers_known_weights_despite_lenient_raters():
         for index, (lenient, rating) in enumerate(zip(is_lenient, ratings, strict=True))
     ]
     scores, weights = support_agreement.cross_validate(
-        texts, [[ClaimVerdict(Claim("p", "r"), Parts(*row))] for row in parts]
+        texts, [[ClaimVerdict(Claim("p", "r"), SupportParts(*row))] for row in parts]
     )
     assert weights == pytest.approx((0.2, 0.3, 0.5))
     assert scores == pytest.approx(ratings - is_lenient)

@@ -20,7 +20,7 @@ from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.choice import ChoiceAccuracy
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.support import Support
-from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, Parts
+from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, SupportParts
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class SupportAccount(Account):
 
     def details(self) -> dict[str, Any]:
         return {
-            **(self.verdict.parts._asdict() if self.verdict else dict.fromkeys(Parts._fields)),
+            **(self.verdict.parts._asdict() if self.verdict else dict.fromkeys(SupportParts._fields)),
             "remark": self.reason,
             "question": self.item.question or None,
             "right_answer": (self.verdict and self.verdict.claim.answer) or None,

@@ -1,7 +1,7 @@
 """The tables that `why` prints."""
 
 from viqar_eval.evaluation.reasons import Account, Accounts, SupportAccount
-from viqar_eval.metrics.support.verdicts import WEIGHTS, Parts
+from viqar_eval.metrics.support.verdicts import WEIGHTS, SupportParts
 from viqar_eval.report.grid import Grid
 
 
@@ -38,7 +38,9 @@ def _parts(account: SupportAccount, title: str) -> Grid:
     ]
     rows = [
         [name, question, f"{value:.3f}", f"{weight:.2f}", f"{value * weight:.3f}"]
-        for name, question, value, weight in zip(Parts._fields, questions, account.verdict.parts, WEIGHTS, strict=True)
+        for name, question, value, weight in zip(
+            SupportParts._fields, questions, account.verdict.parts, WEIGHTS, strict=True
+        )
     ]
     texts = {
         "Question": claim.question,

@@ -26,7 +26,7 @@ from viqar_eval.metrics.coverage import VocabularyMetric
 from viqar_eval.metrics.pretrained import lacks_precision, model_files, precision_notes, unknown_to
 from viqar_eval.metrics.sbert import DEFAULT_MODEL, Sbert
 from viqar_eval.metrics.support.claims import LONGEST_TEXT, Claim, claims_of
-from viqar_eval.metrics.support.verdicts import ClaimVerdict, Parts
+from viqar_eval.metrics.support.verdicts import ClaimVerdict, SupportParts
 
 if TYPE_CHECKING:
     from viqar_eval.encoders.transformer import Classified
@@ -99,7 +99,7 @@ class Support(VocabularyMetric):
         values = np.column_stack([part.values for part in parts]).tolist()
         truncated = np.any([part.truncated for part in parts], axis=0).tolist()
         return [
-            ClaimVerdict(claim, Parts(*row), was_cut or claim != shortened)
+            ClaimVerdict(claim, SupportParts(*row), was_cut or claim != shortened)
             for claim, shortened, row, was_cut in zip(claims, read, values, truncated, strict=True)
         ]
 

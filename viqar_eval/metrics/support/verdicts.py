@@ -5,7 +5,7 @@ from typing import NamedTuple
 from viqar_eval.metrics.support.claims import Claim
 
 
-class Parts(NamedTuple):
+class SupportParts(NamedTuple):
     """Each is from 0 to 1."""
 
     judge: float
@@ -13,7 +13,7 @@ class Parts(NamedTuple):
     similarity: float
 
 
-WEIGHTS = Parts(judge=0.30, entailment=0.35, similarity=0.35)
+WEIGHTS = SupportParts(judge=0.30, entailment=0.35, similarity=0.35)
 """Fitted by benchmarks/support_agreement.py."""
 
 ECHO_FACTOR = 0.5
@@ -21,10 +21,10 @@ ECHO_FACTOR = 0.5
 
 class ClaimVerdict(NamedTuple):
     claim: Claim
-    parts: Parts
+    parts: SupportParts
     truncated: bool = False
 
-    def score(self, weights: Parts = WEIGHTS) -> float:
+    def score(self, weights: SupportParts = WEIGHTS) -> float:
         if self.claim.is_reference:
             return 1.0
         mean = sum(weight * part for weight, part in zip(weights, self.parts, strict=True))
