@@ -122,7 +122,8 @@ class Experiment:
         splits = split_by_image(sources, test, self.preset.held_out, self.folder / "splits", self.dataset)
         everything = [*sources, *filter(None, [test])]
         settings = {} if self.bottom_up else self.preset.extraction
-        captions = captions if any(each.caption for each, *_ in self.configs.values()) else None
+        if not any(each.caption for each, *_ in self.configs.values()) and not (self._features / "captions").exists():
+            captions = None  # Writing them may take days.
         with progress.task("Making features"):
             features = add_features(
                 everything, self._features, self.images, self.bottom_up, captions, self.device, settings

@@ -88,7 +88,7 @@ PRESETS = {
             "min_count": 5,
             "dropout": 0.2,
             "bare_words": True,
-            "epochs": 5,
+            "epochs": 8,
             "learning_rate": 0.004,
             "decay": 0.8,
         },
