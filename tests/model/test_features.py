@@ -60,7 +60,7 @@ def test_a_box_is_the_mean_of_the_grid_cells_that_it_covers(tmp_path, questions,
 
 
 def test_bad_images_are_all_named_before_any_work(tmp_path, extract):
-    (tmp_path / "2.png").unlink()
+    (tmp_path / "2.png").rename(tmp_path / "2.gif")  # Another file, which must not stand in for it.
     (tmp_path / "5.png").write_bytes((tmp_path / "5.png").read_bytes()[:300])
     with pytest.raises(InputError, match=r"2 images cannot be used: .*2.png: No such file.*5.png: .*damaged"):
         extract()

@@ -283,3 +283,9 @@ def test_an_image_is_found_by_its_coco_id(command, room, room_graph, write, tiny
     arguments += ["--attention=none", "--dataset=a-okvqa", *(f"{option}={images}" for option in options)]
     command("explain", "--batch", path, *arguments, "-o", output)
     assert json.loads(output.read_text())["image"] == str(stored)
+
+
+def test_a_heat_map_never_stands_in_for_an_absent_image(explain_batch, room, room_graph, write):
+    records = [{"image": name, "question": "Where?", "answer": "Home"} for name in (room.name, f"{room.stem}.jpg")]
+    explanations = explain_batch(write("q.jsonl", records), scene_graph=room_graph, attention="none")
+    assert [each.ids for each in explanations.failures] == [[1]]

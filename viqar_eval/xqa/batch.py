@@ -37,7 +37,7 @@ _VISUAL_GENOME_QUESTIONS = "question_answers.json"
 _OWN_KEYS = "heatmap", "scenegraph", "caption"
 """What a record may give beside its item, folded."""
 _NOTES_SHOWN = 10
-"""A note may differ for each picture, as one that quotes a generated caption does."""
+"""A note may differ for each image, as one that quotes a generated caption does."""
 
 
 class _Kept(msgspec.Struct):
@@ -132,12 +132,14 @@ class _Questions:
         self._folder = path.parent if path else Path()
         self._image_root = Path(images) if images else read.image_folder
         self._search = ImageFolder(self._image_root) if images or (path and not is_folder) else None
-        self._is_search_wanted = bool(images) or self._image_root != self._folder
+        self._is_folder_of_images = bool(images) or self._image_root != self._folder
+        # Beside an image's name, a dataset's own id, such as VCR's img_id, is not that of a scene graph.
+        self._is_id_of_graph = "image" not in read.keys or "imageid" in map(keys.fold, table.keys)
         self._own_keys = {keys.fold(key): key for key in table.keys if keys.fold(key) in _OWN_KEYS}
         self._opened: dict[Path, GraphFiles | InputError] = {}
         named = (self._own(index, name) for index in range(len(self.ids)) for name in ("heatmap", "scenegraph"))
-        pictured = (self._image_root / item.image for item in read.items[:limit] if item.image)
-        self.files = {each for each in (path, scene_graph, *named, *pictured) if isinstance(each, str | os.PathLike)}
+        shown = (self._image_root / item.image for item in read.items[:limit] if item.image)
+        self.files = {each for each in (path, scene_graph, *named, *shown) if isinstance(each, str | os.PathLike)}
         """What no output may replace."""
 
     def query(self, index: int, with_heatmap: bool) -> Query:
@@ -150,22 +152,23 @@ class _Questions:
             commonest(list(map(composed, item.answer))) or None,
             graphs,
             self._own(index, "heatmap") if with_heatmap else None,
-            item.image_id if "image_id" in self._read.keys else None,
+            item.image_id if self._is_id_of_graph else None,
             self._own(index, "caption"),
         )
         return replace(query, id=self.ids[index])
 
     def _image(self, index: int, has_graph_files: bool) -> Any:
-        """A path, a PIL image, or an id. Graph files know the image of an id, so no folder is searched unasked."""
+        """A path, a PIL image, or an id."""
         item, key = self._read.items[index], self._read.keys.get("image", [""])[0]
-        if isinstance(given := self.table.records[index].get(key), os.PathLike | Image.Image):
+        if isinstance(given := self.table.records[index].get(key), Image.Image):
             return given
         name = (item.image or "").removesuffix(".0")
-        if name and os.path.isfile(path := self._image_root / name):
+        path, is_id = self._image_root / (given if isinstance(given, os.PathLike) else name), name == Path(name).stem
+        if isinstance(given, os.PathLike) or os.path.isfile(path):
             return path
-        if self._search and (self._is_search_wanted or not has_graph_files) and (found := self._search.find(item)):
-            return found
-        return self._image_root / name if name != Path(name).stem else name or None
+        # The file's own folder may hold a heat map of the same name, and graph files know the image of an id.
+        may_search = self._is_folder_of_images or (is_id and not has_graph_files)
+        return (self._search and may_search and self._search.find(item)) or ((name or None) if is_id else path)
 
     def _own(self, index: int, name: str) -> Any:
         """The paths in a record start from the source's folder."""
@@ -246,7 +249,7 @@ class _Batch:
 
     def explain(self) -> list[Explanation]:
         queries, results = self._queries, {}
-        # The models keep what they worked out about the last picture.
+        # The models keep what they worked out about the last image.
         by_image = sorted(queries, key=lambda index: (str(queries[index].image), queries[index].image_id))
         with progress.task(f"Explaining {len(queries):,} of {len(self._questions.ids):,}", len(queries)) as advance:
             for index in by_image:

@@ -38,6 +38,7 @@ def image_files(questions: References, images: StrPath | None, are_read: bool = 
     """Each distinct image. Unless the files `are_read`, none is searched for."""
     root = Path(images) if images else questions.image_folder
     folder = ImageFolder(root) if are_read else None
+    is_folder_of_images = bool(images) or root.name in questions.dataset.image_folders
     found: dict[str, ImageFile] = {}
     for index, item in enumerate(questions.items):
         name = image_name(item)
@@ -45,8 +46,10 @@ def image_files(questions: References, images: StrPath | None, are_read: bool = 
         if not name or "\0" in name or not (item.image or "image_id" in questions.keys):
             questions.places.fail(index, "it names no image; give the file's name under 'image'")
         if name not in found:
-            # A name may lead out of the folder, and a message should say where the file was expected.
-            path = (folder and not os.path.isfile(root / name) and folder.find(item)) or root / name
+            path = root / name  # It may lead out of the folder. If it is absent, a message will name this place.
+            # The file's own folder may hold other images of the same name, so only an id is searched for there.
+            if folder and not os.path.isfile(path) and (is_folder_of_images or not path.suffix):
+                path = folder.find(item) or path
             boxes = root / item.boxes if item.boxes else path.parent / f"{path.stem}.json"
             found[name] = ImageFile(name, item.image_id if item.image_id and item.image_id != name else "", path, boxes)
     return list(found.values())

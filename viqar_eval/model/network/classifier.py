@@ -24,7 +24,7 @@ from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.base import Card, ReferenceModel
 from viqar_eval.model.network.batches import FeatureBatch
 from viqar_eval.model.network.decoding import Found, search_decoder, training_drafts
-from viqar_eval.model.network.viqar import Decoder, Encoded, Inputs, Shared
+from viqar_eval.model.network.viqar import Decoder, EncodedInputs, Inputs, Shared
 from viqar_eval.model.network.vocabulary import common_words
 from viqar_eval.model.responses import DecodedSentence, Response
 
@@ -155,7 +155,7 @@ class ExplainingClassifier(AnswerClassifier):
     def _write(self, joint: Tensor, beam: int) -> Found:
         return search_decoder(self.decoder, self.shared, self._encode(joint), [], beam)
 
-    def _encode(self, joint: Tensor) -> Encoded:
+    def _encode(self, joint: Tensor) -> EncodedInputs:
         nothing = joint[:, :0]
         return self.shared.encode(Inputs(joint, nothing, nothing.unsqueeze(1), torch.ones_like(joint[:, :1]).bool()))
 

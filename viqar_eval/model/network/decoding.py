@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from viqar_eval.model.config import Config
-from viqar_eval.model.network.viqar import Decoder, Encoded, Inputs, Shared, State, ViqarNetwork, take
+from viqar_eval.model.network.viqar import Decoder, EncodedInputs, Inputs, Shared, State, ViqarNetwork, take
 from viqar_eval.model.network.vocabulary import END, MAX_WORDS, START, UNKNOWN, Sentences
 
 
@@ -29,7 +29,9 @@ def search(network: ViqarNetwork, inputs: Inputs, beam: int, decoders: int | Non
     return found
 
 
-def search_decoder(decoder: Decoder, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], beam: int) -> Found:
+def search_decoder(
+    decoder: Decoder, shared: Shared, encoding: EncodedInputs, previous: Sequence[Tensor], beam: int
+) -> Found:
     """Row `question * beam + rank` holds a hypothesis. One that has ended keeps its place, state and score."""
     state, fixed = decoder.begin(encoding, previous)
     step, device, count = decoder.stepper(shared), encoding.text.device, len(encoding.text)

@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
     present: Tensor  # [batch, k]; False where an image has fewer than k regions
 
 
-class Encoded(NamedTuple):
+class EncodedInputs(NamedTuple):
     text: Tensor  # T
     common: Tensor  # F
     regions: Tensor  # V
@@ -79,14 +79,14 @@ class Shared(nn.Module):
         self.embedding = nn.Embedding(words, config.embedding)  # W_e
         self.dropout = nn.Dropout(config.dropout)
 
-    def encode(self, inputs: Inputs) -> Encoded:
+    def encode(self, inputs: Inputs) -> EncodedInputs:
         projected = [self.question(inputs.question)] + ([self.caption(inputs.caption)] if self.caption else [])
         text = self.dropout(self.fusion(torch.cat(projected, 1).tanh()).relu())  # Equation 3
         present = inputs.present.unsqueeze(2)
         mean = (inputs.regions * present).sum(1) / present.sum(1)
         common = torch.cat([mean, text], 1)  # Equation 4
         keys = self.attention.region(inputs.regions) if self.attention else inputs.regions
-        return Encoded(text, common, inputs.regions, keys, ~inputs.present)
+        return EncodedInputs(text, common, inputs.regions, keys, ~inputs.present)
 
 
 class RegionAttention(nn.Module):
@@ -118,7 +118,7 @@ class Decoder(nn.Module):
         self.language_step = nn.Linear(widths.region + 2 * hidden, gates, bias=False)  # V̂_t, h^a, h^l
         self.output = nn.Linear(hidden, words)  # W_lh, b_lh
 
-    def begin(self, encoding: Encoded, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
+    def begin(self, encoding: EncodedInputs, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
         """`previous` holds h^p, or nothing for a decoder that follows no other."""
         attention_gates = self.attention_fixed(torch.cat([*previous, encoding.common], 1))
         language_gates = self.language_fixed(torch.cat([*previous, encoding.text], 1))
@@ -147,7 +147,7 @@ class Decoder(nn.Module):
     def teach(
         self,
         shared: Shared,
-        encoding: Encoded,
+        encoding: EncodedInputs,
         previous: Sequence[Tensor],
         truth: Sentences,
         followed: Sentences | None = None,
@@ -164,7 +164,7 @@ class Decoder(nn.Module):
         return loss, handed_on.detach() if self._stops_gradient else handed_on
 
     def _read(
-        self, shared: Shared, encoding: Encoded, previous: Sequence[Tensor], truth: Sentences
+        self, shared: Shared, encoding: EncodedInputs, previous: Sequence[Tensor], truth: Sentences
     ) -> tuple[Tensor, Tensor, Tensor]:
         """h^l at each step and the word that comes next, both packed; and the state after each last word."""
         preceding = nn.functional.pad(truth.words[:, :-1], (1, 0), value=START)
@@ -199,7 +199,7 @@ class ViqarNetwork(nn.Module):
             for index in range(2 + 2 * config.refinements)
         )
 
-    def stages(self, inputs: Inputs) -> Iterator[tuple[Decoder, Shared, Encoded]]:
+    def stages(self, inputs: Inputs) -> Iterator[tuple[Decoder, Shared, EncodedInputs]]:
         for index, decoder in enumerate(self.decoders):
             if index < len(self.shared):
                 shared = self.shared[index]
