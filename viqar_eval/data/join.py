@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from viqar_eval.data import keys
 from viqar_eval.data.doubts import refuse_if_copied, refuse_if_labels, refuse_if_split_differently
-from viqar_eval.data.matching import Rows, match
+from viqar_eval.data.matching import RowOfEach, match
 from viqar_eval.data.predictions import Predictions, read_predictions
 from viqar_eval.data.records import FIELDS, Field, Item, Reading
 from viqar_eval.data.references import References, read_references
 from viqar_eval.data.replies import options_of
 from viqar_eval.data.replies.options import named_option
-from viqar_eval.data.replies.reader import ReplyReader, Texts
+from viqar_eval.data.replies.reader import ReadTexts, ReplyReader
 from viqar_eval.data.tables import Source
 from viqar_eval.data.values import as_lines, convert, is_list, unpacked
 from viqar_eval.data.vcr import Rendering
@@ -110,7 +110,7 @@ class Reader:
         return System(stem, references, items, scored, notes, reading, texts.details, texts.options)
 
     def _settle_missing(
-        self, rows: Rows, predictions: Predictions, references: References, notes: list[str]
+        self, rows: RowOfEach, predictions: Predictions, references: References, notes: list[str]
     ) -> list[int]:
         """The indices of the items to score."""
         absent = [item.id for item, row in zip(references.items, rows, strict=True) if row is None]
@@ -126,7 +126,7 @@ class Reader:
             notes.append(f"scored the {len(rows) - len(absent):,} of {len(rows):,} items that have a prediction")
         return [index for index, row in enumerate(rows) if row is not None or missing == "empty"]
 
-    def _columns(self, predictions: Predictions, items: list[Item], rows: Rows) -> dict[str, list[str]]:
+    def _columns(self, predictions: Predictions, items: list[Item], rows: RowOfEach) -> dict[str, list[str]]:
         """The raw texts of each meaning, in the order of the items."""
         # In the order of the items, but a fault is still named by its own line.
         answered = [index for index, row in enumerate(rows) if row is not None]
@@ -165,7 +165,7 @@ class Reader:
 
     def _scored_fields(
         self,
-        texts: Texts,
+        texts: ReadTexts,
         predictions: Predictions,
         references: References,
         available: Sequence[Field],
@@ -194,7 +194,7 @@ class Reader:
         references: References,
         scored: Mapping[Field, object],
         method: str,
-        texts: Texts,
+        texts: ReadTexts,
     ) -> Reading:
         dataset, pairs = references.dataset, []
         lone = next(iter(predictions.text_keys.values()))

@@ -12,19 +12,19 @@ from viqar_eval.data.tables import ROW, Table
 from viqar_eval.data.values import as_id, convert, read_ids
 from viqar_eval.errors import InputError, counted, first_few
 
-Rows = list[int | None]
+RowOfEach = list[int | None]
 """For each reference, the index of its prediction."""
 
 _PICK_THE_ID = "name the id with --pred-key id=KEY and --ref-key id=KEY"
 
 
-class Match(NamedTuple):
-    rows: Rows
+class Pairing(NamedTuple):
+    rows: RowOfEach
     method: str
     notes: list[str]
 
 
-def match(predictions: Predictions, references: References, keep_first: bool = False) -> Match:
+def match(predictions: Predictions, references: References, keep_first: bool = False) -> Pairing:
     """With `keep_first`, a later prediction for the same id is passed over."""
     table, id_key = predictions.table, predictions.key("id")
     if id_key and references.id_key:
@@ -36,12 +36,12 @@ def match(predictions: Predictions, references: References, keep_first: bool = F
     return _by_row_number(predictions, references) or _by_position(predictions, references)
 
 
-def _by_id(ids: list[str], predictions: Predictions, references: References) -> Match:
+def _by_id(ids: list[str], predictions: Predictions, references: References) -> Pairing:
     table, id_key = predictions.table, predictions.key("id") or ""
     unmatched = dict(zip(reversed(ids), range(len(ids) - 1, -1, -1), strict=True))
     repeats = len(ids) - len(unmatched)
     theirs = _ids_to_match(id_key, ids, references)
-    rows: Rows = [unmatched.pop(item_id, None) for item_id in theirs]
+    rows: RowOfEach = [unmatched.pop(item_id, None) for item_id in theirs]
     if surplus := [each for each in reversed(unmatched) if each not in references.left_out]:
         absent = [item_id for item_id, row in zip(theirs, rows, strict=True) if row is None]
         hint = f"; ids that only {references.name} has: {first_few(absent)}" if absent else ""
@@ -71,7 +71,7 @@ def _by_id(ids: list[str], predictions: Predictions, references: References) -> 
     has_other_keys = len(table.keys) > 1 + len(predictions.text_keys)
     if are_row_numbers and has_other_keys and "id" not in references.picked and all(map(_counts_rows, (ids, theirs))):
         _refuse_other_order(predictions, references, ignore_counters=True)
-    return Match(rows, f"joined by {id_key!r}", notes)
+    return Pairing(rows, f"joined by {id_key!r}", notes)
 
 
 def _ids_to_match(id_key: str, ids: list[str], references: References) -> list[str]:
@@ -86,7 +86,7 @@ def _ids_to_match(id_key: str, ids: list[str], references: References) -> list[s
     return [item.id for item in references.items]
 
 
-def _by_row_number(predictions: Predictions, references: References) -> Match | None:
+def _by_row_number(predictions: Predictions, references: References) -> Pairing | None:
     """A column that counts the references' rows is the id if every question confirms it."""
     table = predictions.table
     if not (predictions.key("question") and references.items[0].question):
@@ -94,14 +94,14 @@ def _by_row_number(predictions: Predictions, references: References) -> Match | 
     numbers = list(map(str, references.places.rows or range(len(references.items))))
     for key, values in _id_like_columns(predictions).items():
         row_of = {value: row for row, value in enumerate(values)}
-        rows: Rows = [row_of.pop(number, None) for number in numbers]
+        rows: RowOfEach = [row_of.pop(number, None) for number in numbers]
         is_whole = not row_of or (references.left_out and len(row_of) < len(table.records))
         if is_whole and not _wrong_questions(predictions, references.items, rows):
-            return Match(rows, f"{key!r} is the row number, as the questions confirm", [])
+            return Pairing(rows, f"{key!r} is the row number, as the questions confirm", [])
     return None
 
 
-def _by_position(predictions: Predictions, references: References) -> Match:
+def _by_position(predictions: Predictions, references: References) -> Pairing:
     table, items = predictions.table, references.items
     is_whole = references.left_out and not predictions.is_filtered
     if len(table.records) != (expected := len(items) + len(references.left_out) * bool(is_whole)):
@@ -110,13 +110,13 @@ def _by_position(predictions: Predictions, references: References) -> Match:
             f"{table.name} has {counted(len(table.records), 'text')} and {references.name} has {expected:,}; "
             f"without ids in both, they must match line for line{hint}"
         )
-    rows: Rows = list(references.places.rows or [] if is_whole else range(len(items)))
+    rows: RowOfEach = list(references.places.rows or [] if is_whole else range(len(items)))
     if len(items) > 1:
         _refuse_other_order(predictions, references, ignore_counters=False)
     for key, wrong in _disagreements(predictions, references, rows):
         table.fail(wrong[0], f"without ids, records pair by position, but {key!r} differs; {_PICK_THE_ID}")
     notes = ["only one of the two files has ids, so items were paired by position"]
-    return Match(rows, "paired by position", notes if predictions.key("id") or references.id_key else [])
+    return Pairing(rows, "paired by position", notes if predictions.key("id") or references.id_key else [])
 
 
 def _refuse_other_order(predictions: Predictions, references: References, ignore_counters: bool) -> None:
@@ -179,7 +179,9 @@ def _by_value(number: str) -> tuple[int, str]:
     return len(number), number
 
 
-def _disagreements(predictions: Predictions, references: References, rows: Rows) -> Iterator[tuple[str, list[int]]]:
+def _disagreements(
+    predictions: Predictions, references: References, rows: RowOfEach
+) -> Iterator[tuple[str, list[int]]]:
     """Each key that tells items apart in both files, with the predictions that differ from their reference in it."""
     table, items = predictions.table, references.items
     if wrong := _wrong_questions(predictions, items, rows):
@@ -193,14 +195,14 @@ def _disagreements(predictions: Predictions, references: References, rows: Rows)
                 yield key, wrong
 
 
-def _wrong_questions(predictions: Predictions, items: Sequence[Item], rows: Rows) -> list[int]:
+def _wrong_questions(predictions: Predictions, items: Sequence[Item], rows: RowOfEach) -> list[int]:
     """A prediction's question may be a whole prompt, with the reference's question inside it."""
     key = predictions.key("question")
     pairs = _paired(predictions.table, key, [item.question for item in items], rows) if key else ()
     return [row for row, ours, theirs in pairs if theirs not in ours and keys.fold(theirs) not in keys.fold(ours)]
 
 
-def _paired(table: Table, key: str, theirs: list[object], rows: Rows) -> Iterator[tuple[int, str, str]]:
+def _paired(table: Table, key: str, theirs: list[object], rows: RowOfEach) -> Iterator[tuple[int, str, str]]:
     """The index of each prediction, its plain value and its reference's, where both have one."""
     ours = table.column(key)
     for row, value in zip(rows, theirs, strict=True):

@@ -23,7 +23,7 @@ _FORMS_BUT_BECAUSE = tuple(form for form in FORMS if form.name != "because")
 
 
 @dataclass
-class Texts:
+class ReadTexts:
     fields: dict[Field, list[str]]
     rule: str = "named fields"
     """How they were taken, as far as it can change a score."""
@@ -80,7 +80,7 @@ class ReplyReader:
         available: Sequence[Field],
         only_field: Field | None,
         is_unnamed: bool,
-    ) -> Texts:
+    ) -> ReadTexts:
         """`columns` are the raw texts by meaning, and `available` the fields that could be scored."""
         named = [meaning for meaning in keys.TEXTS if meaning in columns]
         expected = only_field or (available[0] if len(available) == 1 else None)
@@ -105,8 +105,8 @@ class ReplyReader:
         )
         return texts
 
-    def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> Texts:
-        texts = Texts({name: self._cleaned(columns[name]) for name in FIELDS if name in columns})
+    def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> ReadTexts:
+        texts = ReadTexts({name: self._cleaned(columns[name]) for name in FIELDS if name in columns})
         if "answer" in columns and any(map(_has_options, items)):
             answers = list(map(_as_answer, texts.fields["answer"], items))
             texts.fields["answer"] = [each.answer for each in answers]
@@ -121,13 +121,13 @@ class ReplyReader:
                 "and rationales; say which it holds with --field answer or --field rationale"
             )
 
-    def _from_replies(self, replies: list[Reply], items: Sequence[Item]) -> Texts:
+    def _from_replies(self, replies: list[Reply], items: Sequence[Item]) -> ReadTexts:
         fields: dict[Field, list[str]] = {
             "answer": [each.answer for each in replies],
             "rationale": [each.rationale for each in replies],
         }
         rule = f"replies ({self.name}{'' if self.split_because is None else f', split_because={self.split_because}'})"
-        texts = Texts(fields, rule, are_replies=True)
+        texts = ReadTexts(fields, rule, are_replies=True)
         if any(map(_has_options, items)) and not items[0].objects:
             texts.options = [each.option for each in replies]
         return texts
@@ -186,7 +186,7 @@ class ReplyReader:
 
     def _describe(
         self,
-        texts: Texts,
+        texts: ReadTexts,
         columns: Mapping[str, list[str]],
         named: list[str],
         items: Sequence[Item],
