@@ -14,6 +14,7 @@ from tests.study.studies import QUALITY, as_spelt, by_quality, hand_in
 from viqar_eval import InputError, analyse_study, correlate, make_study
 from viqar_eval.stats.jackknife import Jackknife
 from viqar_eval.study.key import load_key
+from viqar_eval.study.screens import plain_style
 
 STORED = Path(__file__).parent / "stored"
 
@@ -58,6 +59,42 @@ def test_swapping_the_authors_changes_nothing_but_the_studys_id(tmp_path):
 
     assert page("none", truth=0) == page("most", truth=0.8)
     assert "It isn't dry." in page("verbatim", verbatim=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "generated"),
+    [
+        ("He is gonna buy a T-shirt.", "<s> he is gon na buy a t - shirt . </s> <pad>"),
+        ("She cannot read “Stop” (in red).", "she can not read `` stop '' -LRB- in red -RRB- .<|im_end|>"),
+        ("The dogs’ bowls cost $1,000 at 10:30.", "[CLS] the dogs ' bowl ##s cost $ 1 , 000 at 10 : 30 . [SEP]"),
+        ('I wanna say "a" and/or "b".', 'i wan na say " a " and / or " b "'),
+    ],
+)
+def test_a_tokenisers_traces_are_hidden(written, generated):
+    assert plain_style(generated) == plain_style(written)
+    assert plain_style(written) == written.lower()[:-1].translate(str.maketrans("“”’", '""\''))
+
+
+def test_no_image_is_embedded_that_the_user_did_not_name(tmp_path):
+    for name in ("a/1.jpg", "b/2.jpg", "holiday/3.jpg", "holiday/4.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / name)
+    images = {1: str(tmp_path / "a/1.jpg"), 2: str(tmp_path / "b/2.jpg"), 3: None, 4: "4.jpg"}
+    line = {"question": "Where?", "answer": "Home", "evidence": [{"text": "a sofa"}]}
+    lines = [line | {"id": number, "image_id": number, "image": image} for number, image in images.items()]
+    study = make_study(lines, design="xqa", output=tmp_path / "study", raters=1)
+    assert {sample.item.id for sample in load_key(study.key).samples} == {"1", "2"}
+    assert study.pages["rater-1"].read_text(encoding="utf-8").count("data:image/jpeg") == 2
+
+
+def test_a_study_with_other_images_is_another_study(tagged_vcr, tmp_path):
+    def study_id(name, **options):
+        predictions = [{"answer": "He waits.", "rationale": "It is late."}]
+        return load_key(make_study(predictions, refs=tagged_vcr, output=tmp_path / name, **options).key).study
+
+    ids = [study_id("bare"), study_id("first", images=tmp_path)]
+    Image.new("RGB", (1600, 800), "red").save(tmp_path / "film.jpg")
+    assert len({*ids, study_id("second", images=tmp_path), study_id("third", images=tmp_path)}) == 3
 
 
 def test_table_3(turing):
@@ -165,6 +202,19 @@ def test_an_earlier_save_is_superseded_and_unfinished_screens_are_left_out(turin
     path.unlink()
     analysis = analyse_study(folder)
     assert (analysis.screens, analysis.notes[0]) == (59, "rater-1: 1 unfinished screen is left out")
+
+
+def test_a_newer_file_corrects_an_older_one_but_may_not_drop_its_ratings(turing):
+    folder = hand_in(turing(raters=1, items=2, truth=0), lambda rater, sample: [1] * 5)
+    path = folder / "ratings" / "rater-1.json"
+    older = json.loads(path.read_text()) | {"changed": "2027-01-01T10:00:00.000Z"}
+    path.write_text(json.dumps(older))
+    newer = older | {"changed": "2027-01-01T10:00:00.001Z"}
+    path.with_name("a.json").write_text(json.dumps(newer | {"ratings": [[2] * 5] * 2}))
+    assert analyse_study(folder)["answer-grammar", "secret-good", "mean"].value == 2
+    path.with_name("a.json").write_text(json.dumps(newer | {"ratings": [[2] * 5, [None] * 5]}))
+    with pytest.raises(InputError, match="different ratings by rater-1"):
+        analyse_study(folder)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -25,7 +26,7 @@ class _Stored(msgspec.Struct, frozen=True):
 
 class Key(_Stored, frozen=True):
     study: str
-    """A digest of the rest. Pages and ratings carry it, so that they meet no other key."""
+    """A digest of the rest, and of the images. Pages and ratings carry it, so that they meet no other key."""
     systems: list[str]
     """The last is the one that the others are held against."""
     samples: list[Sample]
@@ -38,6 +39,8 @@ class Export(_Stored, frozen=True):
     rater: str
     ratings: list[list[int | None]]
     """For each screen and each of its prompts."""
+    changed: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    """When the rater last gave a rating. Pages of the first release do not say."""
 
     @property
     def given(self) -> set[tuple[int, int, int]]:
@@ -48,6 +51,12 @@ class Export(_Stored, frozen=True):
             for prompt, value in enumerate(values)
             if value is not None
         }
+
+    def supersedes(self, other: "Export") -> bool:
+        """It only adds to the other file; or it is newer, and corrects some ratings but drops none."""
+        if self.changed and other.changed and self.changed > other.changed:
+            return {place[:2] for place in other.given} <= {place[:2] for place in self.given}
+        return other.given <= self.given
 
 
 Stored = TypeVar("Stored", bound=_Stored)
@@ -66,7 +75,7 @@ def load_key(study: StrPath) -> Key:
 
 
 def latest_exports(files: Sequence[Path], key: Key, notes: list[str]) -> list[tuple[Path, Export]]:
-    """One file for each rater. A rater may have saved along the way, so a file that only adds to another wins."""
+    """One file for each rater. A rater may have saved along the way."""
     by_rater = defaultdict(list)
     for path in files:
         export = _load(path, Export, "a file of ratings, as the rating page saves them")
@@ -76,13 +85,13 @@ def latest_exports(files: Sequence[Path], key: Key, notes: list[str]) -> list[tu
 
     latest = []
     for rater, saved in sorted(by_rater.items()):
-        path, fullest = max(saved, key=lambda each: len(each[1].given))
-        for other, export in saved:
-            if not export.given <= fullest.given:
-                raise InputError(f"{path} and {other} hold different ratings by {rater}; keep only one of them")
+        final = [(path, export) for path, export in saved if all(export.supersedes(other) for _, other in saved)]
+        if not final:
+            names = " and ".join(str(path) for path, _ in saved)
+            raise InputError(f"{names} hold different ratings by {rater}; keep only one of them")
         if len(saved) > 1:
-            notes.append(f"{rater} has {len(saved)} files that agree; the fullest is used, {path.name}")
-        latest.append((path, fullest))
+            notes.append(f"{rater} has {len(saved)} files; the latest is used, {final[0][0].name}")
+        latest.append(final[0])
     return latest
 
 

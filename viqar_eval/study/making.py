@@ -22,10 +22,11 @@ from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, require_writable_folder, write_text
 from viqar_eval.report.grid import printable
 from viqar_eval.report.html.document import write_page
-from viqar_eval.report.html.pictures import Picture, embed
+from viqar_eval.report.html.pictures import Picture, embed, tagged_boxes
+from viqar_eval.store import file_digest
 from viqar_eval.study.evidence import EvidenceStudy
 from viqar_eval.study.key import FORMAT, KEY_FILE, PAGES_FOLDER, RATINGS_FOLDER, Key, Sample, load_key
-from viqar_eval.study.screens import plain_style
+from viqar_eval.study.screens import PLAIN_STYLE_NOTICE, plain_style
 from viqar_eval.study.turing import GROUND_TRUTH, TuringTest
 
 Design = Literal["viqar", "xqa"]
@@ -38,7 +39,7 @@ MAX_SCREENS = 50_000
 # Raters, items and overlap, after the papers. XQA's 220 questions are each rated twice here, to measure agreement.
 _SIZES = {"viqar": (30, 50, 3), "xqa": (4, 110, 2)}
 _PICTURE_SIDE = 720
-_SCRIPTS = ("progress.js", "rating.js")
+_SCRIPTS = ("picture.js", "progress.js", "rating.js")
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +108,8 @@ def make_study(
     notes = list(material.notes)
     if design == "xqa" and refs is not None:
         notes.append("the xqa design shows no references, so --refs is unused; `correlate` takes them later")
-    paths = _find_images(material.items, images or _common_folder(material.items), notes)
+    folder = None if images is None else ImageFolder(images)
+    paths = _find_images(material.items, folder, notes)
     if len(paths) < items:
         notes.append(f"each rater gets all {counted(len(paths), 'item')}, as there are fewer than {items:,}")
 
@@ -116,24 +118,44 @@ def make_study(
     random.shuffle(eligible)
     turns, size = cycle(eligible), min(items, len(eligible))
     sheets = [list(islice(turns, size)) for _ in range(max(1, raters // overlap))]
-    key = _make_key(material.systems, material.deal(sheets, random), raters, verbatim, random)
+    shown = {material.items[index].id: path for sheet in sheets for index in sheet if (path := paths[index])}
+    pictures = _load_pictures(shown)
+    samples, orders = _number_samples(material.deal(sheets, random), raters, random)
+    screens = [sample.screen(str if verbatim else plain_style) for sample in samples]
+    tags = [
+        tagged_boxes(folder, sample.item, [screen.question, *screen.texts.values()], plan.reader.rendering)
+        if folder
+        else {}
+        for sample, screen in zip(samples, screens, strict=True)
+    ]
+    content = [material.systems, samples, orders, screens, tags, list(map(file_digest, shown.values()))]
+    key = Key(FORMAT, hashlib.sha256(msgspec.json.encode(content)).hexdigest()[:12], material.systems, samples, orders)
     if earlier not in (None, key.study):  # A key that is lost takes the meaning of all its ratings with it.
         raise InputError(f"will not write to {output}: it holds another study; name a new folder")
 
-    pictures = _load_pictures({material.items[index].id: paths[index] for sheet in sheets for index in sheet})
+    views = [
+        {"picture": pictures.get(sample.item.id), "tags": boxes, **msgspec.structs.asdict(screen)}
+        for sample, screen, boxes in zip(samples, screens, tags, strict=True)
+    ]
+    instructions = [*material.instructions, *[PLAIN_STYLE_NOTICE] * (not verbatim)]
     write_text(Path(output, KEY_FILE), msgspec.json.encode(key).decode())
     Path(output, RATINGS_FOLDER).mkdir(exist_ok=True)
     pages = {rater: Path(output, PAGES_FOLDER, f"{rater}.html") for rater in key.sheets}
     with progress.task("Writing pages", len(pages)) as advance:
         for rater, path in pages.items():
-            _write_page(path, key, rater, pictures, material.instructions, verbatim)
+            data = {
+                "export": {"format": FORMAT, "study": key.study, "rater": rater},
+                "screens": [views[number] for number in key.sheets[rater]],
+            }
+            context = {"rater": rater, "instructions": instructions, "size": counted(size, "screen")}
+            write_page(path, "rating", _SCRIPTS, data, __package__, **context)
             advance(1)
     return Study(Path(output, KEY_FILE), pages, size, notes)
 
 
-def _make_key(
-    systems: list[str], sheets: Sequence[Sequence[Sample]], raters: int, verbatim: bool, random: Random
-) -> Key:
+def _number_samples(
+    sheets: Sequence[Sequence[Sample]], raters: int, random: Random
+) -> tuple[list[Sample], dict[str, list[int]]]:
     """Raters take the sheets in turn, each in an order of their own. A sample on two sheets has one number."""
     distinct = {msgspec.json.encode(sample): sample for sheet in sheets for sample in sheet}
     numbers = {encoded: number for number, encoded in enumerate(distinct)}
@@ -143,50 +165,33 @@ def _make_key(
         ]
         for rater, sheet in zip(range(1, raters + 1), cycle(sheets), strict=False)
     }
-    samples = list(distinct.values())
-    digest = hashlib.sha256(msgspec.json.encode([systems, samples, orders, verbatim])).hexdigest()
-    return Key(FORMAT, digest[:12], systems, samples, orders)
+    return list(distinct.values()), orders
 
 
-def _write_page(
-    path: Path, key: Key, rater: str, pictures: Mapping[str, Picture], instructions: Sequence[str], verbatim: bool
-) -> None:
-    samples = [key.samples[number] for number in key.sheets[rater]]
-    data = {
-        "export": {"format": FORMAT, "study": key.study, "rater": rater},
-        "screens": [sample.screen(str if verbatim else plain_style) for sample in samples],
-        "pictures": [pictures.get(sample.item.id) for sample in samples],
-    }
-    size = counted(len(samples), "screen")
-    write_page(path, "rating", _SCRIPTS, data, __package__, rater=rater, instructions=instructions, size=size)
-
-
-def _common_folder(items: Sequence[Item]) -> str | None:
-    """`explain` writes absolute paths, which need no `images`."""
-    folders = [Path(name).parent for item in items for name in image_names(item) if os.path.isabs(name)]  # noqa: PTH117
-    return common if folders and Path(common := os.path.commonpath(folders)).is_dir() else None
-
-
-def _find_images(items: Sequence[Item], images: StrPath | None, notes: list[str]) -> dict[int, Path | None]:
+def _find_images(items: Sequence[Item], folder: ImageFolder | None, notes: list[str]) -> dict[int, Path | None]:
     """The items that may be drawn, and their images."""
-    if images is None:
+    paths = list(map(folder.find if folder else _named_in_full, items))
+    if not any(paths):
+        if folder:
+            raise InputError(f"--images: {describe_lacking(items, paths)}")
         notes.append("the pages show no images; --images FOLDER adds them")
         return dict.fromkeys(range(len(items)))
-    folder = ImageFolder(images)
-    paths = list(map(folder.find, items))
-    if not any(paths):
-        raise InputError(f"{images}: {describe_lacking(items, paths)}")
     if not all(paths):
         notes.append(f"left out, since {describe_lacking(items, paths)}")
     return {index: path for index, path in enumerate(paths) if path}
 
 
-def _load_pictures(paths: Mapping[str, Path | None]) -> dict[str, Picture]:
-    distinct = list(filter(None, dict.fromkeys(paths.values())))
+def _named_in_full(item: Item) -> Path | None:
+    """`explain` writes absolute paths. No other file is looked for: the pages go to strangers."""
+    return next((path for path in map(Path, image_names(item)) if path.is_absolute() and os.path.isfile(path)), None)
+
+
+def _load_pictures(paths: Mapping[str, Path]) -> dict[str, Picture]:
+    distinct = list(dict.fromkeys(paths.values()))
     pictures = dict(zip(distinct, embed(distinct, _PICTURE_SIDE), strict=True))
     if unreadable := [path for path, picture in pictures.items() if picture is None]:
         raise InputError(f"{counted(len(unreadable), 'image')} cannot be read, such as {unreadable[0]}")
-    return {item_id: picture for item_id, path in paths.items() if path and (picture := pictures[path])}
+    return {item_id: picture for item_id, path in paths.items() if (picture := pictures[path])}
 
 
 def _study_in(folder: Path) -> str | None:

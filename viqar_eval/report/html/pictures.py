@@ -1,9 +1,10 @@
-"""Making images small enough to embed."""
+"""Making images small enough to embed, and marking the people and things that texts name."""
 
 import io
+import re
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import ceil
@@ -13,7 +14,10 @@ import msgspec
 from PIL import ExifTags
 
 from viqar_eval import progress
+from viqar_eval.data.image_folder import Box, ImageFolder
 from viqar_eval.data.images import as_rgb, opened
+from viqar_eval.data.records import Item
+from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError
 
 _ON_ITS_SIDE = (5, 6, 7, 8)
@@ -36,6 +40,14 @@ def embed(paths: Sequence[Path], side: int) -> Iterator[Picture | None]:
                 pictures = list(pool.map(partial(_shrink, side=side), paths[start : start + _AT_ONCE]))
             advance(len(pictures))
             yield from pictures
+
+
+def tagged_boxes(folder: ImageFolder, item: Item, texts: Iterable[str], rendering: Rendering) -> dict[str, Box]:
+    """The box of each VCR tag, such as `person2`, that stands in one of the texts."""
+    words = set(re.findall(r"\w+", " ".join(texts).lower()))
+    names = [rendering.text([[index]], item.objects) for index in range(len(item.objects))]
+    boxes = folder.boxes(item) if words.intersection(names) else []
+    return {name: box for name, box in zip(names, boxes, strict=False) if name in words}
 
 
 def _shrink(path: Path, side: int) -> Picture | None:

@@ -30,3 +30,7 @@ const percent = (share) => `${100 * share}%`;
 const whole = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const emptyText = () => element("span.faint", {}, "(empty)");
+
+function saveFile(name, type, text) {
+  element("a", { href: URL.createObjectURL(new Blob([text], { type })), download: name }).click();
+}
