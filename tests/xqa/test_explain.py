@@ -7,6 +7,7 @@ import torch
 from PIL import ExifTags, Image
 
 import viqar_eval
+from tests.fixtures.browser import PHONE
 from viqar_eval import InputError
 from viqar_eval.xqa.attention import Look
 
@@ -209,13 +210,24 @@ def test_the_page_shows_text_as_text_and_one_box_on_demand(explain, room_graph, 
     assert "<script" not in explanation._repr_html_()
     explanation.save(tmp_path / "why.html")
     page = open_page(tmp_path / "why.html")
-    assert page.inner_text("h2") == page.inner_text("tbody td >> nth=1") == hostile
-    assert page.locator(".box:visible").count() == 2
-    page.hover("tbody tr >> nth=1")
-    figure, box = page.locator("figure").bounding_box(), page.locator(".box:visible").bounding_box()
+    assert page.text("h2") == page.texts("tbody td")[1] == hostile
+    assert len(page.all(".box")) == 2
+    page.hover(page.all("tbody tr")[1])
+    figure, box = page.box("figure"), page.box(".box")
     assert box["x"] == pytest.approx(figure["x"] + figure["width"] / 2, abs=1)
-    page.uncheck("#show-heat")
-    assert not page.is_visible(".glow")
+    assert page.all(".heat-key img")
+    assert page.texts("#factors dt") == ["score", "attention", "language", "length", "tightness"]
+    page.click("#show-heat")
+    assert not page.all(".glow, .heat-key")
+
+
+def test_the_page_is_whole_on_a_phone_and_on_paper(explain, room_graph, open_page, tmp_path):
+    room_graph["regions"] = [{"text": f"a long phrase about thing {n}", "box": [70, 30, 10, 10]} for n in range(5)]
+    explain(heatmap=[[1, 3]]).save(tmp_path / "why.html")
+    page = open_page(tmp_path / "why.html", size=PHONE)
+    assert all(page.shows(badge) for badge in page.all("figure .badge"))
+    assert max(page.box(each)["right"] for each in page.all("section p, td")) < page.box("article")["right"]
+    assert any(each.image.width >= 720 for each in page.printed().pages[0].images)
 
 
 def test_the_command(command, room, room_graph, write, tiny_language_model, tmp_path):

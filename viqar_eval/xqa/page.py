@@ -6,19 +6,29 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from viqar_eval import progress
 from viqar_eval.report.html.document import render_page
 from viqar_eval.xqa.finding import Finding
 from viqar_eval.xqa.graph import Box
-from viqar_eval.xqa.picture import BADGE, backdrop, badge_corners, caption, colour_of, draw, glow
+from viqar_eval.xqa.picture import backdrop, badge_corners, caption, colour_of, draw, glow
 from viqar_eval.xqa.ranking import NUMBERS
 
 MAX_CARDS = 200
 """Each holds a picture, and browsers struggle with much more."""
 
 _GLOW_SIZE = (64, 64)
+_BADGES_ACROSS = 15
+"""So many numbers of 20 pixels fit side by side on the narrowest phone."""
+_FACTORS = {
+    "score": "The product of the four factors below. The evidence is chosen by it.",
+    "attention": "The share of the heat map that lies inside the box. It is 1 where there is no heat map.",
+    "language": "How well a language model finds that the phrase follows the question and the answer.",
+    "length": "The square root of the number of words, which favours fuller phrases.",
+    "tightness": "1 / ln(area of the box), which favours small boxes.",
+}
 
 
 def explanations_page(explanations: Sequence[Finding], notes: Sequence[str], failures: Sequence[object]) -> str:
@@ -31,7 +41,9 @@ def explanations_page(explanations: Sequence[Finding], notes: Sequence[str], fai
             advance(1)
     notes = [*notes, *map(str, failures[:MAX_CARDS])]
     context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": notes}
-    return render_page("explain", ["explain.js"], None, __package__, numbers=NUMBERS, **context)
+    heat_key = _uri(glow(np.linspace(0, 1, 64)[None], (64, 1)), "png")
+    numbers = {name: _FACTORS[name] for name in NUMBERS}
+    return render_page("explain", ["explain.js"], None, __package__, numbers=numbers, heat_key=heat_key, **context)
 
 
 def notebook_view(explanation: Finding) -> str:
@@ -42,7 +54,8 @@ def _card(explanation: Finding, pictures: dict[str, int]) -> dict[str, Any]:
     """`pictures` numbers the images, so that each is embedded once however many questions it has."""
     image, boxes = backdrop(explanation)
     to_percent = 100 / image.width, 100 / image.height
-    badges = (Box(x, y, BADGE, BADGE) for x, y in badge_corners(boxes, image.size))
+    side = image.width / _BADGES_ACROSS
+    badges = (Box(x, y, side, side) for x, y in badge_corners(boxes, image.size, side))
     return {
         "explanation": explanation,
         "picture": pictures.setdefault(_uri(image, "jpeg"), len(pictures)),

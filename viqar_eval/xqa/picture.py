@@ -1,7 +1,8 @@
 """An explanation as a picture: the heat map and the chosen boxes over the image, beside the sentences."""
 
+import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _COLOURS = ("#00e0ff", "#7dff4f", "#ffffff", "#ff8ad8", "#9fb4ff")
 _INK, _FAINT, _NO_PICTURE = "#1a2130", "#626c7f", "#4a5261"
 
 BADGE = 24
+_NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _SIDE, _PANEL, _MARGIN = 720, 440, 24
 
 
@@ -61,15 +63,21 @@ def glow(heat: Floats, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray((255 * colours).round().astype(np.uint8))
 
 
-def badge_corners(boxes: list[Box], size: Size) -> list[tuple[float, float]]:
-    """Where each box's number goes: at its corner, or further along where that is taken."""
+def badge_corners(boxes: list[Box], size: Size, side: float = BADGE) -> list[tuple[float, float]]:
+    """Where each box's number goes: at its corner, or at the nearest place in the image that is still free."""
+    last_x, last_y = max(0, size[0] - side), max(0, size[1] - side)
     corners: list[tuple[float, float]] = []
     for box in boxes:
-        x, y = min(box.x, size[0] - BADGE), min(box.y, size[1] - BADGE)
-        for left, top in sorted(corners):
-            if abs(x - left) < BADGE and abs(y - top) < BADGE:
-                x = left + BADGE
-        corners.append((x, y))
+        wanted = min(box.x, last_x), min(box.y, last_y)
+        around = [(x + side * across, y + side * down) for x, y in corners for across, down in _NEIGHBOURS]
+        places = sorted([wanted, *around], key=partial(math.dist, wanted))
+        free = (
+            (x, y)
+            for x, y in places
+            if 0 <= x <= last_x and 0 <= y <= last_y
+            if all(max(abs(x - left), abs(y - top)) > 0.99 * side for left, top in corners)
+        )
+        corners.append(next(free, wanted))
     return corners
 
 

@@ -1,3 +1,6 @@
+import signal
+import time
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -47,6 +50,8 @@ _BATCH_ONLY = ("own_answers", "limit", "images", "dataset")
 @options.dataset
 @click.option("--own-answers", is_flag=True, default=None, help="In a batch, let the model answer every question.")
 @click.option("--limit", type=int, metavar="N", help="In a batch, take only the first N questions.")
+@click.option("--serve", is_flag=True, help="Serve a page on this computer, on which to ask about photographs.")
+@click.option("--port", type=int, metavar="N", help="For --serve.  [default: the first that is free from 7860 up]")
 @click.option(
     "-o",
     "--output",
@@ -58,7 +63,13 @@ _BATCH_ONLY = ("own_answers", "limit", "images", "dataset")
 @options.output_format
 @options.device
 def command(
-    image: str | None, question: str | None, batch: str | None, outputs: tuple[str, ...], format_name: str, **rest: Any
+    image: str | None,
+    question: str | None,
+    batch: str | None,
+    serve: bool,
+    outputs: tuple[str, ...],
+    format_name: str,
+    **rest: Any,
 ) -> None:
     """Answer a question about an image, and show the evidence.
 
@@ -71,8 +82,16 @@ def command(
       viqar-eval explain images/4.jpg "What room is this?" --scene-graph .
       viqar-eval explain 3 "Where is this?" --answer "In an office" --scene-graph . --method graph
       viqar-eval explain --batch questions.jsonl --scene-graph visual_genome -o preds.jsonl
+      viqar-eval explain --serve
     """
     chosen = options.given(rest)
+    if serve:
+        if image or batch or outputs or format_name != "table" or chosen.keys() & {*_SINGLE_ONLY, *_BATCH_ONLY}:
+            raise click.UsageError("--serve takes its photographs and questions from its page, and writes no file")
+        _serve(chosen)
+        return
+    if "port" in chosen:
+        raise click.UsageError("--port needs --serve")
     if misplaced := [name for name in (_SINGLE_ONLY if batch else _BATCH_ONLY) if name in chosen]:
         advice = "is for one question; in a batch, give it in each record" if batch else "needs --batch"
         raise click.UsageError(f"--{misplaced[0].replace('_', '-')} {advice}")
@@ -83,7 +102,7 @@ def command(
     elif not batch and image is not None and question is not None:
         _explain_one(image, question, outputs, format_name, chosen)
     else:
-        raise click.UsageError("give either IMAGE and QUESTION, or --batch SOURCE")
+        raise click.UsageError("give either IMAGE and QUESTION, or --batch SOURCE, or --serve")
 
 
 def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_name: str, chosen: Any) -> None:
@@ -100,6 +119,16 @@ def _explain_one(image: str, question: str, outputs: tuple[str, ...], format_nam
         click.echo(f"{printable(explanation.rationale)}\n" if explanation.evidence else "There is no evidence.")
     output.show(explanation, format_name, lambda: [explanation.to_grid()] if explanation.evidence else [])
     output.say_notes(explanation.notes)
+
+
+def _serve(chosen: Any) -> None:
+    from viqar_eval.xqa.serving import serve_explainer
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a kill deletes the uploads too.
+    with serve_explainer(**chosen) as address, suppress(KeyboardInterrupt):
+        click.echo(f"open {address} in a browser; Ctrl+C stops it")
+        while True:
+            time.sleep(60)
 
 
 def _explain_batch(source: str, outputs: tuple[str, ...], chosen: Any) -> None:

@@ -8,3 +8,8 @@ for (const card of document.querySelectorAll("article")) {
     Object.assign(row, { onpointerenter: show, onfocus: show, onpointerleave: hide, onblur: hide });
   });
 }
+
+// In the live demo the page lies in a frame, which should not scroll by itself.
+if (frameElement) {
+  new ResizeObserver(() => (frameElement.style.height = `${document.body.offsetHeight + 1}px`)).observe(document.body);
+}
