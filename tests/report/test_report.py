@@ -1,140 +1,104 @@
+"""What the report says. `test_browsing.py` has how a reader moves through it."""
+
+import csv
 import json
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 import viqar_eval
+from tests.fixtures.browser import PHONE
+from tests.report.reports import as_given, scored, shown_ids
 from viqar_eval import InputError, write_report
+from viqar_eval.data.records import Reading
+from viqar_eval.report.comparisons import difference_grids
+
+LONG_NAMES = [f"llava-1.5-7b-finetuned-on-vcr-with-rationales-seed{seed}-epoch3" for seed in (1, 2)]
 
 
-@pytest.fixture(scope="module")
-def runs(examples):
-    return [viqar_eval.score(examples / f"{name}.jsonl", examples / "refs.jsonl") for name in ("baseline", "preds")]
+def marks(page, selector):
+    return [[mark.get_attribute("class"), mark.text] for mark in page.all(f"{selector} mark")]
 
 
-@pytest.fixture
-def report(tmp_path, open_page):
-    return lambda *runs, **options: open_page(write_report(*runs, output=tmp_path / "report.html", **options).path)
-
-
-def shown_ids(page):
-    return page.locator("article .id").all_text_contents()
-
-
-def marks(locator):
-    return locator.locator("mark").evaluate_all("marks => marks.map(mark => [mark.className, mark.textContent])")
+def row(page, selector, text):
+    return page.js("[...arguments[0].cells].map((cell) => cell.textContent.trim())", page.find(f"{selector} tr", text))
 
 
 def test_the_tables_hold_the_runs_scores_and_compares_differences(report, runs):
-    page = report(*runs)
-    scores = [run["rationale"]["cider"] for run in runs]
-    row = page.locator("#scores .card", has_text="rationale").locator("tr", has_text="cider")
-    expect(row.locator("td")).to_have_text(["cider", *(f"{s.value:.3f} [{s.low:.3f}, {s.high:.3f}]" for s in scores)])
-    expect(row.locator(".best")).to_contain_text(f"{max(score.value for score in scores):.3f}")
-    differences = viqar_eval.compare(*runs).differences
-    expect(page.locator("#differences tbody td:nth-child(5)")).to_have_text(
-        [f"{each.difference:+.3f} [{each.low:+.3f}, {each.high:+.3f}]" for each in differences]
-    )
+    page = report(*runs, by="question_type")
+    scores = [run["answer"]["cider"] for run in runs]
+    assert row(page, "#scores", "cider") == ["cider", *(f"{s.value:.3f} [{s.low:.3f}, {s.high:.3f}]" for s in scores)]
+    assert page.all("#scores .best", f"{max(score.value for score in scores):.3f}")
+
+    def spelt(each):
+        return f"{each.difference:+z.3f} [{each.low:+z.3f}, {each.high:+z.3f}]"
+
+    comparison = viqar_eval.compare(*runs, by="question_type")
+    assert page.texts("#differences tbody td:nth-child(5)") == list(map(spelt, comparison.differences))
+    why = comparison.slices["question_type"]["why"]
+    [meteor] = (each for each in why.differences if (each.field, each.metric) == ("rationale", "meteor"))
+    assert row(page, "#slicings", "why")[4:] == [spelt(meteor), f"{meteor.p_holm:.3f}"]
 
 
-def test_items_sort_by_the_chosen_score_and_system(report, runs):
-    page = report(*runs)
-    baseline, better = (run.to_frame(items=True).set_index("id")["answer.cider"] for run in runs)
-    page.select_option("#column", label="answer cider")
-    for button, keys in {
-        "Best": -better,
-        "Worst": better,
-        "Gains": baseline - better,
-        "Losses": better - baseline,
-    }.items():
-        page.get_by_role("button", name=button).click()
-        assert keys[shown_ids(page)].tolist() == pytest.approx(sorted(keys), abs=2e-4)
-    page.select_option("#system", label="baseline")
-    page.get_by_role("button", name="Best").click()
-    assert shown_ids(page)[0] == baseline.idxmax()
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [
+        ([0.1] * 40, "new is ahead of old, by more than chance: it is significantly higher on 1 of 1 score"),
+        ([-0.1] * 40, "old is ahead of new, by more than chance"),
+        ([0.1, -0.09] * 20, "No difference between new and old is significant: of 1 score, new is higher on 1"),
+        ([0] * 40, "new and old have the same scores."),
+    ],
+)
+def test_the_verdict_says_who_is_ahead_and_whether_that_is_real(tmp_path, changes, verdict):
+    runs = scored([0.5] * 40), scored([0.5 + change for change in changes])
+    assert verdict in write_report(*runs, output=tmp_path / "a.html", names=["old", "new"]).path.read_text("utf-8")
 
 
-def test_search_takes_words_in_any_order_and_quoted_phrases(report):
-    page = report(viqar_eval.score(["A red bus", "a bus that is red", "a cat"], ["one", "two", "the Third"], "bleu-1"))
-    page.keyboard.press("/")
-    page.keyboard.type("RED bus")
-    assert shown_ids(page) == ["0", "1"]
-    for query, expected in {'"red bus"': ["0"], "third": ["2"], "(.*": []}.items():
-        page.fill("#search", query)
-        assert shown_ids(page) == expected
-    expect(page.locator("#cards")).to_have_text("No item matches.")
+def test_a_system_that_wins_one_score_and_loses_another_is_not_called_ahead(tmp_path):
+    def reverse(prediction, references):
+        return 1 - float(prediction)
+
+    runs = (scored([value] * 40, metrics=[as_given, reverse]) for value in (0.2, 0.6))
+    assert "is ahead throughout" in write_report(*runs, output=tmp_path / "a.html").path.read_text("utf-8")
 
 
-def test_a_slice_and_a_bar_lead_to_their_items(report, runs):
-    page = report(runs[1], by="question_type")
-    why = runs[1].sliced("question_type")["why"]
-    row = page.locator("#slicings tr", has_text="why")
-    expect(row.locator("td")).to_have_text(
-        ["why", str(why.items), f"{why.scores['rationale']['meteor'].value:.3f}", ""]
-    )
-    row.get_by_role("button").click()
-    assert shown_ids(page) == [item.id for item in runs[1].items if item.question.startswith("Why")]
-    page.locator("#filters button").click()
-
-    bar = page.locator("#histograms figure", has_text="rouge-l").locator("button:enabled").first
-    low, _, high, count, _ = bar.get_attribute("title").replace(":", "").split()
-    bar.click()
-    scores = runs[1].to_frame(items=True).set_index("id")["rationale.rouge-l"]
-    assert shown_ids(page) == scores.index[scores.between(float(low), float(high), inclusive="left")].tolist()
-    assert len(shown_ids(page)) == int(count)
-
-
-def test_the_item_on_which_metrics_disagree_is_one_click_away(report):
-    def plain(prediction, references):
-        return float(prediction)
-
-    def contrary(prediction, references):
-        return -1.0 if prediction == "43" else float(prediction)
-
-    page = report(viqar_eval.score(list(map(str, range(45))), ["one two three"] * 45, [plain, contrary]))
-    page.get_by_role("button", name="Where metrics disagree most").click()
-    expect(page.locator("article").first).to_be_in_viewport()
-    assert shown_ids(page)[0] == "43"
-    expect(page.locator(".reason").first).to_have_text("rationale: percentile 97 by plain, 1 by contrary")
-
-    seen = shown_ids(page)
-    while page.locator("#next").is_enabled():
-        page.click("#next")
-        seen += shown_ids(page)
-    assert sorted(map(int, seen)) == list(range(45))
+def test_an_items_score_is_rounded_once(report):
+    values = [0.229486, 0.2295001, 0.2294999, -0.229486, -0.2295001, 0.35, 9.9996]
+    assert report(scored(values)).texts(".score") == [f"{value:.3f}" for value in values]
 
 
 @pytest.mark.parametrize("protocol", ["coco", "nlg-eval"])
 def test_meteors_matches_lie_on_the_text_as_written(report, protocol):
     text = "😀 İzmir’s (big) CONNECTIONS, zzz can't see U.S. sofa"
     references = [["nothing alike here", "qqq connected www can't yyy lounge"]]
-    card = report(viqar_eval.score([text], references, "meteor", protocol=protocol)).locator("article")
-    expect(card.locator(".prediction")).to_have_text(text)
-    assert marks(card.locator(".prediction")) == [["stem", "CONNECTIONS"], ["exact", "can't"], ["synonym", "sofa"]]
-    assert marks(card.locator(".reference")) == [["stem", "connected"], ["exact", "can't"], ["synonym", "lounge"]]
+    page = report(viqar_eval.score([text], references, "meteor", protocol=protocol))
+    assert page.text(".prediction") == text
+    assert marks(page, ".prediction") == [["stem", "CONNECTIONS"], ["exact", "can't"], ["synonym", "sofa"]]
+    assert marks(page, ".reference") == [["stem", "connected"], ["exact", "can't"], ["synonym", "lounge"]]
 
 
 def test_the_reference_shows_the_matches_of_the_system_under_the_pointer(report):
     page = report(*(viqar_eval.score([text], ["zebra and violin"], "meteor") for text in ("zebra", "violin")))
-    assert marks(page.locator(".reference")) == [["exact", "violin"]]
-    page.locator(".prediction").first.hover()
-    assert marks(page.locator(".reference")) == [["exact", "zebra"]]
+    assert marks(page, ".reference") == [["exact", "violin"]]
+    page.hover(".prediction")
+    assert marks(page, ".reference") == [["exact", "zebra"]]
 
 
 def test_highlights_do_not_depend_on_how_many_texts_are_aligned_at_once(report, runs, monkeypatch):
-    whole = marks(report(*runs).locator("#cards"))
+    whole = report(*runs).texts("#cards mark")
     monkeypatch.setattr("viqar_eval.report.html.texts._CHARACTERS_AT_ONCE", 1000)
-    assert marks(report(*runs).locator("#cards")) == whole != []
+    assert report(*runs).texts("#cards mark") == whole != []
 
 
 def test_short_answers_show_their_own_score_and_a_blank_text_is_shown_as_written(report):
     references = [{"answer": "yes", "rationale": "it is very wet"}] * 2
     predictions = [{"answer": "yes", "rationale": "... 🙂"}, {"answer": "no", "rationale": ""}]
     page = report(viqar_eval.score(predictions, references))
-    assert page.locator(".answer .score").all_text_contents() == ["1.000", "0.000"]
-    assert page.locator(".rationale .prediction").all_text_contents() == ["... 🙂", "(empty)"]
+    assert page.texts(".answer .score") == ["1.000", "0.000"]
+    assert page.texts(".rationale .prediction") == ["... 🙂", "(empty)"]
 
 
 def test_a_page_too_large_for_a_browser_is_refused(tmp_path):
@@ -148,71 +112,202 @@ def test_runs_in_different_orders_are_lined_up(report):
     references = {"a": "the first text", "b": "the second text"}
     ordered = viqar_eval.score(references, references, "bleu-1")
     backwards = viqar_eval.score(references, dict(reversed(references.items())), "bleu-1")
-    assert report(ordered, backwards).locator("article .prediction").all_text_contents()[:2] == ["the first text"] * 2
+    assert report(ordered, backwards).texts(".prediction")[:2] == ["the first text"] * 2
 
 
 def test_hostile_text_stays_text(report, hostile):
     references = [{"id": hostile + n, "question": hostile, "rationale": hostile, hostile: hostile + n} for n in "12"]
     run = viqar_eval.score([{"id": hostile + n, "rationale": hostile} for n in "12"], references, "meteor,bleu-1")
+    run = replace(run, details={"reply": [hostile] * 2})
     page = report(run, run, names=[hostile, "other"], title=hostile, by=hostile)
-    assert page.title() == hostile
-    for selector in ("h1", "article h3", ".reference", ".prediction", ".system", "#scores th:nth-child(2)"):
-        assert page.locator(selector).first.text_content() == hostile
-    assert shown_ids(page) == page.locator("#slicings button").all_text_contents() == [hostile + "1", hostile + "2"]
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    assert page.driver.title == hostile
+    for selector in ("h1", "article h3", ".reference", ".prediction", ".reply", ".system", "#scores th:nth-child(2)"):
+        assert page.text(selector) == hostile
+    assert shown_ids(page) == page.texts("#slicings td button") == [hostile + "1", hostile + "2"]
+    assert page.js("[document.images.length, document.scripts.length]") == [0, 2]
+    page.click("#slicings td button")
+    page.driver.refresh()
+    assert shown_ids(page) == [hostile + "1"]
 
 
-def test_option_matching_shows_each_choice_even_without_labels(report, examples):
+def test_no_folder_of_the_authors_is_passed_on(tmp_path):
+    home = tmp_path / "Jo Lee's secrets"
+    paths = [home / project / "runs" / "model.run" for project in ("a", "b")]
+    paths[0].parent.mkdir(parents=True), paths[1].parent.mkdir(parents=True)
+    (plug_in := home / "mine.py").write_text("def length(prediction, references):\n    return len(prediction)\n")
+    (references := home / "refs.jsonl").write_text(json.dumps({"id": 1, "rationale": "it is wet"}))
+    run = viqar_eval.score([{"id": 1, "rationale": "it is dry"}], references, f"{plug_in}:length")
+    run = replace(run, notes=[f"{references} has no answers"], reading=Reading(f"read {references} by id", {}))
+    for path in paths:
+        run.save(path)
+    html = write_report(*paths, output=tmp_path / "report.html").path.read_text("utf-8")
+    assert ("secrets" in html, tmp_path.name in html) == (False, False)
+    for kept in ("refs.jsonl has no answers", "read refs.jsonl by id", "b/runs/model.run against a/runs/model.run"):
+        assert kept in html
+
+
+def test_option_matching_is_called_accuracy_and_its_options_are_listed_and_searched(report, examples):
     page = report(viqar_eval.vcr_classify(examples / "preds.jsonl", examples / "vcr.jsonl", "rouge-l"))
-    expect(page.locator(".choice").first).to_contain_text("✓ chooses: person1 is about to take a hot tray")
-    expect(page.locator("#scores")).to_contain_text("chance")
+    assert page.texts("#scores td.words") == ["accuracy by rouge-l", "chance"]
+    options = page.texts("article:first-child .answer li")
+    [chosen] = (option for option in options if "chosen by" in option)
+    assert (len(options), chosen.startswith("✓ person1 is about to take a hot tray")) == (4, True)
+    first, wrong = shown_ids(page)[0], next(option for option in options if option != chosen)
+    page.fill("#search", f'"{wrong}"')
+    assert first in shown_ids(page)
 
     lines = map(json.loads, (examples / "vcr.jsonl").read_text().splitlines())
     unlabelled = [{key: value for key, value in line.items() if "label" not in key} for line in lines]
     page = report(viqar_eval.vcr_classify(examples / "preds.jsonl", unlabelled, "rouge-l"))
-    assert page.locator(".choice").first.text_content().startswith("chooses: person1")
-    expect(page.locator("#scores")).to_be_hidden()
+    assert page.text("li:has(.choice)").startswith("person1 is about")
+    assert not page.all("#scores")
 
 
-def test_a_correctness_rule_marks_the_answers(report):
+def test_a_correctness_rule_is_explained_and_no_filtered_score_is_called_best(report):
     references = [{"answer": "yes", "rationale": "it is very wet"}] * 2
-    run = viqar_eval.score(["yes because wet", "no because dry"], references, "rouge-l", correct="exact-match")
+
+    def run(*pairs):
+        predictions = [{"answer": answer, "rationale": rationale} for answer, rationale in pairs]
+        return viqar_eval.score(predictions, references, "rouge-l", correct="exact-match")
+
+    page = report(run(("yes", "wet"), ("yes", "wet")), run(("yes", "it is very wet"), ("no", "it is very wet")))
+    filtered = page.find("#scores .card", "right answers only")
+    assert page.js("arguments[0].querySelectorAll('.best').length", filtered) == 0
+    assert row(page, "#scores", "items") == ["items", "2", "1"]
+    assert page.all("#scores p", "How often the answer is right") and page.all("#scores p", "times task accuracy")
+    assert [text[0] for text in page.texts(".answer .score")] == ["✓", "✓", "✓", "✗"]
+    page.choose("#column", "scaled rouge-l")
+    page.click("#orders button", "Worst")
+    assert (shown_ids(page), page.texts(".rationale .score")[1::2]) == (["1", "0"], ["0.000", "1.000"])
+
+
+def test_replies_reasons_and_their_failures_are_shown_and_filtered(report):
+    run = scored([0.25, 0.5, 0.75])
+    [measurement] = run.measurements
+    rows = measurement.rows * [[1], [1], [np.nan]]
+    reasons = {"0": "it names the dog", "2": "the server refused"}
+    run = replace(
+        run,
+        measurements=[replace(measurement, rows=rows, item_reasons=reasons)],
+        details={"reply": ["Reason:\n0.25", None, None], "unread": [False, True, False]},
+        reading=Reading("3 replies, 1 unread", {}),
+    )
     page = report(run)
-    assert [text[0] for text in page.locator(".answer .score").all_text_contents()] == ["✓", "✗"]
-    page.select_option("#column", label="filtered rouge-l")
-    page.get_by_role("button", name="Worst").click()
-    assert shown_ids(page) == ["0", "1"]
+    assert (page.text(".reading"), page.texts(".reply")) == ("3 replies, 1 unread", ["Reason:\n0.25"])
+    assert page.texts(".reason") == ["as_given, 0.250: it names the dog", "as_given, unscored: the server refused"]
+    page.click("#problems button", "Unread replies (1)")
+    assert (shown_ids(page), page.text(".unread")) == (["1"], "could not be read")
+    page.click("#problems button", "Unscored (1)")
+    assert shown_ids(page) == ["2"]
+
+
+def test_long_names_can_be_told_apart(report, runs):
+    page = report(*runs, names=LONG_NAMES)
+    assert page.texts("article:first-child .answer .system") == ["…seed1…", "…seed2…"]
+    assert page.texts("#scores th")[1:3] == LONG_NAMES
+    assert page.js("arguments[0].every((node) => node.scrollWidth <= node.clientWidth)", page.all("#scores th"))
+
+
+def test_a_table_copies_in_each_format_and_by_selection(report, runs):
+    page = report(*runs)
+    comparison = viqar_eval.compare(*runs)
+    [grid] = difference_grids(comparison.overall)
+    for name, expected in {"Markdown": grid.to_markdown(), "LaTeX": grid.to_latex()}.items():
+        page.click("#differences button", name)
+        page.find("#differences output", name)
+        assert page.paste() == expected
+    page.click("#differences button", "CSV")
+    page.find("#differences output", "CSV")
+    records = csv.DictReader(page.paste().splitlines())
+    assert [(each[""], each["metric"], float(each["B - A"])) for each in records] == [
+        (each.field, each.metric, round(each.difference, 3)) for each in comparison.differences
+    ]
+
+    page.js("getSelection().selectAllChildren(document.querySelector('#differences table'))")
+    page.press_with_control("c")
+    lines = [line.split("\t") for line in page.paste().strip("\n").splitlines()]
+    assert [[cell.strip() for cell in line[1:2]] for line in lines] == [
+        ["metric"],
+        *([row[1].text] for row in grid.cells),
+    ]
+    assert set(map(len, lines)) == {len(grid.header)}
+
+
+def test_a_chart_saves_as_svg_with_its_axes_and_its_key(report, tmp_path):
+    page = report(scored([0.1, 0.1, 0.9]), scored([0.5] * 3), names=["old", "a & <b>"])
+    svg = ElementTree.parse(page.download("#histograms button", "Save as SVG", tmp_path))
+    texts = {each.text for each in svg.findall(".//{*}text")}
+    assert {"items", "rationale as_given", "0", "3", "0.9", "old", "a & <b>"} <= texts
+    once, twice, thrice = sorted(float(each.get("height")) for each in svg.findall(".//{*}rect"))
+    assert [twice, thrice] == pytest.approx([2 * once, 3 * once])
+
+
+def test_on_paper_the_charts_are_drawn_and_no_column_is_cut(report):
+    names = [f"system-{number}" for number in range(8)]
+    runs = [scored([0.101 + number / 10] * 2) for number in range(8)]
+    printed = report(*runs, names=names).printed()
+    places = {}
+
+    def note(text, matrix, within, *_):
+        places.setdefault(text.strip(), within[4] * matrix[0] + matrix[4])
+
+    printed.pages[0].extract_text(visitor_text=note)
+    last = next(left for text, left in places.items() if text.startswith("0.801"))
+    assert 0 < last < printed.pages[0].mediabox.width - 40
+    everything = " ".join(each.extract_text() for each in printed.pages)
+    assert "0.675" in everything  # A number on the histogram's axis.
+    assert "Save as SVG" not in everything
+
+
+def test_on_a_phone_every_number_is_on_the_screen(report, runs):
+    page = report(*runs, names=LONG_NAMES, size=PHONE)
+    assert not page.is_too_wide()
+    edges = "arguments[0].map((cell) => cell.getBoundingClientRect().right)"
+    assert max(page.js(edges, page.all("#scores td, #differences td, #slicings td"))) < PHONE[0] - 20
+    assert (
+        page.js("getComputedStyle(arguments[0], '::before').display", page.find("#differences td:last-child"))
+        == "block"
+    )
 
 
 @pytest.fixture
 def pictured(tmp_path):
-    """A run of twelve items: ten with an image of noise, one with a broken image, and one with none."""
+    """Makes a run of twelve items: ten with an image of noise, one with a broken image, and one with none."""
     for number in range(10):
-        noise = np.random.default_rng(number).integers(256, size=(300, 400, 3), dtype=np.uint8)
+        noise = np.random.default_rng(number).integers(256, size=(150, 200, 3), dtype=np.uint8)
         Image.fromarray(noise).save(tmp_path / f"{number}.jpg")
     (tmp_path / "10.jpg").write_text("not an image")
     references = [{"image": f"{number}.jpg", "rationale": "some words to match"} for number in range(12)]
-    return viqar_eval.score(["words"] * 12, references, "bleu-1")
+    return lambda values=(0.5,) * 12: viqar_eval.score(list(map(str, values)), references, as_given)
 
 
 def test_images_are_embedded_and_those_that_fail_are_named(report, pictured, tmp_path):
-    page = report(pictured, images=tmp_path)
-    assert page.locator("article img").evaluate_all("all => all.map(image => image.naturalWidth)") == [280] * 10
-    expect(page.locator("#notes li")).to_contain_text(["no image in the folder: 11.jpg", "could not be read: 10.jpg"])
+    page = report(pictured(), images=tmp_path)
+    assert page.js("[...document.images].map((image) => image.naturalWidth)") == [200] * 10
+    assert page.all("#notes li", "no image in the folder: 11.jpg") and page.all("#notes li", "not be read: 10.jpg")
 
 
-def test_images_keep_to_their_budget(pictured, tmp_path):
-    bare = write_report(pictured, output=tmp_path / "bare.html", images=tmp_path, image_budget=0)
-    tight = write_report(pictured, output=tmp_path / "tight.html", images=tmp_path, image_budget=0.1)
-    assert 0 == bare.images < tight.images < 10
-    assert 50_000 < tight.path.stat().st_size - bare.path.stat().st_size <= 100_000
-    assert f"{tight.images} of 11 images fit in 0.1 MB" in tight.notes[-1]
+def test_images_keep_to_their_budget_and_the_largest_losses_get_theirs(pictured, tmp_path, open_page):
+    runs = pictured(), pictured([0.9, 0.5, 0.4, 0.6, 0.5, 0.1, 0.5, 0.3, 0.5, 0.2, 0.5, 0.5])
+    bare = write_report(*runs, output=tmp_path / "bare.html", images=tmp_path, image_budget=0)
+    tight = write_report(*runs, output=tmp_path / "tight.html", images=tmp_path, image_budget=0.08)
+    assert (bare.images, tight.images) == (0, 3)
+    assert 50_000 < tight.path.stat().st_size - bare.path.stat().st_size <= 80_500
+    assert "3 of 11 images fit in 0.08 MB" in tight.notes[-1]
+    assert open_page(tight.path).texts("article:has(img) .id") == ["5", "7", "9"]
 
 
-def test_a_narrow_screen_needs_no_sideways_scrolling(report, runs):
-    page = report(*runs)
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
+def test_a_picture_enlarges_with_the_boxes_that_its_texts_name(report, tagged_vcr, tmp_path):
+    run = viqar_eval.score([{"answer": "He wants tie1.", "rationale": "It is late."}], tagged_vcr, "bleu-1")
+    page = report(run, images=tmp_path)
+    assert page.texts(".tagged") == ["person2", "tie1"]
+    page.click("article img")
+    image, box = page.box("dialog img"), page.box("dialog .tagged")
+    assert image["width"] > 1000
+    shares = (box["x"] - image["x"]) / image["width"], box["height"] / image["height"]
+    assert shares == pytest.approx((0.25, 0.75), abs=0.01)
+    page.press("\n")
+    assert not page.all("dialog")
 
 
 def test_the_command(command, runs, examples, tmp_path):

@@ -1,9 +1,12 @@
 """One HTML file from a template, its styles, its scripts and their data."""
 
 import hashlib
+import re
 from base64 import b64encode
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import jinja2
@@ -11,9 +14,29 @@ import msgspec
 from markupsafe import Markup
 
 from viqar_eval.files import StrPath, atomic_write
-from viqar_eval.report.grid import printable
+from viqar_eval.report.grid import Cell, Grid, printable, to_csv
 
 _DATA_OPENS = b'<script type="application/json" id="data">'
+_FOLDERS = re.compile(
+    r"""(?<![\w.)\]…])(?<!:/) (?:[A-Za-z]:(?=\\)|~|\\)? (?<!:(?=//)) [/\\] (?!\s)  # A root, but not a URL's.
+    (?: (?: (?![:,;]\s|\.\w+\s|\s[/\\~]) [^/\\|\n] )+ [/\\] )+  # Folders. Their names may hold spaces, but no clause.
+    """,
+    re.VERBOSE,
+)
+_NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+")
+_LONG_TEXT = 16
+"""In a table, a longer text may be broken inside a word."""
+
+
+def without_folders(text: str) -> str:
+    r"""A message with each absolute path cut down to its last name, since a page is passed on.
+
+    >>> without_folders("/home/Jo Lee/a.json has no answers, so /tmp/b.json was read (see ~/x/y.txt and C:\\me\\z.csv)")
+    'a.json has no answers, so b.json was read (see y.txt and z.csv)'
+    >>> without_folders("model=hf:/data/me/bert|url=http://localhost/v1/chat|yes/no/maybe, n/a")
+    'model=hf:bert|url=http://localhost/v1/chat|yes/no/maybe, n/a'
+    """
+    return _FOLDERS.sub("", text)
 
 
 def render_page(name: str, scripts: Sequence[str], data: object, package: str = __package__, **context: Any) -> str:
@@ -56,9 +79,44 @@ def _templates(package: str) -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=_loader(package), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["printable"] = printable
+    templates.filters |= {"printable": printable, "shareable": lambda text: printable(without_folders(text))}
+    templates.filters |= {"filled_down": _filled_down, "least_width": _least_width, "csv": _csv}
+    templates.tests["long"] = lambda text: len(text) > _LONG_TEXT
     return templates
 
 
 def _inline(package: str, *files: str) -> Markup:
     return Markup("\n".join(_loader(package).get_source(_templates(package), file)[0] for file in files))
+
+
+def _filled_down(grid: Grid) -> list[list[Cell]]:
+    """A name that a table gives once for a group of rows, in each of them."""
+    rows = grid.cells
+    for above, row in pairwise(rows if grid.text_columns > 1 else ()):
+        row[0] = row[0] if row[0].text else above[0]
+    return rows
+
+
+def _least_width(grid: Grid) -> int:
+    """In characters, with long texts wrapped and each interval under its number."""
+    width = 0
+    for place, (heading, *cells) in enumerate(zip(grid.header, *grid.cells, strict=True)):
+        wrapping = [*heading.split(), *(cell.text for cell in cells if place < grid.text_columns)]
+        whole = [max(len(cell.text), 0.8 * len(cell.detail)) for cell in cells if place >= grid.text_columns]
+        width += 2 + round(max([0, *whole, *(min(len(text), _LONG_TEXT) for text in wrapping)]))
+    return width
+
+
+def _csv(grid: Grid) -> str:
+    """Numbers stay numbers, and intervals get a column of their own."""
+    columns: dict[str, list[Any]] = {}
+    for place, (heading, *cells) in enumerate(zip(grid.header, *_filled_down(grid), strict=True)):
+        while heading in columns:
+            heading += " "
+        columns[heading] = [
+            Decimal(text.replace(",", "")) if place >= grid.text_columns and _NUMBER.fullmatch(text) else text
+            for text, *_ in cells
+        ]
+        if any(cell.detail for cell in cells):
+            columns[f"{heading} interval"] = [cell.detail for cell in cells]
+    return to_csv([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])

@@ -1,35 +1,51 @@
 """`write_report`: saved runs as one page to read, search and send to a colleague."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from viqar_eval.data.image_folder import ImageFolder, describe_lacking
-from viqar_eval.data.records import FIELDS, Item
+from viqar_eval.data.image_folder import Box, ImageFolder, describe_lacking
+from viqar_eval.data.records import FIELDS, Field, Item
+from viqar_eval.data.vcr import Rendering, TagStyle
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.evaluation.run import Run, load_run
 from viqar_eval.files import PAGE_FILE, StrPath, check_outputs
+from viqar_eval.metrics.base import Floats
 from viqar_eval.report.comparisons import difference_grids
-from viqar_eval.report.grid import Cell, Grid, printable
-from viqar_eval.report.html.columns import choose_slices, describe_slices, disagreements, item_columns, rightly_answered
-from viqar_eval.report.html.document import write_page
-from viqar_eval.report.html.pictures import embed
-from viqar_eval.report.html.texts import describe_texts
-from viqar_eval.report.scores import run_grids, score_cell
-from viqar_eval.stats.resampling import Indices
+from viqar_eval.report.grid import printable
+from viqar_eval.report.html.columns import (
+    MAX_SLICES,
+    Disagreement,
+    choose_slices,
+    describe_column,
+    describe_slices,
+    disagreements,
+    headline,
+    item_columns,
+    rightly_answered,
+    score_slices,
+)
+from viqar_eval.report.html.document import without_folders, write_page
+from viqar_eval.report.html.pictures import Picture, embed, tagged_boxes
+from viqar_eval.report.html.tables import MEANINGS, score_grids, slice_grid, verdicts
+from viqar_eval.report.html.texts import as_accuracy, describe_texts
+from viqar_eval.report.scores import run_grids
 
 MAX_SYSTEMS = 12
 MAX_MEGABYTES = 400
 """Of the page. Its data is one string, and Chromium's longest has 537 million characters."""
 
-_THUMBNAIL_SIDE, _THUMBNAIL_MEGABYTES = 280, 0.015
-_SCRIPTS = ("view.js", "highlight.js", "charts.js", "cards.js", "report.js")
+_THUMBNAIL_SIDE, _THUMBNAIL_MEGABYTES = 640, 0.05
+_PAGE_SIZE = 20
+_LONG_NAME = 24
+_SCRIPTS = ("picture.js", "search.js", "view.js", "highlight.js", "charts.js", "cards.js", "report.js")
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +81,7 @@ def write_report(
         names: What to call the systems; by default, after their files.
         title: The page's heading.
     """
-    labels = [printable(name) for name in names or name_systems(runs)] if runs else []
+    labels = [printable(name) for name in names or _names_without_folders(runs)] if runs else []
     if not 1 <= len(runs) <= MAX_SYSTEMS:
         raise InputError(f"a report takes from 1 to {MAX_SYSTEMS} runs, not {len(runs)}")
     if not len(runs) == len(labels) == len(set(labels)):
@@ -76,37 +92,49 @@ def write_report(
     folder = None if images is None else ImageFolder(images)
 
     loaded = [replace(load_run(run), name=label) for run, label in zip(runs, labels, strict=True)]
-    first = loaded[0]
     _require_small_enough(loaded, image_budget if folder else 0)
+    loaded = list(map(_for_readers, align_runs(loaded)))
+    first = loaded[0]
     keys = ((by,) if isinstance(by, str) else tuple(by)) or [key for run in loaded for key in run.by]
-    slices = choose_slices(first.items, keys)
-    comparison = compare(*loaded, names=labels) if len(loaded) > 1 and first.measurements else None
-    loaded = comparison.runs if comparison else align_runs(loaded)
+    groups = choose_slices(first.items, keys)
+    tested = [key for key, each in groups.items() if len(each) <= MAX_SLICES]
+    comparison = compare(*loaded, names=labels, by=tested) if len(loaded) > 1 and first.measurements else None
     columns = item_columns(loaded)
+    slices = {
+        key: comparison.slices[key] if comparison and key in tested else score_slices(loaded, each)
+        for key, each in groups.items()
+        if columns
+    }
     disagreeing = disagreements(columns)
+    fields = [field for field in FIELDS if all(field in run.predictions for run in loaded)]
+    opening = headline(columns, fields[-1]) if columns else None
 
     notes: list[str] = []
-    orders = [np.arange(len(first.items)), *(each.order for systems in disagreeing.values() for each in systems)]
-    pictures, picture_of = _thumbnails(first.items, folder, orders, image_budget, notes) if folder else ([], [])
-    fields = [field for field in FIELDS if all(field in run.predictions for run in loaded)]
+    order = _by_interest(len(first.items), columns[opening] if opening else None, disagreeing)
+    pictures, picture_of = _thumbnails(first.items, folder, order, image_budget, notes) if folder else ([], [])
     data = {
         "systems": labels,
+        "short_names": _short_names(labels),
         "ids": [item.id for item in first.items],
         "questions": [item.question for item in first.items],
         "fields": {field: describe_texts(loaded, field, notes) for field in fields},
-        "columns": [
-            {"field": field, "metric": printable(metric), "values": values.tolist()}
-            for (field, metric), values in columns.items()
-        ],
+        "replies": [run.details.get("reply", []) for run in loaded],
+        "unread": [np.flatnonzero(run.details.get("unread", [])).tolist() for run in loaded],
+        "columns": [describe_column(loaded, key, values) for key, values in columns.items()],
+        "opening": list(columns).index(opening) if opening else None,
+        "meanings": MEANINGS,
+        "page_size": _PAGE_SIZE,
         "is_right": rightly_answered(loaded),
         "disagreements": {
             field: [{name: part.tolist() for name, part in each._asdict().items()} for each in systems]
             for field, systems in disagreeing.items()
         },
-        "slicings": [describe_slices(loaded, key, groups, list(columns)) for key, groups in slices.items() if columns],
+        "slicings": [describe_slices(key, groups[key], each, list(columns)) for key, each in slices.items()],
         "pictures": pictures,
         "picture_of": picture_of,
+        "tags": _tags(loaded, folder, picture_of, notes) if folder else {},
     }
+    compared = comparison.overall.scores[labels[0]] if comparison else {}
     write_page(
         output,
         "report",
@@ -115,10 +143,13 @@ def write_report(
         title=title or " against ".join([", ".join(labels[1:]), labels[0]] if labels[1:] else labels),
         systems=labels,
         size=counted(len(first.items), "item"),
-        scores=_score_grids(loaded) if comparison else run_grids(replace(first, by=())),
+        verdicts=verdicts(comparison) if comparison else [],
+        readings=_readings(loaded),
+        scores=score_grids(loaded) if comparison else run_grids(replace(first, by=())),
         differences=difference_grids(comparison.overall) if comparison else [],
+        meanings={field: MEANINGS[field] for field in compared if field in MEANINGS},
+        slice_grids=[[slice_grid(by, each, key, labels) for key in columns] for by, each in slices.items()],
         has_columns=bool(columns),
-        has_slices=bool(data["slicings"]),
         has_disagreements=bool(disagreeing),
         notes=[*(comparison.notes if comparison else first.notes), *notes],
         signatures=dict.fromkeys((each.metric, each.signature) for run in loaded for each in run.measurements),
@@ -126,10 +157,61 @@ def write_report(
     return Report(Path(output), labels, len(first.items), len(pictures), notes)
 
 
+def _names_without_folders(runs: Sequence[Run | StrPath]) -> list[str]:
+    """Where the runs can only be told apart by their paths, the shortest ends of those that differ."""
+    paths = [Path(name).parts for name in name_systems(runs)]
+    ends = (["/".join(path[-depth:]) for path in paths] for depth in range(1, max(map(len, paths)) + 1))
+    return next((names for names in ends if len(set(names)) == len(names)), name_systems(runs))
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """For menus and cards. A long name loses the words that every long name has, so what differs is left.
+
+    >>> _short_names(["old", "llava-1.5-7b-finetuned-seed1-epoch3", "llava-1.5-7b-finetuned-seed2-epoch3"])
+    ['old', '…seed1…', '…seed2…']
+    """
+    words = {name: re.findall(r"[^\W_]+|.", name) for name in names if len(name) > _LONG_NAME}
+    if len(words) < 2:
+        return list(names)
+    common = set.intersection(*map(set, words.values()))
+    cut = {
+        name: "".join("…" if word.isalnum() and word in common else word for word in own) for name, own in words.items()
+    }
+    short = [re.sub(r"[\W_]*…[\W_]*", "…", cut.get(name, name)) for name in names]
+    return short if len(set(short) - {"…"}) == len(names) else list(names)
+
+
+def _for_readers(run: Run) -> Run:
+    """With metrics named as the page shows them, and no folder in their names or reasons."""
+    names = {each.metric: (as_accuracy if run.chance else without_folders)(each.metric) for each in run.measurements}
+    if len(set(names.values())) < len(names):  # Plug-ins that differ in their folder alone.
+        names = {metric: f"{name} ({number})" for number, (metric, name) in enumerate(names.items(), 1)}
+    measurements = [
+        replace(
+            each,
+            metric=printable(names[each.metric]),
+            reason=each.reason and without_folders(each.reason),
+            item_reasons={key: without_folders(reason) for key, reason in each.item_reasons.items()},
+        )
+        for each in run.measurements
+    ]
+    return replace(run, measurements=measurements)
+
+
+def _readings(runs: Sequence[Run]) -> list[str]:
+    """How the files were read: one line, or one for each system if they differ."""
+    lines = {run.name: run.reading.summary for run in runs if run.reading}
+    is_common = len(lines) == len(runs) and len(set(lines.values())) == 1
+    return [lines[runs[0].name]] if is_common else [f"{name}: {line}" for name, line in lines.items()]
+
+
 def _require_small_enough(runs: Sequence[Run], image_budget: float) -> None:
     """From an estimate, so as to refuse before the work: a text takes twice its length, with its highlights."""
     items = runs[0].items
     characters = sum(sum(map(len, texts)) for run in runs for texts in run.predictions.values())
+    for run in runs:
+        characters += sum(len(reply or "") for reply in run.details.get("reply", []))
+        characters += sum(len(reason) for each in run.measurements for reason in each.item_reasons.values())
     for item in items:
         options = (text for choices in item.choices.values() for text in choices.options)
         characters += sum(map(len, (item.id, item.question, *item.answer, *item.rationale, *options)))
@@ -143,43 +225,61 @@ def _require_small_enough(runs: Sequence[Run], image_budget: float) -> None:
         )
 
 
-def _score_grids(runs: Sequence[Run]) -> list[Grid]:
-    """A table for each field, with the systems side by side and the best in bold."""
-    grids = []
-    for field in dict.fromkeys(field for run in runs for field in run.scores):
-        rows, reasons = [], []
-        for metric in dict.fromkeys(metric for run in runs for metric in run.scores.get(field, {})):
-            scores = [run.scores.get(field, {}).get(metric) for run in runs]
-            values = [score.value if score else None for score in scores]
-            best = max((value for value in values if value is not None), default=None)
-            is_best = [best is not None and value == best and values.count(best) < len(values) for value in values]
-            rows.append([Cell(metric), *(score_cell(s)._replace(bold=b) for s, b in zip(scores, is_best, strict=True))])
-            reasons += [f"{metric}: {score.reason}" for score in scores if score and score.reason]
-        chance = [f"Chance is {runs[0].chance[field]:.4g}."] if field in runs[0].chance else []
-        grids.append(Grid(["metric", *(run.name for run in runs)], rows, field, [*dict.fromkeys(reasons), *chance]))
-    return grids
+def _by_interest(size: int, scores: Floats | None, disagreeing: Mapping[Field, list[Disagreement]]) -> list[int]:
+    """The first page of losses, the first page of every other order, and then the rest from the largest loss down.
+
+    A lone system's losses are its worst scores.
+    """
+    if scores is None:
+        return list(range(size))
+    changes = scores[1:] - scores[0] if len(scores) > 1 else scores
+    losses = np.column_stack([np.argsort(each, kind="stable") for each in changes]).ravel()
+    others = [np.argsort(each, kind="stable") for each in (-changes[-1], scores[-1], -scores[-1])]
+    others += [np.arange(size), *(systems[-1].order for systems in disagreeing.values())]
+    first_pages = np.column_stack([each[:_PAGE_SIZE] for each in others]).ravel()
+    return list(dict.fromkeys(np.concatenate([losses[: _PAGE_SIZE * len(changes)], first_pages, losses]).tolist()))
 
 
 def _thumbnails(
-    items: Sequence[Item], folder: ImageFolder, orders: Sequence[Indices], megabytes: float, notes: list[str]
-) -> tuple[list[str], list[int | None]]:
-    """The thumbnails that fit, and each item's number among them. Items near the top of any order come first."""
+    items: Sequence[Item], folder: ImageFolder, order: Sequence[int], megabytes: float, notes: list[str]
+) -> tuple[list[Picture], list[int | None]]:
+    """The thumbnails that fit, taken in that order of the items, and each item's number among them."""
     paths = [folder.find(item) for item in items]
-    wanted = list(filter(None, dict.fromkeys(paths[index] for index in np.column_stack(orders).ravel().tolist())))
+    wanted = list(filter(None, dict.fromkeys(paths[index] for index in order)))
     if not all(paths):
         notes.append(describe_lacking(items, paths))
 
-    uris: dict[Path | None, str] = {}
+    kept: dict[Path | None, Picture] = {}
     unreadable, room = [], megabytes * 1e6
     for path, picture in zip(wanted, embed(wanted, _THUMBNAIL_SIDE), strict=True):
         if picture is None:
             unreadable.append(path.name)
         elif (room := room - len(picture.uri)) >= 0:
-            uris[path] = picture.uri
+            kept[path] = picture
         else:
-            notes.append(f"{len(uris):,} of {len(wanted):,} images fit in {megabytes:g} MB; --image-budget allows more")
+            notes.append(f"{len(kept):,} of {len(wanted):,} images fit in {megabytes:g} MB; --image-budget allows more")
             break
     if unreadable:
         notes.append(f"{counted(len(unreadable), 'image')} could not be read: {first_few(unreadable, 3)}")
-    numbers = {path: number for number, path in enumerate(uris)}
-    return list(uris.values()), list(map(numbers.get, paths))
+    numbers = {path: number for number, path in enumerate(kept)}
+    return list(kept.values()), list(map(numbers.get, paths))
+
+
+def _tags(
+    runs: Sequence[Run], folder: ImageFolder, picture_of: Sequence[int | None], notes: list[str]
+) -> dict[int, dict[str, Box]]:
+    """For each item that has its picture, the boxes that its texts name."""
+    rules = runs[0].reading.rules if runs[0].reading else {}
+    rendering = Rendering(cast(TagStyle, rules.get("tags", "class")))
+    found, problems = {}, []
+    for index, item in enumerate(runs[0].items):
+        if item.objects and picture_of[index] is not None:
+            texts = [item.question, *item.answer, *item.rationale]
+            texts += [predictions[index] for run in runs for predictions in run.predictions.values()]
+            texts += [option for choices in item.choices.values() if runs[0].details for option in choices.options]
+            try:
+                found[index] = tagged_boxes(folder, item, texts, rendering)
+            except InputError as error:
+                problems.append(str(error))
+    notes += [f"{counted(len(problems), 'item has', 'items have')} no boxes: {problem}" for problem in problems[:1]]
+    return found

@@ -14,6 +14,7 @@ from viqar_eval.metrics.base import Protocol
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.meteor import best_pairs, statistics
 from viqar_eval.metrics.meteor.alignment import align
+from viqar_eval.report.html.document import without_folders
 from viqar_eval.text.ragged import Offsets, Ragged
 from viqar_eval.text.tokens import numbering
 
@@ -51,6 +52,11 @@ def describe_texts(runs: Sequence[Run], field: Field, notes: list[str]) -> dict[
     }
 
 
+def as_accuracy(similarity: str) -> str:
+    """What the page calls the score of option matching, which runs keep under the similarity's name."""
+    return f"accuracy by {without_folders(similarity)}"
+
+
 def _matches(batch: Batch, protocol: Protocol) -> dict[str, Any]:
     """METEOR's words of each text; for each entry the place of its best reference, and a digit for each matcher."""
     lengths = np.fromiter(map(len, batch.texts.strings), np.intp)
@@ -76,19 +82,23 @@ def _matches(batch: Batch, protocol: Protocol) -> dict[str, Any]:
 
 
 def _choices(runs: Sequence[Run], field: Field) -> dict[str, Any] | None:
-    """For runs of option matching: the options, and which of them each metric chose for each entry."""
+    """The options, and those chosen for each entry: by each metric of option matching, or by the reply itself."""
     prefix, suffix = f"{field}.", ".choice"
     keys = [key for key in runs[0].details if key.startswith(prefix) and key.endswith(suffix)]
+    items = range(len(runs[0].items))
     chosen = {
-        key.removeprefix(prefix).removesuffix(suffix): [
+        as_accuracy(key.removeprefix(prefix).removesuffix(suffix)): [
             run.details[key.removesuffix(suffix) + ".tied"][item] or [run.details[key][item]]
-            for item in range(len(runs[0].items))
+            for item in items
             for run in runs
         ]
         for key in keys
         if all(key in run.details for run in runs)
     }
-    return {"items": [item.choices[field] for item in runs[0].items], "chosen": chosen} if chosen else None
+    if field == "answer" and not chosen and any("option" in run.details for run in runs):
+        letters = (run.details["option"][item] if "option" in run.details else None for item in items for run in runs)
+        chosen["reply"] = [[ord(letter) - ord("A")] if letter else [] for letter in letters]
+    return {"items": [item.choices.get(field) for item in runs[0].items], "chosen": chosen} if chosen else None
 
 
 def _protocol(run: Run) -> Protocol:

@@ -7,10 +7,13 @@ const data = JSON.parse(byId("data").textContent);
  * `element("p.note", {title: "…", onclick, style: {"--x": 1}}, "text", child)`.
  * Attributes and children that are null, undefined or false are left out.
  */
-function element(selector, attributes = {}, ...children) {
+const element = (...description) => create("http://www.w3.org/1999/xhtml", ...description);
+const shape = (...description) => create("http://www.w3.org/2000/svg", ...description);
+
+function create(namespace, selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
+  const node = document.createElementNS(namespace, tag);
+  if (classes.length) node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
     if (!isPresent(value)) continue;
     if (name === "style") Object.entries(value).forEach((property) => node.style.setProperty(...property));
@@ -34,3 +37,15 @@ const emptyText = () => element("span.faint", {}, "(empty)");
 function saveFile(name, type, text) {
   element("a", { href: URL.createObjectURL(new Blob([text], { type })), download: name }).click();
 }
+
+// The buttons under a table. Where the browser withholds its clipboard, as over plain HTTP, the text is saved instead.
+document.addEventListener("click", async ({ target }) => {
+  const { copy, file } = target.dataset ?? {};
+  if (!copy) return;
+  try {
+    await navigator.clipboard.writeText(copy);
+    target.parentNode.querySelector("output").value = `Copied as ${target.textContent}.`;
+  } catch {
+    saveFile(file, "text/plain", copy);
+  }
+});

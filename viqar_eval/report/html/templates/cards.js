@@ -1,81 +1,87 @@
 // One item: its image, its question, and each system's texts beside the references.
 
+/** From millionths. A half rounds away from zero, since the digits that were cut off can only have added to it. */
+const spell = (score) =>
+  score === null ? "n/a" : ((Math.sign(score) * Math.round(Math.abs(score) / 1000)) / 1000).toFixed(3);
+const spellItem = (column, system, item) =>
+  column.unscored[system].includes(item) ? "unscored" : spell(column.values[system][item]);
+const searched = (selector, ...children) => element(`${selector}.searched`, { dir: "auto" }, children);
+
 function itemCard(item) {
-  const picture = data.pictures[data.picture_of[item]];
+  const [id, picture] = [data.ids[item], data.pictures[data.picture_of[item]]];
   const slices = data.slicings.flatMap(({ key, slices }) =>
     slices.filter((slice) => slice.items.includes(item)).map(({ value }) => element("span.tag", { title: key }, value)),
   );
+  const link = { href: linkTo({ ...NO_FILTERS, order: null, item: id }), title: "The link to this item" };
   return element(
     "article.card",
     {},
-    picture && element("img", { src: picture, alt: `The image of item ${data.ids[item]}` }),
+    picture && enlargeable(picture, data.tags[item] ?? {}, `The image of item ${id}`),
     element(
       "div.content",
       {},
-      element("p.row.small.faint", {}, element("span.id", {}, data.ids[item]), slices, reason(item)),
-      data.questions[item] ? element("h3", { dir: "auto" }, data.questions[item]) : null,
+      element("p.row.small.faint", {}, element("a.id.searched", link, id), slices, placing(item)),
+      data.questions[item] ? searched("h3", data.questions[item]) : null,
       Object.keys(data.fields).map((name) => fieldLines(name, item)),
+      replyLines(item),
       hasScores && everyScore(item),
     ),
   );
 }
 
 /** Why the item has its place in the chosen order. */
-function reason(item) {
-  const say = (text) => element("span.reason.pushed", {}, text);
+function placing(item) {
+  const say = (text) => element("span.placing.pushed", {}, text);
+  if (view.order === "file") return null;
   if (view.order === "disagreement") {
     const field = disputedField();
     const { high_column, low_column, high, low } = data.disagreements[field][view.system];
     const [above, below] = [high_column, low_column].map((columns) => data.columns[columns[item]].metric);
     return say(`${field}: percentile ${high[item]} by ${above}, ${low[item]} by ${below}`);
   }
-  if (!["gains", "losses"].includes(view.order) || gainOf(item) === null) return null;
-  return say(`${gainOf(item) > 0 ? "+" : ""}${spell(gainOf(item))} against ${data.systems[rival()]}`);
+  if (["best", "worst"].includes(view.order)) return say(`${columnName(view.column)}: ${spell(scoreOf(item))}`);
+  const gain = `${gainOf(item) > 0 ? "+" : ""}${spell(gainOf(item))}`;
+  return say(`${columnName(view.column)}: ${gain} against ${data.short_names[rival()]}`);
 }
 
-function fieldLines(name, item) {
-  const field = data.fields[name];
-  const references = element("div.references");
-  const showMatchesOf = (system) => fill(references, referenceTexts(field, item, system));
-  showMatchesOf(view.system);
+/** The chosen score where it speaks of this field. Short answers have a metric of their own, which rationales lack. */
+function columnBeside(name) {
+  const about = { task: "answer", filtered: "rationale", scaled: "rationale" }[view.column?.field];
+  if (about === name) return view.column;
+  return findColumn(name, view.column?.metric) ?? data.columns.find((each) => each.field === name);
+}
 
-  // Short answers have a metric of their own, which the rationales lack.
-  const column = findColumn(name, view.column?.metric) ?? data.columns.find((each) => each.field === name);
-  const lines = data.systems.map((_, system) => {
+const line = (head, body, tail, attributes = {}) =>
+  element("div.line", attributes, head, element("div", {}, body), tail);
+
+function fieldLines(name, item) {
+  const [field, column] = [data.fields[name], columnBeside(name)];
+  const references = element("div.references", {}, referenceTexts(field, item, view.system));
+  const showMatchesOf = (system) => markHits(fill(references, referenceTexts(field, item, system)), view.terms);
+  const lines = everySystem.map((system) => {
     const entry = entryOf(system, item);
-    return element(
-      "div.line",
-      { onmouseenter: () => showMatchesOf(system), onmouseleave: () => showMatchesOf(view.system) },
+    return line(
       systemName(system),
-      element(
-        "div",
-        {},
-        element(
-          "p.prediction",
-          { dir: "auto" },
-          highlighted(field, field.predictions[entry], field.matches?.predicted[entry]),
-        ),
-        field.choices && chosenOptions(field.choices, item, entry),
-      ),
+      [
+        searched("p.prediction", highlighted(field, field.predictions[entry], field.matches?.predicted[entry])),
+        reasons(name, system, item),
+      ],
       element(
         "span.score",
-        { title: column && columnName(column) },
-        name === "answer" && data.is_right[system] && verdict(data.is_right[system][item]),
-        column && spell(column.values[system][item]),
+        {},
+        name === "answer" && data.is_right[system] && tick(data.is_right[system][item]),
+        column && spellItem(column, system, item),
       ),
+      { onmouseenter: () => showMatchesOf(system), onmouseleave: () => showMatchesOf(view.system) },
     );
   });
+  const heading = column && (column.field === name ? column.metric : columnName(column));
   return element(
     `div.field.${name}`,
     {},
-    element(
-      "div.line",
-      {},
-      element("span.label", {}, `reference ${name}`),
-      references,
-      element("span.label", {}, column?.metric),
-    ),
+    line(element("span.label", {}, `reference ${name}`), references, element("span.label", {}, heading)),
     lines,
+    field.choices?.items[item] && line(element("span.label", {}, "options"), optionList(field.choices, item)),
   );
 }
 
@@ -89,49 +95,77 @@ function referenceTexts(field, item, system) {
     return element(
       "p.reference",
       { dir: "auto" },
-      field.texts[number] ? highlighted(field, number, matchers) : element("span.faint", {}, "(no reference)"),
+      field.texts[number]
+        ? searched("span", highlighted(field, number, matchers))
+        : element("span.faint", {}, "(no reference)"),
       times > 1 && element("span.faint.small", {}, ` ×${times}`),
     );
   });
 }
 
-const verdict = (isRight) => element(isRight ? "span.right" : "span.wrong", {}, isRight ? "✓ " : "✗ ");
+/** What metrics said of this text in words, such as a judge's reason, or why they could not score it. */
+function reasons(field, system, item) {
+  return data.columns
+    .filter((column) => column.field === field || (column.field === "task" && field === "answer"))
+    .filter((column) => column.reasons[system][item] || column.unscored[system].includes(item))
+    .map((column) =>
+      element(
+        "p.reason.small.faint",
+        { dir: "auto" },
+        element("b", {}, `${column.metric}, ${spellItem(column, system, item)}`),
+        column.reasons[system][item] && `: ${column.reasons[system][item]}`,
+      ),
+    );
+}
 
-function chosenOptions({ items, chosen }, item, entry) {
+const tick = (isRight) => element(isRight ? "span.right" : "span.wrong", {}, isRight ? "✓ " : "✗ ");
+
+function optionList({ items, chosen }, item) {
   const { options, right } = items[item];
-  const best = (chosen[view.column?.metric] ?? Object.values(chosen)[0])[entry];
-  return best.map((option) =>
-    element(
-      "p.choice.faint.small",
-      {},
-      right !== null && verdict(option === right),
-      `${best.length > 1 ? "ties on" : "chooses"}: ${options[option]}`,
-    ),
+  const choices = chosen[view.column?.metric] ?? Object.values(chosen)[0];
+  const choosers = (option) =>
+    everySystem.map((system) => {
+      const best = choices[entryOf(system, item)];
+      const how = best.length > 1 ? "tie for " : "chosen by ";
+      return best.includes(option) && element("span.choice.tag", {}, how, systemName(system));
+    });
+  return element(
+    "ol.options.small",
+    { type: "A" },
+    options.map((text, option) => element("li", {}, option === right && tick(true), searched("span", text), choosers(option))),
   );
 }
 
-function everyScore(item) {
-  const distinct = (key) => [...new Set(data.columns.map((column) => column[key]))];
-  const row = (field, system) =>
-    element(
-      "tr",
-      {},
-      element("td.words.faint", {}, system === 0 && field),
-      element("td.words", {}, systemName(system)),
-      distinct("metric").map((metric) => {
-        const column = findColumn(field, metric);
-        return element("td", {}, column && spell(column.values[system][item]));
-      }),
+/** The raw replies that the texts above were taken from. */
+function replyLines(item) {
+  const lines = everySystem.map((system) => {
+    const [reply, isUnread] = [data.replies[system][item], data.unread[system].includes(item)];
+    if (!isPresent(reply) && !isUnread) return null;
+    return line(
+      systemName(system),
+      isPresent(reply) && searched("p.reply.small", reply || emptyText()),
+      isUnread && element("span.unread.warning.small", {}, "could not be read"),
     );
-  const table = element(
-    "table",
-    {},
+  });
+  return lines.some(Boolean) && element("div.field", {}, element("p.label", {}, "raw reply"), lines);
+}
+
+function everyScore(item) {
+  const table = () =>
     element(
-      "tr",
+      "table",
       {},
-      ["", "", ...distinct("metric")].map((heading) => element("th", { scope: "col" }, heading)),
-    ),
-    distinct("field").map((field) => data.systems.map((_, system) => row(field, system))),
-  );
-  return element("details.small", {}, element("summary", {}, "All scores"), element("div.scrolling", {}, table));
+      element("tr", {}, element("th"), everySystem.map((system) => element("th", { scope: "col" }, systemName(system)))),
+      data.columns.map((column) =>
+        element(
+          "tr",
+          {},
+          element("td.words", {}, columnName(column)),
+          everySystem.map((system) => element("td", {}, spellItem(column, system, item))),
+        ),
+      ),
+    );
+  const holder = element("div.scrolling");
+  const summary = element("summary.control", {}, "All scores");
+  return element("details.small", { ontoggle: () => fill(holder, table()) }, summary, holder);
 }
