@@ -1,19 +1,26 @@
-"""`viqar-eval report` on two systems, from one item to ten times VCR's validation set, and its page in Chromium."""
+"""`viqar-eval report` on two systems, from one item to ten times VCR's validation set, and its page in Chromium.
 
-import shutil
+`python benchmarks/bench_report.py CHECKOUT [--data FOLDER]` times only the opening of the page, beside that of the
+page which another checkout of the project writes for the same items.
+"""
+
+import argparse
+import json
+import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from harness import Result, command, seconds
+from browsers import launch
+from harness import Result, command, process
 from page_workloads import ITEMS_AN_IMAGE, items_of, pictures
-from playwright.sync_api import sync_playwright
+from run import row
 from workloads import VCR_VALIDATION_SIZE, Pairs, rationale_pairs, synthetic_pairs
 
 import viqar_eval
 from viqar_eval.errors import counted
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 # Each is timed in the page, up to the end of the layout that it causes.
 ACTIONS = {
@@ -62,11 +69,51 @@ def report(job: str, runs: list[Path], *options: str | Path, repeats: int = 3) -
 
 
 def in_chromium(path: Path) -> Iterator[Result]:
-    if not (chromium := shutil.which("chromium")):
+    if not (browser := launch("chromium", path.parent)):
         return
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
-        page = browser.new_page(offline=True)
-        opening = seconds(lambda: (page.goto(path.as_uri()), page.wait_for_selector("article")))
-        timed = "const start = performance.now(); {}; document.body.offsetHeight; performance.now() - start"
-        milliseconds, slowest = max((page.evaluate(timed.format(action)), name) for name, action in ACTIONS.items())
-    yield Result("opening that page in Chromium", opening, remark=f"slowest action, {slowest}: {milliseconds:.0f} ms")
+    with browser:
+        taken = opening(browser, path)
+        timed = "const start = performance.now(); {}; document.body.offsetHeight; return performance.now() - start"
+        milliseconds, slowest = max((browser.execute_script(timed.format(ACTIONS[name])), name) for name in ACTIONS)
+    yield Result("opening that page in Chromium", taken, remark=f"slowest action, {slowest}: {milliseconds:.0f} ms")
+
+
+def opening(browser: Any, path: Path) -> float:
+    """The seconds from asking for the page until its first items are laid out, by the browser's own clock."""
+    browser.get("about:blank")
+    browser.get(path.as_uri())
+    return browser.execute_script("document.querySelector('article').offsetHeight; return performance.now()") / 1000
+
+
+def beside(checkout: Path, data: Path | None, size: int, repeats: int = 9) -> Result:
+    """Each checkout scores both fields and writes its own page. The two pages are opened in turn."""
+    predictions, references = rationale_pairs(data, size)
+    items = [{"id": number, "answer": item["rationale"]} | item for number, item in enumerate(items_of(references))]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "refs.json").write_text(json.dumps(items))
+        for name, texts in {"a": predictions, "b": predictions[1:] + predictions[:1]}.items():
+            records = [
+                {"id": item["id"], "answer": text, "rationale": text} for item, text in zip(items, texts, strict=True)
+            ]
+            (folder / f"{name}.json").write_text(json.dumps(records))
+        pages = {Path(__file__).parents[1]: folder / "ours.html", checkout: folder / "theirs.html"}
+        for source, page in pages.items():
+            program, env = (sys.executable, "-P", "-m", "viqar_eval"), {"PYTHONPATH": str(source.resolve())}
+            runs = [page.with_suffix(f".{name}.run") for name in "ab"]
+            for name, saved in zip("ab", runs, strict=True):
+                process(*program, "score", folder / f"{name}.json", folder / "refs.json", "-o", saved, env=env)
+            process(*program, "report", *runs, "-o", page, env=env)
+        with launch("chromium", folder) as browser:
+            times = [[opening(browser, page) for page in pages.values()] for _ in range(repeats)]
+        sizes = " and ".join(f"{page.stat().st_size / 1e6:.3g}" for page in pages.values())
+    ours, theirs = map(statistics.median, zip(*times, strict=True))
+    return Result(f"opening the report of {size:,} items", ours, str(checkout), theirs, f"pages of {sizes} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("--data", type=Path, help="a folder of real data; without it the text is synthetic")
+    parser.add_argument("--size", type=int, default=VCR_VALIDATION_SIZE)
+    print(row(beside(**vars(parser.parse_args()))))

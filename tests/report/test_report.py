@@ -133,16 +133,22 @@ def test_hostile_text_stays_text(report, hostile):
 def test_no_folder_of_the_authors_is_passed_on(tmp_path):
     home = tmp_path / "Jo Lee's secrets"
     paths = [home / project / "runs" / "model.run" for project in ("a", "b")]
-    paths[0].parent.mkdir(parents=True), paths[1].parent.mkdir(parents=True)
-    (plug_in := home / "mine.py").write_text("def length(prediction, references):\n    return len(prediction)\n")
+    home.mkdir()
     (references := home / "refs.jsonl").write_text(json.dumps({"id": 1, "rationale": "it is wet"}))
-    run = viqar_eval.score([{"id": 1, "rationale": "it is dry"}], references, f"{plug_in}:length")
+    run = viqar_eval.score([{"id": 1, "rationale": "it is dry"}], references, "rouge-l")
+    model = f"bertscore:model={home / 'bert'}"
+    run = replace(run, measurements=[replace(run.measurements[0], metric=model, signature=f"{model}|layer=9")])
     run = replace(run, notes=[f"{references} has no answers"], reading=Reading(f"read {references} by id", {}))
     for path in paths:
         run.save(path)
     html = write_report(*paths, output=tmp_path / "report.html").path.read_text("utf-8")
     assert ("secrets" in html, tmp_path.name in html) == (False, False)
-    for kept in ("refs.jsonl has no answers", "read refs.jsonl by id", "b/runs/model.run against a/runs/model.run"):
+    for kept in (
+        "refs.jsonl has no answers",
+        "read refs.jsonl by id",
+        "model=bert|layer=9",
+        "b/runs/model.run against a/runs/model.run",
+    ):
         assert kept in html
 
 

@@ -80,13 +80,18 @@ def _templates(package: str) -> jinja2.Environment:
         loader=_loader(package), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"printable": printable, "shareable": lambda text: printable(without_folders(text))}
-    templates.filters |= {"filled_down": _filled_down, "least_width": _least_width, "csv": _csv}
+    templates.filters |= {"headings": _headings, "filled_down": _filled_down, "least_width": _least_width, "csv": _csv}
     templates.tests["long"] = lambda text: len(text) > _LONG_TEXT
     return templates
 
 
 def _inline(package: str, *files: str) -> Markup:
     return Markup("\n".join(_loader(package).get_source(_templates(package), file)[0] for file in files))
+
+
+def _headings(grid: Grid) -> list[str]:
+    """Each column's, after those of the groups above it."""
+    return [" ".join(filter(None, column)) for column in zip(*grid.groups, grid.header, strict=True)]
 
 
 def _filled_down(grid: Grid) -> list[list[Cell]]:
@@ -110,7 +115,7 @@ def _least_width(grid: Grid) -> int:
 def _csv(grid: Grid) -> str:
     """Numbers stay numbers, and intervals get a column of their own."""
     columns: dict[str, list[Any]] = {}
-    for place, (heading, *cells) in enumerate(zip(grid.header, *_filled_down(grid), strict=True)):
+    for place, (heading, *cells) in enumerate(zip(_headings(grid), *_filled_down(grid), strict=True)):
         while heading in columns:
             heading += " "
         columns[heading] = [

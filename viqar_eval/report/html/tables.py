@@ -88,9 +88,14 @@ def slice_grid(by: str, slices: Mapping[str, Contrast], key: Key, names: Sequenc
             is_real = bool(test and test.significant)
             row += [difference_cell(test), Cell(spell_p(test.p_holm), starred=is_real)] if test else [Cell("")] * 2
         rows.append(row)
-    header = [by, "items", *names, *(text for name in rivals for text in (f"{name} - {names[0]}", "Holm"))]
-    marks = [f"*: p < {ALPHA} after Holm's correction over every score in every slice of {by}."] * bool(rivals)
-    return Grid(header, rows, f"{field} {metric} by {by}", marks)
+    header = [by, "items", *names]
+    for name in rivals:
+        header += [f"{name}, difference" if len(rivals) > 1 else "difference", "Holm"]
+    footnotes = [
+        f"Differences are from {names[0]}.",
+        f"*: p < {ALPHA} after Holm's correction over every score in every slice of {by}.",
+    ]
+    return Grid(header, rows, f"{field} {metric} by {by}", footnotes if rivals else [])
 
 
 def _side_by_side(field: str, scores: Sequence[Score | None]) -> list[Cell]:

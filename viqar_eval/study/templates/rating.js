@@ -47,7 +47,7 @@ function showScreen(screen) {
   [current, shownAt] = [screen, performance.now()];
   const { question, texts, prompts, picture, tags } = data.screens[screen];
   byId("picture").hidden = !picture;
-  fill(byId("picture"), picture && enlargeable(picture, tags, "The image in question"));
+  fill(byId("picture"), picture && taggedImage(picture, tags, "The image in question"));
   fill(
     byId("texts"),
     Object.entries(question ? { question, ...texts } : texts).map(([label, text]) => [

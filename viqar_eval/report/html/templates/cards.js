@@ -16,7 +16,7 @@ function itemCard(item) {
   return element(
     "article.card",
     {},
-    picture && enlargeable(picture, data.tags[item] ?? {}, `The image of item ${id}`),
+    picture && taggedImage(picture, data.tags[item] ?? {}, `The image of item ${id}`),
     element(
       "div.content",
       {},

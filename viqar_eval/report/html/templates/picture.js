@@ -17,18 +17,16 @@ function taggedImage({ uri, width, height }, tags, alt) {
       element("b", {}, name),
     ),
   );
-  return element("span.image", { style: { "--ratio": width / height } }, element("img", { src: uri, alt }), boxes);
+  const image = element("span.image", { style: { "--ratio": width / height } }, element("img", { src: uri, alt }), boxes);
+  return element("button.enlarge", { title: "Enlarge", onclick: () => enlarge(image) }, image);
 }
 
-function enlargeable(...description) {
-  const enlarge = () => {
-    const dialog = element(
-      "dialog.enlarged",
-      { onclick: () => dialog.close(), onclose: () => dialog.remove() },
-      taggedImage(...description),
-      element("button", {}, "Close"),
-    );
-    document.body.appendChild(dialog).showModal();
-  };
-  return element("button.enlarge", { title: "Enlarge", onclick: enlarge }, taggedImage(...description));
+function enlarge(image) {
+  const dialog = element(
+    "dialog.enlarged",
+    { onclick: () => dialog.close(), onclose: () => dialog.remove() },
+    image.cloneNode(true),
+    element("button", {}, "Close"),
+  );
+  document.body.appendChild(dialog).showModal();
 }
