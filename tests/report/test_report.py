@@ -187,22 +187,24 @@ def test_a_correctness_rule_is_explained_and_no_filtered_score_is_called_best(re
     assert (shown_ids(page), page.texts(".rationale .score")[1::2]) == (["1", "0"], ["0.000", "1.000"])
 
 
-def test_replies_reasons_and_their_failures_are_shown_and_filtered(report):
-    run = scored([0.25, 0.5, 0.75])
-    [measurement] = run.measurements
-    rows = measurement.rows * [[1], [1], [np.nan]]
-    reasons = {"0": "it names the dog", "2": "the server refused"}
-    run = replace(
-        run,
-        measurements=[replace(measurement, rows=rows, item_reasons=reasons)],
-        details={"reply": ["Reason:\n0.25", None, None], "unread": [False, True, False]},
-        reading=Reading("3 replies, 1 unread", {}),
-    )
+def test_a_raw_reply_stands_beside_what_was_taken_from_it(report):
+    reference = {"question": "Why?", "answer": "wind", "rationale": "It is bent.", "choices": ["rain", "wind"]}
+    replies = ["**Answer:** A\n**Reason:** It is wet.", "I would rather not say."]
+    run = viqar_eval.score([{"response": reply} for reply in replies], [reference] * 2)
     page = report(run)
-    assert (page.text(".reading"), page.texts(".reply")) == ("3 replies, 1 unread", ["Reason:\n0.25"])
-    assert page.texts(".reason") == ["as_given, 0.250: it names the dog", "as_given, unscored: the server refused"]
+    assert (page.text(".reading"), page.texts(".reply")[0]) == (run.reading.summary, replies[0])
+    assert page.text(".rationale .prediction") == "It is wet."
+    assert page.texts("li:has(.choice) .searched") == ["rain"]
     page.click("#problems button", "Unread replies (1)")
     assert (shown_ids(page), page.text(".unread")) == (["1"], "could not be read")
+
+
+def test_a_metrics_reasons_are_shown_and_its_failures_can_be_filtered(report):
+    run = scored([0.25, 0.5, 0.75])
+    [measurement] = run.measurements
+    rows, reasons = measurement.rows * [[1], [1], [np.nan]], {"0": "it names the dog", "2": "the server refused"}
+    page = report(replace(run, measurements=[replace(measurement, rows=rows, item_reasons=reasons)]))
+    assert page.texts(".reason") == ["as_given, 0.250: it names the dog", "as_given, unscored: the server refused"]
     page.click("#problems button", "Unscored (1)")
     assert shown_ids(page) == ["2"]
 
@@ -303,10 +305,12 @@ def test_images_keep_to_their_budget_and_the_largest_losses_get_theirs(pictured,
     assert open_page(tight.path).texts("article:has(img) .id") == ["5", "7", "9"]
 
 
-def test_a_picture_enlarges_with_the_boxes_that_its_texts_name(report, tagged_vcr, tmp_path):
-    run = viqar_eval.score([{"answer": "He wants tie1.", "rationale": "It is late."}], tagged_vcr, "bleu-1")
+@pytest.mark.parametrize(("style", "tie"), [("class", "tie1"), ("overall", "tie4")])
+def test_a_picture_enlarges_with_the_boxes_that_its_texts_name(report, tagged_vcr, tmp_path, style, tie):
+    tagged_vcr[0]["question"] = ["Why", "does", [1], "wear", [3], "?"]
+    run = viqar_eval.score([{"answer": "Person3 asked.", "rationale": "It is late."}], tagged_vcr, "bleu-1", tags=style)
     page = report(run, images=tmp_path)
-    assert page.texts(".tagged") == ["person2", "tie1"]
+    assert page.texts(".tagged") == ["person2", "person3", tie]
     page.click("article img")
     image, box = page.box("dialog img"), page.box("dialog .tagged")
     assert image["width"] > 1000

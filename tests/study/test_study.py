@@ -97,6 +97,19 @@ def test_a_study_with_other_images_is_another_study(tagged_vcr, tmp_path):
     assert len({*ids, study_id("second", images=tmp_path), study_id("third", images=tmp_path)}) == 3
 
 
+def test_chat_replies_are_read_as_score_reads_them(tmp_path):
+    refs = [{"id": 1, "question": "Why?", "answer": "wind", "rationale": "It bends.", "choices": ["rain", "wind"]}]
+    replies = [{"id": 1, "response": "**Answer:** A\n**Reason:** The street is wet.<|im_end|>"}]
+    [sample] = load_key(make_study(replies, refs=refs, output=tmp_path, raters=1).key).samples
+    assert sample.texts == {"answer": "rain", "rationale": "The street is wet."}
+
+
+def test_explanations_may_name_their_keys_as_any_other_file_does(tmp_path):
+    line = {"question_id": 7, "Question": "Where?", "answer": "Home", "img_id": 3, "evidence": [{"text": "a sofa"}]}
+    [sample] = load_key(make_study([line], design="xqa", output=tmp_path, raters=1).key).samples
+    assert (sample.item.id, sample.item.question, sample.item.image_id) == ("7", "Where?", "3")
+
+
 def test_table_3(turing):
     generator, given = np.random.default_rng(0), {system: [] for system in QUALITY}
 

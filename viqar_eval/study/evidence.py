@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from viqar_eval.data import keys
 from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source, read_table
 from viqar_eval.data.values import BadValueError, as_text, convert, read_ids
@@ -23,6 +24,7 @@ TOP = 5
 SCORES = ("explanation", "position", "number")
 
 _RANGES = {"explanation": (-np.inf, np.inf), "position": (1, TOP + 1), "number": (0, TOP)}
+_MEANINGS = ("id", "question", "answer", "image", "image_id")
 _OUTCOMES = ("win", "loss", "tie")
 _EXPLAINABILITY = Prompt("How easy is this answer to explain?", Scale(1, 5, ("hard", "easy")))
 _RELEVANCE = Scale(-5, 5, ("irrelevant", "redundant", "relevant"))
@@ -177,12 +179,14 @@ def _grids(figures: Figures, systems: Sequence[str]) -> list[Grid]:
 
 def _read(source: Source) -> dict[str, Explained]:
     table = read_table(source, "explanations")
-    if absent := [key for key in ("id", "question", "answer", "evidence") if key not in table.keys]:
+    named = {meaning: keys.find(table.keys, meaning, table.name) for meaning in _MEANINGS}
+    named |= {own: own if own in table.keys else None for own in ("evidence", "method")}
+    if absent := [meaning for meaning in ("id", "question", "answer", "evidence") if not named[meaning]]:
         raise InputError(f"{table.name} has no {absent[0]!r}; the xqa design reads what `explain --batch` writes")
-    ids = read_ids(table, "id")
+    ids = read_ids(table, named["id"] or "id")
     questions, answers, images, image_ids, methods = (
         convert(table, ids, key, as_text, table.column(key))
-        for key in ("question", "answer", "image", "image_id", "method")
+        for key in (named[meaning] or meaning for meaning in ("question", "answer", "image", "image_id", "method"))
     )
     evidence = convert(table, ids, "evidence", _as_evidence, table.column("evidence"))
     items = [

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from viqar_eval.data.image_folder import Box, ImageFolder, describe_lacking
 from viqar_eval.data.records import FIELDS, Field, Item
-from viqar_eval.data.vcr import Rendering, TagStyle
 from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
@@ -33,7 +32,7 @@ from viqar_eval.report.html.columns import (
     score_slices,
 )
 from viqar_eval.report.html.document import without_folders, write_page
-from viqar_eval.report.html.pictures import Picture, embed, tagged_boxes
+from viqar_eval.report.html.pictures import Picture, embed, rendering_of, tagged_boxes
 from viqar_eval.report.html.tables import MEANINGS, score_grids, slice_grid, verdicts
 from viqar_eval.report.html.texts import as_accuracy, describe_texts
 from viqar_eval.report.scores import run_grids
@@ -134,6 +133,7 @@ def write_report(
         "picture_of": picture_of,
         "tags": _tags(loaded, folder, picture_of, notes) if folder else {},
     }
+    available = max(len(first.items), first.reading.available if first.reading else 0)
     compared = comparison.overall.scores[labels[0]] if comparison else {}
     write_page(
         output,
@@ -142,10 +142,10 @@ def write_report(
         data,
         title=title or " against ".join([", ".join(labels[1:]), labels[0]] if labels[1:] else labels),
         systems=labels,
-        size=counted(len(first.items), "item"),
+        size=f"{len(first.items):,} of " * (available > len(first.items)) + counted(available, "item"),
         verdicts=verdicts(comparison) if comparison else [],
         readings=_readings(loaded),
-        scores=score_grids(loaded) if comparison else run_grids(replace(first, by=())),
+        scores=score_grids(loaded) if comparison else run_grids(replace(first, by=(), reading=None)),
         differences=difference_grids(comparison.overall) if comparison else [],
         meanings={field: MEANINGS[field] for field in compared if field in MEANINGS},
         slice_grids=[[slice_grid(by, each, key, labels) for key in columns] for by, each in slices.items()],
@@ -269,14 +269,13 @@ def _tags(
     runs: Sequence[Run], folder: ImageFolder, picture_of: Sequence[int | None], notes: list[str]
 ) -> dict[int, dict[str, Box]]:
     """For each item that has its picture, the boxes that its texts name."""
-    rules = runs[0].reading.rules if runs[0].reading else {}
-    rendering = Rendering(cast(TagStyle, rules.get("tags", "class")))
+    rendering = rendering_of(runs[0].items)
     found, problems = {}, []
     for index, item in enumerate(runs[0].items):
         if item.objects and picture_of[index] is not None:
             texts = [item.question, *item.answer, *item.rationale]
             texts += [predictions[index] for run in runs for predictions in run.predictions.values()]
-            texts += [option for choices in item.choices.values() if runs[0].details for option in choices.options]
+            texts += [option for choices in item.choices.values() if runs[0].chance for option in choices.options]
             try:
                 found[index] = tagged_boxes(folder, item, texts, rendering)
             except InputError as error:

@@ -8,6 +8,7 @@ import numpy as np
 
 from viqar_eval import progress
 from viqar_eval.data.records import Field
+from viqar_eval.data.replies.reader import letter_of
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.run import Run
 from viqar_eval.metrics.base import Protocol
@@ -97,7 +98,9 @@ def _choices(runs: Sequence[Run], field: Field) -> dict[str, Any] | None:
     }
     if field == "answer" and not chosen and any("option" in run.details for run in runs):
         letters = (run.details["option"][item] if "option" in run.details else None for item in items for run in runs)
-        chosen["reply"] = [[ord(letter) - ord("A")] if letter else [] for letter in letters]
+        most = max((len(each.options) for item in runs[0].items for each in item.choices.values()), default=0)
+        places = {letter_of(index): [index] for index in range(most)}
+        chosen["reply"] = [places[letter] if letter else [] for letter in letters]
     return {"items": [item.choices.get(field) for item in runs[0].items], "chosen": chosen} if chosen else None
 
 
