@@ -21,7 +21,8 @@ STORED = Path(__file__).parent / "stored"
 
 def test_the_default_is_the_papers_design(tmp_path):
     texts = [{"id": n, "answer": f"answer {n}", "rationale": f"rationale {n}"} for n in range(600)]
-    key = load_key(make_study(texts, refs=texts, output=tmp_path).key)
+    guesses = [{"id": n, "answer": "an answer", "rationale": "a rationale"} for n in range(600)]
+    key = load_key(make_study(guesses, refs=texts, output=tmp_path).key)
     assert len(key.sheets) == 30
     for sheet in key.sheets.values():
         assert Counter(key.samples[number].system for number in sheet) == {"system 1": 34, "ground truth": 16}

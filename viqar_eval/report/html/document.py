@@ -80,7 +80,7 @@ def _templates(package: str) -> jinja2.Environment:
         loader=_loader(package), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"printable": printable, "shareable": lambda text: printable(without_folders(text))}
-    templates.filters |= {"headings": _headings, "filled_down": _filled_down, "least_width": _least_width, "csv": _csv}
+    templates.filters |= {"headings": _headings, "filled_down": _filled_down, "csv": _csv}
     templates.tests["long"] = lambda text: len(text) > _LONG_TEXT
     return templates
 
@@ -100,16 +100,6 @@ def _filled_down(grid: Grid) -> list[list[Cell]]:
     for above, row in pairwise(rows if grid.text_columns > 1 else ()):
         row[0] = row[0] if row[0].text else above[0]
     return rows
-
-
-def _least_width(grid: Grid) -> int:
-    """In characters, with long texts wrapped and each interval under its number."""
-    width = 0
-    for place, (heading, *cells) in enumerate(zip(grid.header, *grid.cells, strict=True)):
-        wrapping = [*heading.split(), *(cell.text for cell in cells if place < grid.text_columns)]
-        whole = [max(len(cell.text), 0.8 * len(cell.detail)) for cell in cells if place >= grid.text_columns]
-        width += 2 + round(max([0, *whole, *(min(len(text), _LONG_TEXT) for text in wrapping)]))
-    return width
 
 
 def _csv(grid: Grid) -> str:

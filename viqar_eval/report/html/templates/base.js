@@ -49,3 +49,18 @@ document.addEventListener("click", async ({ target }) => {
     saveFile(file, "text/plain", copy);
   }
 });
+
+/** The pixels that a table can have on paper, at the size of its letters on the screen. */
+const PAPER_WIDTH = 760;
+
+function fitTables(width) {
+  const holders = [...document.querySelectorAll(".fitting")];
+  for (const holder of holders) holder.classList.remove("stacked");
+  for (const holder of holders) holder.firstElementChild.style.width = 0;
+  const tooWide = holders.filter((holder) => holder.firstElementChild.offsetWidth > (width ?? holder.clientWidth));
+  for (const holder of holders) holder.firstElementChild.style.width = "";
+  for (const holder of tooWide) holder.classList.add("stacked");
+}
+
+addEventListener("beforeprint", () => fitTables(PAPER_WIDTH));
+for (const event of ["load", "resize", "afterprint"]) addEventListener(event, () => fitTables());

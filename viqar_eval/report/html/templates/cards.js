@@ -132,7 +132,9 @@ function optionList({ items, chosen }, item) {
   return element(
     "ol.options.small",
     { type: "A" },
-    options.map((text, option) => element("li", {}, option === right && tick(true), searched("span", text), choosers(option))),
+    options.map((text, option) =>
+      element("li", {}, option === right && tick(true), searched("span", text), choosers(option)),
+    ),
   );
 }
 
@@ -155,7 +157,12 @@ function everyScore(item) {
     element(
       "table",
       {},
-      element("tr", {}, element("th"), everySystem.map((system) => element("th", { scope: "col" }, systemName(system)))),
+      element(
+        "tr",
+        {},
+        element("th"),
+        everySystem.map((system) => element("th", { scope: "col" }, systemName(system))),
+      ),
       data.columns.map((column) =>
         element(
           "tr",

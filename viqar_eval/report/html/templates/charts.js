@@ -7,9 +7,14 @@ const WIDTH = 320;
 const colourOf = (system) => COLOURS.split(" ")[system];
 const brief = (number) => String(Number(number.toPrecision(3)));
 const systemName = (system) =>
-  element("span.system", { style: { "--system": colourOf(system) }, title: data.systems[system] }, data.short_names[system]);
+  element(
+    "span.system",
+    { style: { "--system": colourOf(system) }, title: data.systems[system] },
+    data.short_names[system],
+  );
 
-const label = (text, x, y, anchor = "middle", more = {}) => shape("text", { x, y, "text-anchor": anchor, ...more }, text);
+const label = (text, x, y, anchor = "middle", more = {}) =>
+  shape("text", { x, y, "text-anchor": anchor, ...more }, text);
 const rule = (x1, y1, x2, y2, opacity = 0.15) =>
   shape("line", { x1, y1, x2, y2, stroke: "currentColor", "stroke-opacity": opacity });
 
@@ -98,7 +103,10 @@ function histogram(column, showItems) {
     chart(
       columnName(column),
       bottom + 32,
-      levels.map((count) => [rule(left, y(count), right, y(count)), label(whole(count), left - 4, y(count) + 3, "end")]),
+      levels.map((count) => [
+        rule(left, y(count), right, y(count)),
+        label(whole(count), left - 4, y(count) + 3, "end"),
+      ]),
       counts.map((own, system) => own.map((count, bin) => count > 0 && bar(system, bin, count))),
       rule(left, bottom, right, bottom, 1),
       [0, 5, 10, 15, 20].map((bin) => [

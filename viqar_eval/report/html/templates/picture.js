@@ -17,7 +17,12 @@ function taggedImage({ uri, width, height }, tags, alt) {
       element("b", {}, name),
     ),
   );
-  const image = element("span.image", { style: { "--ratio": width / height } }, element("img", { src: uri, alt }), boxes);
+  const image = element(
+    "span.image",
+    { style: { "--ratio": width / height } },
+    element("img", { src: uri, alt }),
+    boxes,
+  );
   return element("button.enlarge", { title: "Enlarge", onclick: () => enlarge(image) }, image);
 }
 

@@ -46,6 +46,7 @@ function drawCharts() {
   byId("histograms").children[columns.indexOf(view.column)].ariaCurrent = "true";
   byId("meaning").textContent = data.meanings[view.column.field] ?? "";
   fill(byId("slicings"), data.slicings.map(sliceCard));
+  if (document.readyState === "complete") fitTables();
 }
 
 /** Its table was written with the page, once for each column. */
@@ -110,7 +111,8 @@ fill(byId("system"), choices(data.short_names));
 fill(
   byId("orders"),
   Object.entries(ORDERS).map(
-    ([order, { label, offered }]) => offered && element("button", { value: order, onclick: () => go({ order }) }, label),
+    ([order, { label, offered }]) =>
+      offered && element("button", { value: order, onclick: () => go({ order }) }, label),
   ),
 );
 fill(
@@ -152,4 +154,6 @@ addEventListener("popstate", () => {
 });
 
 draw();
-if (view.filters.length || view.query || view.page > 1 || view.order !== "file") byId("items").scrollIntoView();
+// A link to some items opens at them.
+if (view.filters.length || view.query || view.page > 1 || view.order !== "file")
+  addEventListener("load", () => byId("items").scrollIntoView());
