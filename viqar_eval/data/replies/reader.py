@@ -18,7 +18,9 @@ from viqar_eval.errors import InputError, counted
 ReplyFunction = Callable[[str], Any]
 """Gives the answer, or a pair of the answer and the rationale, or a dict with those keys; None if it cannot."""
 
-_OVERWHELMING, _RARE = 0.9, 0.25
+_OVERWHELMING = 0.9
+_RARE = {"rationale": 0.25, "answer": 0.75}
+"""The share of a field's own texts that may look like whole replies. Answers to "why" often hold `because`."""
 _FORMS_BUT_BECAUSE = tuple(form for form in FORMS if form.name != "because")
 
 
@@ -162,10 +164,10 @@ class ReplyReader:
             if not (is_blank(text) or is_label(text))
         ]
         share = sum(bool(each.form) for each in forms) / len(forms) if forms else 0
-        if meaning == "rationale" and _RARE < share < _OVERWHELMING:
+        if _RARE[meaning] < share < _OVERWHELMING:
             raise InputError(
                 f"{predictions.table.name}: {share:.0%} of the texts under {key!r} give an answer and a reason; "
-                f"if they are whole replies give --pred-key text={key}, and if rationales --pred-key rationale={key}"
+                f"if they are whole replies give --pred-key text={key}, and if {meaning}s --pred-key {meaning}={key}"
             )
         return share >= _OVERWHELMING
 
