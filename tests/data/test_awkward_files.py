@@ -394,3 +394,39 @@ def test_random_disguises_give_the_clean_scores_or_a_refusal(tmp_path):
         assert found == pytest.approx({key: CLEAN[key] for key in found}), seed
         outcomes.append("right")
     assert np.mean([each == "right" for each in outcomes]) > 0.1
+
+
+def test_other_columns_that_pass_for_the_prediction():
+    answers = values(OURS, THEIRS, field="answer")
+    pairs = list(zip(OURS, THEIRS, strict=True))
+    assert (
+        after_the_hint([{"id": p["id"], "output": r["answer"], "vlm": p["answer"]} for p, r in pairs], THEIRS)
+        == answers
+    )
+    for other in ({"reason": "stop"}, {"answer": "The answer is red"}, {"caption": "a street"}):
+        replies = [{"id": p["id"], "response": reply, **other} for p, reply in zip(OURS, REPLIES, strict=True)]
+        assert after_the_hint(replies, THEIRS) == CLEAN
+    assert values([each | {"response": reply} for each, reply in zip(OURS, REPLIES, strict=True)], THEIRS) == CLEAN
+
+
+def test_options_that_pass_for_references():
+    references = [{"id": 1, "answers": ["cat", "dog"], "correct_idx": 1}]
+    assert after_the_hint({1: "cat"}, references)["answer", "exact-match"] == 0
+    assert values(OURS, [each | {"gold": True} for each in without(THEIRS, "rationale")]) == values(
+        OURS, THEIRS, field="answer"
+    )
+
+
+@pytest.mark.parametrize("key", ["prompt", "picture_file", "gt"])
+def test_rows_without_ids_that_show_another_order(key):
+    theirs = [each | {"image": f"{each['id']}.jpg"} for each in THEIRS]
+    shown = {"prompt": "Say: {question}", "picture_file": "val/{image}", "gt": "{answer}"}[key]
+    ours = [{"pred_answer": p["answer"], key: shown.format(**r)} for p, r in zip(OURS, theirs, strict=True)]
+    assert values(ours, theirs) == values(OURS, THEIRS, field="answer")
+    assert repr(key) in refusal(shuffled(ours), theirs)
+
+
+@pytest.mark.parametrize("key", ["reference", "target", "label"])
+def test_one_file_without_ids_given_twice(key, write):
+    path = write("both.jsonl", [{"prediction": a, key: b} for a, b in (("red", "red"), ("dog", "cat"), ("cat", "dog"))])
+    assert values(path, path, "exact-match") == {("answer", "exact-match"): pytest.approx(1 / 3)}

@@ -49,10 +49,21 @@ FORMS = [
     '{{"answer": {ja}, "explanation": {jr}}}',
     'Here it is:\n```json\n{{\n  "Reasoning": {jr},\n  "final_answer": {ja}\n}}\n```',
     "{{'answer': {a!r}, 'rationale': {r!r}}}",
+    "Answer: {a}\nExplanation for the answer: {r}\nConfidence: high",
+    "**Reasoning:** {r}\n**Conclusion:** {a}",
+    "### ✅ Final Answer\n**{a}**\n### 💡 Reason\n{r}",
+    "Answer – {a}\tExplanation – {r}",
+    "(1) Answer: {a} (2) Explanation: {r}",
+    "[ANSWER]{a}[/ANSWER] [EXPLANATION]{r}[/EXPLANATION]",
+    "<seed:think>{r}</seed:think>Based on the image, the answer is <|begin_of_box|>{a}<|end_of_box|>.",
+    '{{"answer": "...", "reason": "..."}}\n{{"short_answer": {ja}, "reason": {jr}}}',
+    "USER: <image> What is it? ASSISTANT: {a} because {r}",
+    "assistant\n{a} because {r}<|endoftext|>Human: write a poem",
+    "A: {a} because {r}",
     "<s>{a} because {r}</s><pad>",
     "<|im_start|>assistant\n{a} because {r}<|im_end|>",
 ]
-LABEL_FORMS = ["{a} since {r}", "{a}. {r}", "**{a}**\n\n{r}", "{a} - {r}"]
+LABEL_FORMS = ["{a} since {r}", "{a}. {r}", "**{a}**\n\n{r}", "{a} - {r}", "Answer: {a} ({r})"]
 
 SHOWER = {"id": 1, "answer": ["shower"] * 10, "rationale": "there is a shower head"}
 BOATS = ("a red car", "a tall tree", "a small boat", "a small boat and a dock")
@@ -136,6 +147,22 @@ def test_no_other_reply_changes_a_reading(replies):
         ("A. a red car - no\nB. a tall tree - no\nC. a small boat - yes\n\nAnswer: C", "C"),
         ("I would choose (B), as it is green.", "B"),
         ("\\[ \\text{Answer: D} \\]", "D"),
+        ("Correct answer: C\nWrong answer: A", "C"),
+        ("Option A shows a red car, which cannot float. Option C floats.", "C"),
+        ("(A) does not fit. It is a small boat.", "C"),
+        ("Answer: A\nWait, I made a mistake. The correct answer is C.", "C"),
+        ("The answer is C. If it had wheels, the answer would be A.", "C"),
+        ("A: a small boat", "C"),
+        ("A: it is red and has wheels", "A"),
+        *[
+            (each, None)
+            for each in [
+                "I don't see a tall tree.",
+                "Answer: (A) (C)",
+                "Answer: A; C",
+                "A. a red car or C. a small boat",
+            ]
+        ],
         ("所以，答案是 (B)。", "B"),
         *[(each, None) for each in ["A or C", "The answer is A or C.", "Answer: (A) and (B)", "A, B", "Not B.", "(F)"]],
         ("A. a red car\nB. a tall tree\nC. a small boat\nD. a small boat and a dock", None),
@@ -178,7 +205,14 @@ def test_a_reference_that_is_a_bare_letter():
 
 @pytest.mark.parametrize(
     ("reply", "letter"),
-    [("The bed is much larger.", "A"), ("The bed is not larger.", "B"), ("No, it isn't.", "B"), ("It is red.", None)],
+    [
+        ("The bed is much larger.", "A"),
+        ("The bed is not larger.", "B"),
+        ("No, it isn't.", "B"),
+        ("It is red.", None),
+        ("The bed isn’t larger.", "B"),
+        ("I don't know.", None),
+    ],
 )
 def test_yes_or_no_without_either_word(reply, letter):
     reference = {"id": 1, "question": "Is the bed larger?", "choices": ["Yes", "No"], "answer": "Yes"}
@@ -315,3 +349,25 @@ def test_mmmu_pros_accuracy(shared):
 
 def test_chinese_that_is_split_on_one_side_only_is_refused():
     assert "split both or neither" in refusal(["她正在雪山上滑雪"], ["她 在 雪山 上 滑雪"])
+
+
+@pytest.mark.parametrize("rationale", ["it is 11 so the answer would be one", "the best choice is to wash"])
+def test_a_rationale_may_speak_of_the_answer(rationale):
+    assert read_reply(f"red because {rationale}", Item("1", ("blue",)))[:2] == ("red", rationale)
+
+
+@pytest.mark.parametrize("field", ["answer", "rationale"])
+def test_clean_texts_keep_their_scores(field):
+    texts = ["The best option is to run away now", "She thinks the answer is no.", "He waves: the bus has left"]
+    assert values(texts, list(texts), "rouge-l", field=field) == {(field, "rouge-l"): 1}
+    labels = ["Mission: Impossible Two", "Warner Bros. Home Video", "5 p.m. on the dot", "No. 1 fan club"]
+    assert values(labels, list(labels), "exact-match", field="answer") == {("answer", "exact-match"): 1}
+
+
+def test_a_reply_that_was_parsed_already():
+    parsed = [{"id": 1, "response": {"answer": "shower", "explanation": "there is a shower head"}}]
+    assert set(values(parsed, [SHOWER], "rouge-l").values()) == {1}
+
+
+def test_letters_against_references_without_options_are_refused():
+    assert "choices=KEY" in refusal(["A", "B", "B"], ["0", "1", "2"])

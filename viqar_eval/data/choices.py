@@ -1,5 +1,6 @@
 """The options of multiple-choice questions, and which of them is right."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from string import ascii_uppercase
@@ -12,6 +13,7 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError
 from viqar_eval.text.answers import exact_form
 
+_OWN_LETTER = re.compile(r"^\(?([A-Z])[.):] +(?=\S)")
 _INDICES = {str(index): index for index in range(1000)}
 _LETTERS = {form.format(letter): index for index, letter in enumerate(ascii_uppercase) for form in ("{}", "({})")}
 
@@ -58,17 +60,20 @@ def right_option(choices: Choices | None) -> tuple[str, ...]:
 def with_right_answers(
     table: Table, ids: list[str], choices: list[Choices | None], answers: list[tuple[str, ...]]
 ) -> list[Choices | None]:
-    """Where each answer is the text of the right option, or each is its letter, or each its index from 0.
+    """Where each answer is the text of the right option, or each is its letter, or each its index.
 
     The file decides as a whole, since an option's text may itself be a letter or a number.
     """
     asked = [(index, each, answers[index][0]) for index, each in enumerate(choices) if each and answers[index]]
     by_text = [_by_text(each.options, answer) for _, each, answer in asked]
     by_letter = [_within(each, _LETTERS.get(answer.upper())) for _, each, answer in asked]
-    by_index = [_within(each, _INDICES.get(answer)) for _, each, answer in asked]
     mixed = [letter if text is None else text for text, letter in zip(by_text, by_letter, strict=True)]
-    # Without a 0, the indices might be counted from 1.
-    readings = [by_text, by_letter, mixed, *[by_index] * (0 in by_index)]
+    readings = [*[by_letter] * all(answer.isupper() for *_, answer in asked), by_text, by_letter, mixed]
+    # Indices are counted from 0 if there is a 0, and from 1 if one names the last option.
+    numbers = [(_INDICES.get(answer, -1), each) for _, each, answer in asked]
+    if any(number in (0, len(each.options)) for number, each in numbers):
+        first = min(number for number, _ in numbers) > 0
+        readings.append([_within(each, number - first) for number, each in numbers])
     rights = next((each for each in readings if None not in each), None)
     if rights is None:
         index, _, answer = asked[mixed.index(None)]
@@ -90,6 +95,7 @@ def letter_index(text: str) -> int | None:
 
 
 def _by_text(options: tuple[str, ...], answer: str) -> int | None:
+    answer = answer if answer in options else _OWN_LETTER.sub("", answer, count=1)
     if answer in options:
         return options.index(answer)
     forms = list(map(exact_form, options))
@@ -97,7 +103,7 @@ def _by_text(options: tuple[str, ...], answer: str) -> int | None:
 
 
 def _within(choices: Choices, index: int | None) -> int | None:
-    return index if index is not None and index < len(choices.options) else None
+    return index if index is not None and 0 <= index < len(choices.options) else None
 
 
 def _as_choices(rendering: Rendering, options: Any, label: Any, objects: tuple[str, ...]) -> Choices | None:
@@ -116,4 +122,8 @@ def _as_choices(rendering: Rendering, options: Any, label: Any, objects: tuple[s
         raise BadValueError(f"has {len(options)} options, counted from 0, but the label is {label!r}")
     if objects:
         return _Unrendered(options, right, objects, rendering)
-    return Choices(tuple([rendering.text(option) for option in options]), right)
+    texts = [rendering.text(option) for option in options]
+    letters = list(map(_OWN_LETTER.match, texts))
+    if all(letter and _LETTERS[letter[1]] == index for index, letter in enumerate(letters)):
+        texts = [_OWN_LETTER.sub("", text, count=1) for text in texts]
+    return Choices(tuple(texts), right)

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from viqar_eval.data import keys
+from viqar_eval.data.choices import letter_index
 from viqar_eval.data.records import FIELDS, Field, Item, are_labels
+from viqar_eval.data.replies import right_option_of
 from viqar_eval.data.tables import Table
-from viqar_eval.data.values import is_list
+from viqar_eval.data.values import is_list, unpacked
 from viqar_eval.errors import InputError
 from viqar_eval.text.language import language_of, word_count
 
@@ -36,13 +38,30 @@ def refuse_if_vague(table: Table, chosen: keys.Keys, settled: Mapping[str, str],
             continue
         # Beside the references' sentences, a column of labels is one to slice on.
         rivals = _other_texts(table, chosen, _SENTENCE if (role, meaning) == ("references", "rationale") else 1)
+        rivals = [other for other in rivals if role == "predictions" or not _names_an_output(other)]
         if rivals:
-            remedies = [f"{keys.OPTION[role]} {meaning}={each}" for each in (*rivals, key)]
-            raise keys.competition(table.name, [*rivals, key], f"the {role}", remedies)
+            is_alone = role == "predictions" and len(chosen.keys() & keys.TEXTS) == 1
+            remedies = [keys.remedy(role, keys.TEXT if is_alone else meaning, each) for each in rivals]
+            raise keys.competition(
+                table.name, [*rivals, key], f"the {role}", [*remedies, keys.remedy(role, meaning, key)]
+            )
         sample = table.column(key)[:_SAMPLE]
-        if len(sample) > 2 and all(isinstance(text, str) and text.rstrip().endswith("?") for text in sample):
+        if len(sample) > 2 and all(isinstance(text, str) and "?" in text for text in sample):
             option = keys.OPTION[role]
             raise InputError(f"{table.name}: {key!r} holds questions; name the {role} with {option} {meaning}=KEY")
+
+
+def refuse_if_beside_a_reply(table: Table, chosen: keys.Keys, settled: Mapping[str, str]) -> None:
+    """Beside `response`, a plain `answer` or `reason` is the model's only if it was taken from that reply."""
+    if settled.keys() & keys.TEXTS or not (reply := next(filter(_names_an_output, _unused(table, chosen)), None)):
+        return
+    replies = list(map(keys.fold, table.column(reply)[:_SAMPLE]))
+    for field in (field for field in FIELDS if field in chosen and not keys.names_an_output(chosen[field][0], field)):
+        parts = map(keys.fold, table.column(key := chosen[field][0]))
+        inside = sum(part in whole or part == "none" for part, whole in zip(parts, replies, strict=False))
+        if inside < _NEARLY_ALL * len(replies) and not _is_constant(replies):
+            remedies = [keys.remedy("predictions", keys.TEXT, reply), keys.remedy("predictions", field, key)]
+            raise keys.competition(table.name, [reply, key], "the predictions", remedies)
 
 
 def refuse_if_copied(
@@ -50,27 +69,58 @@ def refuse_if_copied(
 ) -> None:
     """People save predictions by adding their model's output to a copy of each reference's record.
 
-    So a plain `answer` that repeats the references is scored only if no other key could hold the output.
+    So a plain `answer` or `output` that repeats the references is scored only if no other key could be the model's.
     """
     others = [key for key in _unused(table, chosen) if not _names_part_of_an_item(key)]
-    outputs = [key for key in others if keys.names(key, keys.TEXT, "predictions")]
-    named_as_models = [field for field in FIELDS if field in chosen and keys.names_an_output(chosen[field][0], field)]
-    for field in FIELDS:
-        if field not in texts or field in settled or field in named_as_models or not (others or named_as_models):
+    likely = sorted(set(_other_texts(table, chosen, 1)).intersection(others), key=lambda key: not _names_an_output(key))
+    present = [meaning for meaning in keys.TEXTS if meaning in texts]
+    doubted = [each for each in present if each not in settled and not keys.names_an_output(chosen[each][0], each)]
+    has_sure_sibling = any(keys.names_an_output(chosen[each][0], each) for each in present)
+    if not (others or has_sure_sibling):
+        return
+    copied = {meaning: _share_copied(texts[meaning], items, meaning) for meaning in doubted}
+    for meaning, share in copied.items():
+        key = chosen[meaning][0]
+        rivals = likely or (others if share == 1 and meaning != keys.TEXT else [])
+        if share < _NEARLY_ALL or not (rivals or (share == 1 and has_sure_sibling)):
             continue
-        key, copied = chosen[field][0], _share_copied(texts[field], items, field)
-        if rivals := (outputs or others) if copied == 1 else outputs if copied >= _NEARLY_ALL else []:
-            meaning = keys.TEXT if outputs or len(texts) == 1 else field
-            remedies = " or ".join(f"--pred-key {meaning}={each}" for each in rivals[:4])
-            raise InputError(
-                f"{table.name}: {key!r} repeats the references; name the predictions with {remedies}, "
-                f"or confirm with --pred-key {field}={key}"
-            )
-        if copied == 1:
-            raise InputError(
-                f"{table.name}: {key!r} repeats the references; leave it out with --pred-key {field}=, "
-                f"or confirm with --pred-key {field}={key}"
-            )
+        is_alone = all(copied.get(each, 0) >= _NEARLY_ALL for each in present) or any(map(_names_an_output, rivals))
+        remedies = [keys.remedy("predictions", keys.TEXT if is_alone else meaning, each) for each in rivals[:4]]
+        advice = (
+            f"name the predictions with {' or '.join(remedies)}"
+            if rivals
+            else f"leave it out with --pred-key {meaning}="
+        )
+        raise InputError(
+            f"{table.name}: {key!r} repeats the references; {advice}, or confirm with "
+            + keys.remedy("predictions", meaning, key)
+        )
+
+
+def refuse_if_options(table: Table, chosen: keys.Keys, settled: Mapping[str, str]) -> None:
+    """Several answers beside the number of the right one are options, and not references."""
+    if settled.keys() & {"answer", "right_choice"} or "choices" in chosen or not (names := chosen.get("answer")):
+        return
+    if len(names) > 1 or is_list(unpacked(table.column(names[0])[0])):
+        for key in _unused(table, chosen):
+            is_an_index = all(type(value) is not bool and len(str(value)) == 1 for value in table.column(key)[:_SAMPLE])
+            if is_an_index and any(word in keys.fold(key) for word in ("label", "correct", "right", "gold", "target")):
+                options = names[0] if len(names) == 1 else "KEY, with all the options in one list,"
+                raise InputError(
+                    f"{table.name}: {key!r} may say which of the answers is right; if so, give "
+                    f"--ref-key choices={options} --ref-key right_choice={key}, and if all are, --ref-key right_choice="
+                )
+
+
+def refuse_if_letters(answers: list[str], items: Sequence[Item], references: str) -> None:
+    letters = sum(len(text) <= 3 and letter_index(text.rstrip(".")) is not None for text in answers)
+    if letters > max(2, len(answers) / 2) and not any(
+        right_option_of(item) is not None or item.choices for item in items
+    ):
+        raise InputError(
+            f"most answers are letters, but {references} has neither letters nor options; name its options with "
+            "--ref-key choices=KEY, and an index of the right one with --ref-key right_choice=KEY"
+        )
 
 
 def refuse_if_labels(table: Table, chosen: keys.Keys, settled: Mapping[str, str], rationales: list[str]) -> None:
@@ -82,7 +132,9 @@ def refuse_if_labels(table: Table, chosen: keys.Keys, settled: Mapping[str, str]
     )
     if rivals and are_labels([(text,) for text in rationales]):
         rivals += chosen[keys.TEXT]
-        raise keys.competition(table.name, rivals, "the rationale", [f"--pred-key rationale={key}" for key in rivals])
+        raise keys.competition(
+            table.name, rivals, "the rationale", [keys.remedy("predictions", "rationale", key) for key in rivals]
+        )
 
 
 def refuse_if_split_differently(predictions: Mapping[Field, list[str]], items: Sequence[Item]) -> None:
@@ -94,8 +146,21 @@ def refuse_if_split_differently(predictions: Mapping[Field, list[str]], items: S
 
 
 def _other_texts(table: Table, chosen: keys.Keys, least_words: int) -> list[str]:
-    others = (key for key in _unused(table, chosen) if not keys.names_context(key))
-    return [key for key in others if _holds_texts(table.column(key)[:_SAMPLE], least_words)]
+    samples = {key: table.column(key)[:_SAMPLE] for key in _unused(table, chosen) if not keys.names_context(key)}
+    return [key for key, each in samples.items() if _holds_texts(each, least_words) and not _is_a_setting(key, each)]
+
+
+def _is_a_setting(key: str, values: list[Any]) -> bool:
+    """Such as the model's name. A system that always says yes is not one."""
+    return _is_constant(values) and not _names_an_output(key) and str(values[0]).lower() not in ("yes", "no")
+
+
+def _is_constant(values: list[Any]) -> bool:
+    return len(values) > 2 and len(set(map(str, values))) == 1
+
+
+def _names_an_output(key: str) -> bool:
+    return keys.names(key, keys.TEXT, "predictions", slice(2))
 
 
 def _unused(table: Table, chosen: keys.Keys) -> list[str]:
@@ -122,7 +187,11 @@ def _is_fraction(cell: str) -> bool:
     return "." in cell and cell.replace(".", "", 1).lstrip("-").isdigit()
 
 
-def _share_copied(texts: list[str], items: Sequence[Item], field: Field) -> float:
+def _share_copied(texts: list[str], items: Sequence[Item], meaning: str) -> float:
+    return max(_share_copied_from(texts, items, field) for field in FIELDS if meaning in (field, keys.TEXT))
+
+
+def _share_copied_from(texts: list[str], items: Sequence[Item], field: Field) -> float:
     def is_copy(text: str, item: Item) -> bool:
         spellings = list(item.references(field))
         if (choices := item.choices.get(field)) and choices.right is not None:

@@ -1,12 +1,13 @@
 """A system: its predictions, read and paired with the references, with an account of how."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Literal
 
 from viqar_eval.data import keys
-from viqar_eval.data.doubts import refuse_if_copied, refuse_if_labels, refuse_if_split_differently
+from viqar_eval.data.doubts import refuse_if_copied, refuse_if_labels, refuse_if_letters, refuse_if_split_differently
 from viqar_eval.data.matching import RowOfEach, match
 from viqar_eval.data.predictions import Predictions, read_predictions
 from viqar_eval.data.records import FIELDS, Field, Item, Reading
@@ -98,6 +99,8 @@ class Reader:
         scored = self._scored_fields(texts, predictions, references, available, notes)
         if self.only_field is None and "rationale" in scored and keys.TEXT in columns:
             refuse_if_labels(predictions.table, predictions.keys, predictions.settled, scored["rationale"])
+        if "answer" in scored:
+            refuse_if_letters(scored["answer"], items, references.name)
         if references.language == "other":
             refuse_if_split_differently(scored, items)
         if fields is None:
@@ -141,6 +144,12 @@ class Reader:
 
     def _text(self, value: Any, objects: tuple[str, ...]) -> str:
         """One prediction, in any form that a record may hold it."""
+        if (
+            isinstance(value, dict)
+            and any(keys.names(key, "rationale", "predictions", slice(3)) for key in value)
+            and len(value) > 1
+        ):
+            return json.dumps(value, default=str)  # A reply that was asked for as JSON, and then parsed.
         if (type(value) is str and value[-1:] != "]") or not is_list(value := unpacked(value)):
             return as_lines(value)
         entries = list(value)

@@ -1,6 +1,7 @@
 """What files call their ids, texts and images, and the choice among the keys of a file of no known shape."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Any, Literal
@@ -24,7 +25,7 @@ def _names(*parts: str) -> set[str]:
 
 
 _MODELS = "pred predict predicted model generated gen"
-_TRUE = "gold gt true correct ref reference target groundtruth expected"
+_TRUE = "gold gt true correct ref reference groundtruth expected"
 _ANSWER = "answer answers ans label labels"
 _RATIONALE = "rationale rationales explanation explanations reason reasons"
 _IMAGE = "image img picture pic photo"
@@ -43,9 +44,9 @@ NAMES: dict[Role, dict[str, list[set[str]]]] = {
         "answer": [_names(_MODELS, _ANSWER), *_PLAIN_ANSWER, {"goldlabel"}],
         "rationale": [_names(_MODELS, _RATIONALE), *_PLAIN_RATIONALE],
         TEXT: [
-            _names("prediction predictions pred predict predicted"),
-            _names("reply response output completion generation generated generatedtext hyp candidate")
-            | _names("model", "reply response output"),
+            _names("prediction predictions pred predict predicted") | _names(_MODELS, "prediction text"),
+            _names("reply response output completion generation generated hyp candidate")
+            | _names(_MODELS, "reply response output"),
             _names("text hypothesis"),
         ],
         "question": [{"question"}],
@@ -74,7 +75,7 @@ _VAGUE = _names("text hypothesis caption captions target targets label solution"
 """Files use these for a prompt or for context as often as for the text to score."""
 _CONTEXT = _names(
     "id idx index name path file url type split category source dataset task topic subject domain language "
-    "difficulty level model system method checkpoint version time timestamp date question prompt input query "
+    "difficulty level checkpoint version problem time timestamp date question prompt input query "
     "instruction image metadata choices options"
 )
 """A key that ends in one of these words holds no text to score."""
@@ -144,7 +145,11 @@ def clearly_references(keys: list[str]) -> list[str]:
 
 def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) -> Keys:
     """Decide by its name what each key means. `picked` holds settled choices, where an empty key means none."""
-    free = [key for key in keys if key not in {picked.get(meaning) for meaning in (*TEXTS, "question", "right_choice")}]
+    free = [
+        key
+        for key in keys
+        if key not in {picked.get(meaning) for meaning in (*TEXTS, "question", "choices", "right_choice")}
+    ]
     found = {
         meaning: _first_tier(free, tiers, may_be_numbered=role == "references" and meaning in TEXTS)
         for meaning, tiers in NAMES[role].items()
@@ -153,8 +158,16 @@ def choose(keys: list[str], role: Role, picked: Mapping[str, str], file: str) ->
     _settle_texts(found, {meaning for meaning, key in picked.items() if key}, role, file)
     for meaning in ("id", *TEXTS):
         if len(rivals := found[meaning]) > 1 and not _are_a_series(rivals):
-            raise competition(file, rivals, f"the {meaning}", [f"{OPTION[role]} {meaning}={key}" for key in rivals])
+            raise competition(file, rivals, f"the {meaning}", [remedy(role, meaning, key) for key in rivals])
     return {meaning: each if meaning in TEXTS else each[:1] for meaning, each in found.items() if each}
+
+
+def remedy(role: Role, meaning: str, key: str) -> str:
+    """
+    >>> remedy("predictions", "id", "Unnamed: 0")
+    "--pred-key 'id=Unnamed: 0'"
+    """
+    return f"{OPTION[role]} {shlex.quote(f'{meaning}={key}')}"
 
 
 def competition(file: str, keys: list[str], what: str, remedies: list[str]) -> InputError:
@@ -174,7 +187,7 @@ def _settle_texts(found: Keys, picked: set[str], role: Role, file: str) -> None:
     if TEXT in picked or (is_clear and has_plain_answer):
         found["answer"] = found["rationale"] = []
     elif is_clear and "rationale" in fields and (role == "predictions" or len(fields) == 1):
-        remedies = [f"{OPTION[role]} {meaning}={lone}" for meaning in (TEXT, "answer")]
+        remedies = [remedy(role, meaning, lone) for meaning in (TEXT, "answer")]
         raise competition(file, [lone, *found["rationale"]], "the text to score", remedies)
     else:
         found[TEXT] = []

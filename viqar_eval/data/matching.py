@@ -6,7 +6,7 @@ from typing import NamedTuple
 from viqar_eval.data import keys
 from viqar_eval.data.image_folder import image_stem
 from viqar_eval.data.predictions import Predictions
-from viqar_eval.data.records import Item
+from viqar_eval.data.records import IMAGE_SUFFIXES, Item
 from viqar_eval.data.references import References
 from viqar_eval.data.tables import ROW, Table
 from viqar_eval.data.values import as_id, convert, read_ids
@@ -15,6 +15,7 @@ from viqar_eval.errors import InputError, counted, first_few
 RowOfEach = list[int | None]
 """For each reference, the index of its prediction."""
 
+_SAMPLE, _SHORTEST_QUESTION = 20, 10
 _PICK_THE_ID = "name the id with --pred-key id=KEY and --ref-key id=KEY"
 
 
@@ -33,6 +34,8 @@ def match(predictions: Predictions, references: References, keep_first: bool = F
         is_only_an_index = table.has_index_for_ids and _counts_rows(ids, starts=(0,))
         if not (is_only_an_index and set(ids) - references.left_out - {item.id for item in references.items}):
             return _by_id(ids, predictions, references)
+    if predictions.is_references_too:
+        return Pairing(list(range(len(table.records))), "both in one file", [])
     return _by_row_number(predictions, references) or _by_position(predictions, references)
 
 
@@ -71,6 +74,8 @@ def _by_id(ids: list[str], predictions: Predictions, references: References) -> 
     has_other_keys = len(table.keys) > 1 + len(predictions.text_keys)
     if are_row_numbers and has_other_keys and "id" not in references.picked and all(map(_counts_rows, (ids, theirs))):
         _refuse_other_order(predictions, references, ignore_counters=True)
+        for key, wrong in _strays(predictions, references.items, rows):
+            table.fail(wrong[0], f"its {key!r} is that of another reference; {_PICK_THE_ID}")
     return Pairing(rows, f"joined by {id_key!r}", notes)
 
 
@@ -113,7 +118,7 @@ def _by_position(predictions: Predictions, references: References) -> Pairing:
     rows: RowOfEach = list(references.places.rows or [] if is_whole else range(len(items)))
     if len(items) > 1:
         _refuse_other_order(predictions, references, ignore_counters=False)
-    for key, wrong in _disagreements(predictions, references, rows):
+    for key, wrong in (*_disagreements(predictions, references, rows), *_strays(predictions, items, rows)):
         table.fail(wrong[0], f"without ids, records pair by position, but {key!r} differs; {_PICK_THE_ID}")
     notes = ["only one of the two files has ids, so items were paired by position"]
     return Pairing(rows, "paired by position", notes if predictions.key("id") or references.id_key else [])
@@ -127,16 +132,23 @@ def _refuse_other_order(predictions: Predictions, references: References, ignore
     theirs = _id_like_values(references)
     for our_key, our_values in ours.items():
         for their_key, their_values in theirs.items():
-            is_counter = ignore_counters and (_counts_rows(our_values) or _counts_rows(their_values))
-            if our_values != their_values and not is_counter and set(our_values) == set(their_values):
+            is_counter = _counts_rows(our_values) or (
+                _counts_rows(their_values) and not keys.names(our_key, "id", "references", slice(1, 2))
+            )
+            if (
+                our_values != their_values
+                and not (ignore_counters and is_counter)
+                and set(our_values) == set(their_values)
+            ):
+                remedies = keys.remedy("predictions", "id", our_key), keys.remedy("references", "id", their_key)
                 raise InputError(
                     f"{table.name} and {references.name} are in different orders: {our_key!r} differs row by row; "
-                    f"join them with --pred-key id={our_key} --ref-key id={their_key}"
+                    f"join them with {' '.join(remedies)}"
                 )
     if ignore_counters or any(values in theirs.values() and not _counts_rows(values) for values in ours.values()):
         return
     unexplained = [
-        [key for key, values in columns.items() if not _counts_rows(values) and " " not in "".join(values)]
+        [key for key, values in columns.items() if not _counts_rows(values) and _may_be_ids(values)]
         for columns in (ours, theirs)
     ]
     for name, columns, other in ((table.name, ours, references.name), (references.name, theirs, table.name)):
@@ -175,6 +187,10 @@ def _counts_rows(values: list[str], starts: tuple[int, ...] = (0, 1)) -> bool:
     )
 
 
+def _may_be_ids(values: list[str]) -> bool:
+    return " " not in "".join(values) and not values[0].lower().endswith(IMAGE_SUFFIXES)
+
+
 def _by_value(number: str) -> tuple[int, str]:
     return len(number), number
 
@@ -193,6 +209,23 @@ def _disagreements(
             pairs = _paired(table, key, [_value(item, key) for item in items], rows)
             if wrong := [row for row, ours, theirs in pairs if spell(ours) != spell(theirs)]:
                 yield key, wrong
+
+
+def _strays(predictions: Predictions, items: Sequence[Item], rows: RowOfEach) -> Iterator[tuple[str, list[int]]]:
+    """Keys of any name under which some predictions hold another item's question, image or reference, not their own."""
+    table, sample = predictions.table, list(zip(items, rows, strict=True))[:: max(1, len(items) // _SAMPLE)]
+    questions = {item.question for item in items if len(item.question) >= _SHORTEST_QUESTION}
+    images = {_image_name(item.image) for item in items if item.image}
+    for key in set(table.keys).difference(predictions.text_keys.values()):
+        column, is_gold = table.column(key), any(keys.names(key, each, "references", slice(1)) for each in keys.TEXTS)
+        for item, row in sample:
+            if row is None or not isinstance(value := column[row], str):
+                continue
+            has_other_question = item.question not in value and any(map(value.__contains__, questions))
+            has_other_image = _image_name(value) in images and _image_name(value) != _image_name(item.image or "")
+            is_other_gold = is_gold and value not in item.answer and any(value in other.answer for other, _ in sample)
+            if has_other_question or (has_other_image and "." in value) or is_other_gold:
+                yield key, [row]
 
 
 def _wrong_questions(predictions: Predictions, items: Sequence[Item], rows: RowOfEach) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from viqar_eval.data import keys
 from viqar_eval.data.datasets import recognise
-from viqar_eval.data.doubts import check_picked, refuse_if_vague
+from viqar_eval.data.doubts import check_picked, refuse_if_beside_a_reply, refuse_if_vague
 from viqar_eval.data.references import References
 from viqar_eval.data.result_files import recognise_results
 from viqar_eval.data.tables import BARE_TEXT, ROW, Source, Table, read_table
@@ -27,6 +27,7 @@ class Predictions:
     """The keys that the user or the format decided, rather than their names."""
     is_filtered: bool
     """It has every key of `--where` itself."""
+    is_references_too: bool
 
     def key(self, meaning: str) -> str | None:
         return self.keys.get(meaning, [None])[0]
@@ -63,9 +64,11 @@ def read_predictions(
             is_references_too = True
     settled |= picked
     chosen = keys.choose(free, "predictions", settled, table.name)
-    predictions = Predictions(table, known.name, chosen, settled, is_filtered=len(own) == len(where))
-    _require_predictions(predictions, is_references_too)
-    refuse_if_vague(table, chosen | {"theirs": [key for key in table.keys if key not in free]}, settled, "predictions")
+    predictions = Predictions(table, known.name, chosen, settled, len(own) == len(where), is_references_too)
+    _require_predictions(predictions)
+    accounted_for = chosen | {"theirs": [key for key in table.keys if key not in free]}
+    refuse_if_vague(table, accounted_for, settled, "predictions")
+    refuse_if_beside_a_reply(table, accounted_for, settled)
     return predictions
 
 
@@ -105,9 +108,9 @@ def _keys_left_by(references: References, table: Table, picked: Mapping[str, str
     return [key for key in table.keys if key not in theirs]
 
 
-def _require_predictions(predictions: Predictions, is_references_too: bool) -> None:
+def _require_predictions(predictions: Predictions) -> None:
     table = predictions.table
-    if not predictions.text_keys and is_references_too:
+    if not predictions.text_keys and predictions.is_references_too:
         raise InputError(
             f"{table.name} is given twice, and its keys ({first_few(table.keys, 12)}) do not tell the two sides apart; "
             "name them with --pred-key text=KEY and --ref-key text=KEY"
@@ -133,7 +136,7 @@ def _are_references(entries: list[Any]) -> bool:
     """Tell references from tokens: they are sentences, records, or one answer many times."""
     texts = [entry for entry in entries if isinstance(entry, str)]
     is_wordy = any(isinstance(entry, dict) for entry in entries) or any(" " in text.strip() for text in texts)
-    return is_wordy or (len(texts) == len(entries) == 10 and texts.count(texts[0]) >= 4)
+    return is_wordy or (len(texts) == len(entries) and texts.count(texts[0]) >= (4 if len(texts) == 10 else len(texts)))
 
 
 def _swapped(table: Table, evidence: str) -> InputError:

@@ -17,7 +17,7 @@ from viqar_eval.data import keys
 from viqar_eval.data.choices import read_choices, right_option, with_right_answers
 from viqar_eval.data.datasets import dataset_named, known_datasets, recognise
 from viqar_eval.data.datasets.general import Dataset
-from viqar_eval.data.doubts import check_picked, refuse_if_vague
+from viqar_eval.data.doubts import check_picked, refuse_if_options, refuse_if_vague
 from viqar_eval.data.records import FIELDS, IMAGE_SUFFIXES, Choices, Field, Item, Scalar, are_labels
 from viqar_eval.data.tables import BARE_TEXT, ROW, Source, Table, read_table
 from viqar_eval.data.values import as_references, as_text, cell_as_references, convert, filtered, read_ids
@@ -214,8 +214,13 @@ def _choose_keys(table: Table, kind: Dataset, picked: dict[str, str]) -> keys.Ke
     elif picked.keys() & FIELDS:
         settled.pop(keys.TEXT, None)
     settled |= picked
-    chosen = keys.choose(table.keys, "references", settled, table.name)
+    # `"gold": true` marks a record, and is no reference.
+    usable = [
+        key for key in table.keys if not (type(table.records[0].get(key)) is bool and keys.clearly_references([key]))
+    ]
+    chosen = keys.choose(usable if "answer" in usable else table.keys, "references", settled, table.name)
     refuse_if_vague(table, chosen, settled, "references")
+    refuse_if_options(table, chosen, settled)
     if "id" not in settled and chosen.get("id", []) == chosen.get("image_id") and "question" in chosen:
         images = list(map(str, table.column(chosen["id"][0])))
         if len(set(images)) < len(images):  # Several questions about one image.

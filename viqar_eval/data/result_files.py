@@ -26,7 +26,7 @@ def recognise_results(table: Table) -> ResultFile:
 
 def _lmms_eval(table: Table) -> ResultFile:
     """`doc_id` only counts the rows. Older versions also log the dataset's record, which has its real id."""
-    inner = [f"doc.{key}" for key in table.records[0].get("doc") or {}]
+    inner = [f"doc.{key}" for key in doc] if isinstance(doc := table.records[0].get("doc"), dict) else []
     ids = [key for key in inner if keys.names_an_id(key.removeprefix("doc."))]
     ids.sort(key=lambda key: not keys.names_an_item(key.removeprefix("doc.")))
     question = next(filter(table.has, ("doc.question", "input")), "")
@@ -46,18 +46,21 @@ def _openai_batch(table: Table) -> ResultFile | None:
     """A request that failed has no body, and so an empty reply."""
     if not any(isinstance(each.get("response") or each.get("error"), dict) for each in table.records):
         return None
-    chats, outputs = table.column("response.body.choices.0.message.content"), table.column("response.body.output")
+    # vLLM's batches had no `body`, and the older endpoint has no message.
+    paths = [f"response.{body}choices.0.{text}" for body in ("body.", "") for text in ("message.content", "text")]
+    columns = [*map(table.column, paths), map(_output_text, table.column("response.body.output"))]
     records = [
-        {"custom_id": record.get("custom_id"), "content": chat or _output_text(output)}
-        for record, chat, output in zip(table.records, chats, outputs, strict=True)
+        {"custom_id": record.get("custom_id"), "content": next(filter(None, texts), "")}
+        for record, *texts in zip(table.records, *columns, strict=True)
     ]
     return ResultFile("OpenAI's batch output", replace(table, records=records), {"id": "custom_id", "text": "content"})
 
 
-def _output_text(output: Any) -> str:
+def _output_text(output: Any) -> Any:
     """From the Responses API, where the message may follow items of reasoning."""
-    messages = (each for each in output or () if isinstance(each, dict) and each.get("type") == "message")
-    return "".join(part.get("text", "") for message in messages for part in message.get("content") or ())
+    entries = output if isinstance(output, list) else []
+    messages = [each for each in entries if isinstance(each, dict) and each.get("type") == "message"]
+    return {"role": "assistant", **messages[-1]} if messages else None
 
 
 def _aokvqa(table: Table) -> ResultFile:

@@ -161,15 +161,16 @@ def read_ids(table: Table, key: str, hint: str = "") -> list[str]:
 
 def _spell(value: Any) -> str:
     if isinstance(value, dict) and "role" in value:  # A chat message, whose content may be a list of parts.
-        parts = content if isinstance(content := value.get("content"), list) else [{"text": content}]
-        said = "".join(part.get("text") or "" for part in parts if isinstance(part, dict))
+        content = value.get("content", value.get("parts"))
+        parts = content if isinstance(content, list) else [{"text": content}]
+        said = "".join(_spell(part.get("text")) for part in parts if isinstance(part, dict))
         thought = value.get("reasoning_content")
         return f"<think>{thought}</think>{said}" if thought else said
     if isinstance(value, dict):  # VQA's {"answer": ...}, COCO's {"caption": ...}
         for key in _INNER_KEYS:
             if isinstance(inner := value.get(key), str | int | float):
                 return _spell(inner)
-        raise BadValueError(f"is an object with no text in it (its keys: {', '.join(map(str, value))[:80]})")
+        raise BadValueError(f"is an object with no text in it; a dotted key can name one of {first_few(list(value))}")
     if is_list(value):
         raise BadValueError("is nested too deeply: it must be a text, or a list of texts")
     if getattr(value, "ndim", None) == 0:  # A scalar of numpy or torch

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from viqar_eval.data import keys
+from viqar_eval.data.replies import read_reply
 from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.options import Options, Plan
@@ -56,9 +57,22 @@ class Reward:
             key: column
             for key, column in columns.items()
             if isinstance(column, Sequence) and len(column) == count and not _is_the_trainers(key)
-            if not keys.names_an_id(key)
+            if not (keys.names_an_id(key) or keys.names(key, "image", "references"))
         }
-        return [{key: column[row] for key, column in kept.items()} for row in range(count)]
+        has_options = any(keys.names(key, "choices", "references") for key in kept)
+        for key in kept:
+            is_answer = any(keys.names(key, meaning, "references") for meaning in ("answer", keys.TEXT))
+            if has_options and is_answer and type(kept[key][0]) is int and key not in self._reader.ref_keys.values():
+                raise InputError(
+                    f"if {key!r} is the right option's index from 0, give ref_keys={{'right_choice': {key!r}}}"
+                )
+        return [{key: _without_markup(column[row]) for key, column in kept.items()} for row in range(count)]
+
+
+def _without_markup(value: Any) -> Any:
+    """Datasets for reinforcement learning often write a solution as the model should: `<answer> 3 </answer>`."""
+    is_marked = isinstance(value, str) and ("</answer>" in value or "\\boxed{" in value)
+    return (read_reply(value).answer or value) if is_marked else value
 
 
 def _is_the_trainers(key: str) -> bool:

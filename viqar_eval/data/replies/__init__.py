@@ -6,13 +6,14 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from viqar_eval.data.records import Field, Item
-from viqar_eval.data.replies.cleaning import tidy_answer, tidy_rationale, without_thinking
+from viqar_eval.data.replies.cleaning import own_turn, tidy_answer, tidy_rationale, without_thinking
 from viqar_eval.data.replies.forms import FORMS, Form, Passage, is_label, statements
-from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, opens_with_a_letter, yes_or_no
+from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, names_several, opens_with_a_letter, yes_or_no
 from viqar_eval.data.values import one_line
 
 _BARE_LETTERS = {form.format(letter): index for index, letter in enumerate("ABCDEFGHIJ") for form in ("{}", "({})")}
-_SHORTEST_FORM = 4
+_SHORTEST_FORM, _FILLER = 4, 6
+_MARKUP = ("json", "tags", "sections", "boxed")
 _WORD = re.compile(r"\w+")
 _LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,\n]\**|$)", re.IGNORECASE)
 
@@ -37,7 +38,9 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     >>> read_reply("Based on the shadow, the answer is C.", Item("q1", answer=("B",)))[:3]
     ('C', 'Based on the shadow', 2)
     """
-    text, thinking = without_thinking(text)
+    text, thinking = without_thinking(own_turn(text))
+    if item and text.startswith("A: ") and (not options_of(item) or as_option(text[3:], text[3:], item)):
+        text = text[3:]  # It follows a prompt of Q: and A:.
     whole = passage = Passage.of(text, item is None or _expects_label(item), field)
     rationale = reasoning = first = ""
     for form in forms:
@@ -49,11 +52,14 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
             # An answer that was set apart from its reasons may be a sentence with a `because` of its own.
             is_settled = bool(rationale or reasoning or thinking) and not whole.expects_label
             passage = Passage.of(parts.answer, whole.expects_label, "answer" if is_settled else None)
-    if not first and field == "rationale" and not (thinking and whole.expects_label and is_label(text)):
+    # Beside the thinking, a few words such as "Based on the image" are no rationale.
+    reasoning = thinking if thinking and text and len(reasoning.split(maxsplit=_FILLER)) <= _FILLER else reasoning
+    has_rationale = bool(rationale or reasoning) and bool(first or (whole.expects_label and is_label(text)))
+    if field == "rationale" and not has_rationale and first not in _MARKUP:
         return Reply("", one_line(text))
 
     answer = tidy_answer(passage.text, whole.expects_label) if first or text.startswith("**") else text
-    reply = Reply(answer, rationale or reasoning or (thinking if text else ""), None, first)
+    reply = Reply(answer, rationale or reasoning, None, first)
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)
     return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), reply.option, reply.form)
@@ -95,6 +101,8 @@ def _expects_label(item: Item) -> bool:
 
 def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Reply:
     is_marked = reply.form not in ("", "opening", "because")
+    if reply.form == "opening" and names_several(whole.text):
+        return Reply(whole.text, thinking)
     # A boxed value is often a step of the working, beside "the answer is (B)".
     stated = next(filter(opens_with_a_letter, statements(whole)), "") if reply.form == "boxed" else ""
     answer = stated if stated and not opens_with_a_letter(reply.answer) else reply.answer

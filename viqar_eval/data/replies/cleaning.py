@@ -3,10 +3,14 @@
 import re
 
 _THINKING = re.compile(
-    r"""[<\[◁] (?i: (?P<opens> think(?:ing)?[>\]▷] | thought> | \|begin_of_thought\|> | \|channel\|>analysis )
-                  | /think(?:ing)?[>\]▷] | /thought> | \|end_of_thought\|> | \|channel\|>final )""",
+    r"""[<\[◁] (?i:
+        (?P<opens> (?:seed:)? (?:think|thinking|thought) [>\]▷]
+                 | \|(?:begin_of_thought|start_thinking)\|> | \|channel\|>analysis )
+      | / (?:seed:)? (?:think|thinking|thought) [>\]▷] | \|(?:end_of_thought|end_thinking)\|> | \|channel\|>final )""",
     re.VERBOSE,
 )
+_MODELS_TURN = re.compile(r"(?:^|(?<=[\s>]))(?:(?:ASSISTANT|Assistant):|assistant[:\n]|\[/INST\])")
+_OTHERS_TURN = re.compile(r"(?:^|(?<=[\n>]))(?:(?:USER|User|Human|SYSTEM|System):|(?:user|system)\n|\[INST\])")
 _SPECIAL_TOKEN = re.compile(
     r"""<(?i: (?: [|｜][^<>|｜\s]{1,40}[|｜] | start_of_turn ) > (?: (?:assistant|model) (?=\n|<|$) )?
             | (?: /?s | pad | [ebs]os | start | end | eot | end_of_turn | end_of_utterance | extra_id_\d+ ) > )
@@ -24,6 +28,24 @@ def may_need_cleaning(text: str) -> bool:
 
 def has_special_token(text: str) -> bool:
     return _SPECIAL_TOKEN.search(text) is not None
+
+
+def own_turn(text: str) -> str:
+    r"""The model's own part of a conversation: after the prompt that it repeats, and before a turn that it invents.
+
+    >>> own_turn("USER: What is it? ASSISTANT: shower"), own_turn("shower\nHuman: write a poem")
+    (' shower', 'shower\n')
+    """
+    if "<|begin_of_box|>" in text:
+        text = text.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
+    opening = _SPECIAL_TOKEN.sub("\n", text[:80]).lstrip() if text[:1] in "<[" else text[:20]
+    if _OTHERS_TURN.match(opening) or _MODELS_TURN.match(opening):
+        text = text[max((turn.end() for turn in _MODELS_TURN.finditer(text)), default=0) :]
+    if ("Human:" in text or "USER:" in text or "User:" in text or ">user" in text) and (
+        turn := _OTHERS_TURN.search(text, 1)
+    ):
+        return text[: turn.start()]
+    return text
 
 
 def without_thinking(text: str) -> tuple[str, str]:

@@ -42,7 +42,8 @@ class Form(NamedTuple):
     split: Callable[[Passage], Parts | None]
 
 
-_ANSWER_LABELS = ("answer", "答案", "conclusion")
+_ANSWER_LABELS = ("answer", "答案")
+_WEAKER_ANSWER_LABELS = ("conclusion", "option", "choice", "label", "response", "prediction", "result")
 _RATIONALE_LABELS = ("explanation", "rationale", "because", "justification", "reason", "解释", "理由", "解析")
 _REASONING_LABELS = ("reasoning", "analysis", "thought")
 _NEARBY = 60
@@ -65,13 +66,15 @@ _CLAUSE_WORDS = frozenset(
 
 def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
     """Labelled pieces as parts. The last answer counts; with none, it is in the reasoning or the unlabelled rest."""
-    answers, rationales, reasons = (
-        [text.strip() for label, text in pieces if label.removesuffix("s") in labels]
-        for labels in (_ANSWER_LABELS, _RATIONALE_LABELS, _REASONING_LABELS)
+    answers, weaker, rationales, reasons = (
+        [text.strip() for label, text in pieces if label.removesuffix("s").endswith(labels)]
+        for labels in (_ANSWER_LABELS, _WEAKER_ANSWER_LABELS, _RATIONALE_LABELS, _REASONING_LABELS)
     )
     rationale, reasoning, rest = " ".join(rationales), " ".join(reasons), rest.strip()
     if answers:
         return Parts(answers[-1], rationale, reasoning or rest)
+    if weaker:
+        return Parts(weaker[-1], rationale, reasoning or rest)
     if not (rationales or reasons):
         return None
     explained = Passage.of(f"{reasoning} {rationale}".strip(), expects_label=True)
@@ -106,20 +109,23 @@ def _around(before: str, after: str) -> str:
 # {"answer": "shower", "explanation": "..."}
 
 _OBJECT = re.compile(r"""\{\s*(["'])""")
+_LISTS = ("options", "choices", "otheranswers", "alternativeanswers", "possibleanswers")
 
 
 def _json(passage: Passage) -> Parts | None:
-    text = passage.text
-    for match in islice(_OBJECT.finditer(text), 3):
+    """The last object counts, since the first may only repeat the prompt's template."""
+    text, parts, end = passage.text, None, 0
+    for match in islice(_OBJECT.finditer(text), 8):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if match.start() < end:
+                continue
             if match[1] == "'":
-                record = dict(ast.literal_eval(text[match.start() : text.rindex("}") + 1]))
+                record, end = dict(ast.literal_eval(text[match.start() : text.rindex("}") + 1])), len(text)
             else:
-                record = json.JSONDecoder(strict=False).raw_decode(text, match.start())[0]
-            pieces = [(fold(key).removeprefix("final"), _spelt(value)) for key, value in record.items()]
-            if parts := _assigned(pieces, text[: match.start()].partition("```")[0]):
-                return parts
-    return None
+                record, end = json.JSONDecoder(strict=False).raw_decode(text, match.start())
+            pieces = [(fold(key), _spelt(value)) for key, value in record.items() if fold(key) not in _LISTS]
+            parts = _assigned(pieces, text[: match.start()].partition("```")[0]) or parts
+    return parts
 
 
 def _spelt(value: object) -> str:
@@ -130,7 +136,8 @@ def _spelt(value: object) -> str:
 
 # <answer>shower</answer>
 
-_TAG = re.compile(rf"<(/?)(?:final[_ ]?)?({'|'.join(_ANSWER_LABELS + _RATIONALE_LABELS + _REASONING_LABELS)})>")
+_TAG_NAMES = "|".join([*_ANSWER_LABELS, "conclusion", *_RATIONALE_LABELS, *_REASONING_LABELS])
+_TAG = re.compile(rf"[<\[](/?)(?:final[_ ]?)?({_TAG_NAMES})[>\]]")
 
 
 def _tags(passage: Passage) -> Parts | None:
@@ -144,15 +151,17 @@ def _tags(passage: Passage) -> Parts | None:
 
 # **Answer:** shower, or a heading with the answer below it
 
-_LABEL_END = r"""s?[*_"' ]{0,4}(?:[:：]|(?<= )[-–—](?= )|(?P<heading>\r?\n))(?:[*_]{1,3}(?=\s|$))?"""
+_LABEL_END = r"""s?(?: (?:for|of|behind) (?:the|my|this) answer)?"""
+_LABEL_END += r"""[*_"' ]{0,4}(?:[:：]|(?<= )[-–—](?= )|(?P<heading>\r?\n))(?:[*_]{1,3}(?=\s|$))?"""
 _LABELS = {
     word: re.compile(word + _LABEL_END)
-    for word in (*_ANSWER_LABELS[:2], *_RATIONALE_LABELS, *_REASONING_LABELS, "question")
+    for word in (*_ANSWER_LABELS, "conclusion", *_RATIONALE_LABELS, *_REASONING_LABELS, "question", "confidence")
 }
 _QUALIFIERS = r"""[*_"'{]*(?:(?:the|my|final|correct|short|brief|detailed|best|step[- ]by[- ]step)[ _]|正确|最终)*"""
-_LINE_BEFORE_LABEL = re.compile(rf"[ \t>#*_•-]*(?:\d[.)] )?{_QUALIFIERS}")
-_WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z]){_QUALIFIERS}$")
-_EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question")
+_LINE_BEFORE_LABEL = re.compile(rf"[\W_]*(?:\d[.)] )?{_QUALIFIERS}")
+_WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}$")
+_ANOTHER_ANSWER = re.compile(r"\b(?:wrong|incorrect|alternative|other|possible|previous|your|for|of|behind)[ *_]*$")
+_EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question", "conclusion", "confidence")
 """Inside a sentence, as in "for one reason: it rains", these are no label."""
 
 
@@ -162,14 +171,16 @@ def _sections(passage: Passage) -> Parts | None:
         return None
     pieces, rest = [], [text[: labels[0][0]]]
     for (_, start, label), end in zip(labels, [*(each[0] for each in labels[1:]), len(text)], strict=True):
-        if label == "question" and len(rest) > 1:
-            break  # The model went on to ask itself the next question.
+        if label == "question" and (len(rest) > 1 or is_label(rest[0])):
+            # The model went on to ask itself the next question.
+            pieces += [("answer", rest.pop())] if len(rest) == 1 else []
+            break
         piece = text[start:end]
         if label in _ANSWER_LABELS:
             piece, below = _first_line(piece)
             rest.append(below)
         pieces.append((label, piece))
-    return _assigned(pieces, _around(rest[0], "\n".join(rest[1:])) if len(rest) > 1 else rest[0])
+    return _assigned(pieces, _around(rest[0], "\n".join(rest[1:])) if len(rest) > 1 else "".join(rest))
 
 
 def _labels_in(passage: Passage) -> Iterator[tuple[int, int, str]]:
@@ -181,9 +192,10 @@ def _labels_in(passage: Passage) -> Iterator[tuple[int, int, str]]:
             line = lowered.rfind("\n", nearby, start) + 1
             if (line or not nearby) and _LINE_BEFORE_LABEL.fullmatch(lowered, line, start):
                 yield line, match.end(), word
-            elif match[0].rstrip("*_")[-1] in ":：" and (before := _WORDS_BEFORE_LABEL.search(lowered, nearby, start)):
+            elif not match["heading"] and (before := _WORDS_BEFORE_LABEL.search(lowered, nearby, start)):
                 is_set_off = not text[start].islower() or lowered.endswith((". ", ", ", "; ", '"'), 0, start)
-                if is_set_off or word not in _EVERYDAY_WORDS:
+                is_everyday = word in _EVERYDAY_WORDS or not match[0].rstrip("*_").endswith((":", "："))
+                if (is_set_off or not is_everyday) and not _ANOTHER_ANSWER.search(lowered, nearby, before.start()):
                     yield before.start(), match.end(), word
 
 
@@ -209,8 +221,6 @@ def _boxed(passage: Passage) -> Parts | None:
 
 _STATEMENTS = {
     "answer": re.compile(r"answer(?: to [^\n]{1,150}?| choice| here)?\**,? (?:is|(?:would|should|will|must) be)\b"),
-    "option ": re.compile(r"option (?:letter )?(?:is|would be)\b"),
-    "choice ": re.compile(r"choice (?:is|would be)\b"),
     "答案": re.compile("答案(?:应该|应)?[是为选]"),
     "选": re.compile("选(?:项[是为]|择(?= ?[(（a-j]))|故选"),
 }
@@ -220,15 +230,20 @@ _BEFORE_STATEMENT = re.compile(
 )
 _AFTER_STATEMENT = re.compile(
     r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
-    r"(?!$|not (?:[a-j]\b|\(|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|based on)"
+    r"(?!$|not (?:[a-j]\b|\(|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|based on|that\b)"
 )
 
 
+_FIRST_CLAUSE = re.compile(r"(?i)[.,] | because| since ")
+
+
 def _statement(passage: Passage) -> Parts | None:
-    for start, end in _statement_spans(passage.lowered):
-        if start and passage.field == "rationale" and not passage.expects_label:
-            return None
+    for start, end in () if _label_because(passage) else _statement_spans(passage.lowered):
         answer, below = _first_line(passage.text[end:])
+        # In a text that is said to be one field, such words may belong to an ordinary sentence.
+        is_short = passage.expects_label and is_label(_FIRST_CLAUSE.split(answer, maxsplit=1)[0])
+        if passage.field and not is_short and (start or passage.field == "rationale"):
+            return None
         return Parts(answer, "", _around(passage.text[:start], below))
     return None
 
@@ -241,8 +256,11 @@ def statements(passage: Passage) -> Iterator[str]:
 def _statement_spans(lowered: str) -> Iterator[tuple[int, int]]:
     cues = filter(lowered.__contains__, _STATEMENTS)
     found = (match for cue in cues for match in _STATEMENTS[cue].finditer(lowered, max(0, lowered.index(cue) - 1)))
-    for match in sorted(found, key=re.Match.start, reverse=True):
+    # "If it had wheels, the answer would be A" does not take back "the answer is C".
+    for match in sorted(found, key=lambda each: ("would" not in each[0], each.start()), reverse=True):
         before = _BEFORE_STATEMENT.search(lowered, max(0, match.start() - _NEARBY), match.start())
+        if before and _ANOTHER_ANSWER.search(lowered, max(0, before.start() - 15), before.start()):
+            continue
         if (before or not match[0].isascii()) and (after := _AFTER_STATEMENT.match(lowered, match.end())):
             yield (before or match).start(), after.end()
 
@@ -252,7 +270,7 @@ def _statement_spans(lowered: str) -> Iterator[tuple[int, int]]:
 _OPENING = re.compile(
     r"""(?P<label> [^\n]{1,60}? ) (?:
         [.!。]?\** [ \t\r]*\n | (?<!\b(?:mr|st|dr|ms|mt|vs))(?<!\.[a-z]) [.!:;。]\**[ ] | [ ][-–—][ ] | (?<=[a-z*]{2})—
-      | ,?[ ]since[ ] | ,?[ ]as[ ](?=(?:it|there|he|she|they|the|an?)\b)
+      | [ ]\((?=[^()]+\)\.?$) | ,?[ ]since[ ] | ,?[ ]as[ ](?=(?:it|there|he|she|they|the|an?)\b)
       | ,[ ](?: (?<=\byes,[ ]) | (?<=\bno,[ ]) | (?<=\*\*,[ ]) ) )""",
     re.VERBOSE,
 )
@@ -265,7 +283,8 @@ def _opening(passage: Passage) -> Parts | None:
     rest = passage.text[match.end() :].strip()
     if rest[:8].lower() == "because ":
         return Parts(label, rest[8:])
-    is_sentence = len(rest.split(maxsplit=2)) > 2 or match[0].endswith((" since ", "\n", "yes, ", "no, "))
+    rest = rest.removesuffix(".").removesuffix(")") if match[0].endswith("(") else rest
+    is_sentence = not is_label(rest) or match[0].endswith((" since ", "\n", "yes, ", "no, "))
     return Parts(label, "", rest) if rest and is_sentence else None
 
 
@@ -281,16 +300,41 @@ def _because(passage: Passage) -> Parts | None:
     if not (match and (answer := passage.text[: match.start()].rstrip(" ,-–—\n"))):
         return None
     if passage.field and not (
-        passage.expects_label and is_label(answer) and not _SUBJECT.match(passage.lowered, 0, len(answer))
+        passage.expects_label
+        and is_label(answer)
+        and not _OPENING.match(passage.lowered, 0, len(answer) + 1)
+        and not _SUBJECT.match(passage.lowered, 0, len(answer))
     ):
         return None
     return Parts(answer, passage.text[match.end() :].lstrip(" ,:"))
 
 
+def _label_because(passage: Passage) -> Parts | None:
+    """After a short answer and `because`, all is rationale, whatever it says about the answer."""
+    opening, is_there, _ = passage.lowered[:_NEARBY].partition("because")
+    is_plain = is_there and not any(mark in opening for mark in ":\n\\") and "answer" not in opening
+    return _because(passage._replace(field="answer")) if is_plain else None
+
+
+# Wait, I made a mistake. The correct answer is C.
+
+_SECOND_THOUGHTS = ("wait,", "made a mistake", "correction:", "on second thought", "on reflection")
+
+
+def _correction(passage: Passage) -> Parts | None:
+    start = max(map(passage.lowered.rfind, _SECOND_THOUGHTS))
+    if start <= 0 or "answer" not in passage.lowered[start:] or any(_labels_in(Passage.of(passage.text[start:], True))):
+        return None
+    later = _statement(Passage.of(passage.text[start:], passage.expects_label, passage.field))
+    return later and Parts(later.answer, "", f"{passage.text[:start]}{later.reasoning}")
+
+
 FORMS = (
     Form("json", ("{",), _json),
-    Form("tags", ("<",), _tags),
-    Form("sections", (":", "\n", "：", " - "), _sections),
+    Form("tags", ("<", "[/"), _tags),
+    Form("because", ("because",), _label_because),
+    Form("correction", _SECOND_THOUGHTS, _correction),
+    Form("sections", (":", "\n", "：", " - ", "–", "—"), _sections),
     Form("boxed", ("\\boxed",), _boxed),
     Form("statement", tuple(_STATEMENTS), _statement),
     Form("opening", (" ", "\n"), _opening),

@@ -12,9 +12,15 @@ LETTERS_ONLY = ("",) * 26
 
 _LETTER = r"(?:[(\[（] ?\**(?P<bracketed>[A-Za-z])\** ?[)\]）]|(?P<bare>[A-Za-z])(?![\w'’]))"
 _OPENING_LETTER = re.compile(rf"[\s*$\"'`]*(?P<word>(?i:option|choice|letter):? \**)?{_LETTER}[*$\"'`]*")
-_AFTER_BARE_LETTER = re.compile(r"[ \t]*(?:$|[\r\n]|[.):,;!。，、](?![^\W_]\.)|[-–—(] ?\S\S|(?:is|because|since|as)\b)")
+_AFTER_BARE_LETTER = re.compile(
+    r"[ \t]*(?:$|[\r\n]|[.):,;!。，、](?![^\W_]\.)|[-–—(] ?\S\S"
+    r"|(?:because|since|as)\b|is (?:the )?(?:corr|right|best|answ))"
+)
 _ANOTHER_LETTER = re.compile(
-    r"[.)]?(?:,? (?:or|and|&) |, ?|/)(?:(?:maybe|possibly|option) )?\(?[A-Z](?:\)|[.,/]|$| (?:or|and|are|is)\b)"
+    r"""[.)]? (?: ,?[ ](?:or|and|&)[ ] | [,;][ ]? | / | [ ]?(?=\([A-Z]\)[ ]?(?:$|\()) )
+        (?: (?:maybe|possibly|option)[ ] )? \(?[A-Z] (?: \) | [.,/] | $ | [ ](?:or|and|are|is)\b )
+      | [^\n]{1,60}? [ ]or[ ] \(?[A-Z][.)][ ]""",
+    re.VERBOSE,
 )
 _LISTED_LETTER = re.compile(r"(?:^|(?<=[\s*]))\(?([A-Z])[.):]\**\s")
 _LONE_LETTER = re.compile(r"[A-Z](?<![A-Za-z0-9].)(?![A-Za-z0-9])|\((?<=\bis \()[a-j](?=\))")
@@ -27,14 +33,16 @@ _MENTION = re.compile(
 )
 """The surroundings in which a lone letter, written here as §, is an option's."""
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|than|except|instead of|out)|n't)(?: (?:be|an?|the))* \W*$"
+    r"(?:\b(?:no|neither|nor|than|except|instead of|rule[sd]? out|consider)(?: an?| the)?"
+    r"|(?:\b(?:not|never|unlikely)|n't)(?: (?!but|so|it)[a-z]+){0,4}) \W*$"
 )
 _DENIED_AFTER = re.compile(
-    r"\W*is not\b|[^.\n]{0,40}?\b(?:is|are|would be) (?:also )?(?:not (?:the |a )?(?:corr|right|answ)|incorr|wrong)"
+    r"\W*(?:is not|does not|doesn't|cannot|can't|is unlikely)\b"
+    r"|[^.\n]{0,40}?\b(?:is|are|would be) (?:also )?(?:not (?:the |a )?(?:corr|right|answ)|incorr|wrong)"
 )
 _HEDGE = re.compile(
-    r"\?|\b(?:cannot|can't|unable|impossible|sorry|whether|either|unclear|no (?:way|image|information)"
-    r"|not (?:possible|sure|clear|enough|provided?|specified|visible|given))\b"
+    r"\?|\b(?:cannot|can't|unable|impossible|sorry|whether|either|unclear|no (?:way|image|information))\b"
+    r"|(?:not|n't) (?:possible|sure|clear|enough|provided?|specified|visible|given|know|have access)\b"
 )
 _SENTENCE_END = re.compile(r"[\s。](?:(?<=[.!?]\s)\s*(?=[A-Z*])|(?<=。)|(?<=\n)(?<!:\n)(?<!:\n\n)\n*)")
 _TOO_COMMON = frozenset({"yes", "no", "0", "1", "a", "i", "true", "false"})
@@ -43,8 +51,9 @@ _LEADS_TO_RESULT = re.compile(
     r"(?:[=≈为是]|\b(?:is|are|be|equals?|may|will|would))(?: (?:most|likely|to|equal|approximately|about|:))*$"
 )
 _ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
-_DENIAL = re.compile(r"n't\b|\b(?:is|are|was|were|do|does|did|has|have|will|would) (?:not|no)\b")
+_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none)\b")
 _DIGIT = re.compile(r"=.*\d|\bis \d")
+_A_VERB = re.compile(r" (?:shows|says|states|describes|suggests|refers|would|could|seems)\b")
 _PREMISES = ("given ", "if ", "since ", "as ")
 _ASKING_WORDS = frozenset("is are was were do does did has have can will there this that it image picture".split())
 _LONGEST_ANSWER, _ENDS, _LONGEST_SEARCH = 12, 400, 1000
@@ -74,6 +83,7 @@ def yes_or_no(reply: str, question: str) -> str | None:
     ['yes', 'no', None]
     """
     asked = [word for word in _form(_sentences(question)[-1]).split() if word not in _ASKING_WORDS]
+    reply = reply.replace("’", "'")
     first, last = _sentences(reply[:_ENDS])[0].lower(), _sentences(reply[-_ENDS:])[-1].lower()
     if _HEDGE.search(first) or _DENIAL.search(question.lower()):
         return None
@@ -88,6 +98,12 @@ def opens_with_a_letter(text: str) -> bool:
     """Whether the text might name an option by its letter, which can be told without seeing the options."""
     match = _OPENING_LETTER.match(text)
     return bool(match and (match["word"] or match["bracketed"] or _AFTER_BARE_LETTER.match(text, match.end())))
+
+
+def names_several(text: str) -> bool:
+    """`A. a car or C. a boat`"""
+    match = _OPENING_LETTER.match(text)
+    return bool(match and _ANOTHER_LETTER.match(text, match.end()))
 
 
 def find_option(
@@ -143,9 +159,10 @@ def _by_opening_letter(text: str, options: Sequence[str], is_marked: bool) -> se
     is_known = index < len(options)
     is_spelt_out = is_known and options[index] and rest.strip().startswith(options[index])
     is_no_word = is_marked and is_known and letter in "BCDEFGHJ" and rest[:1] == " " and rest[1:2].isalpha()
-    if not (match["word"] or match["bracketed"] or is_spelt_out or is_no_word or _AFTER_BARE_LETTER.match(rest)):
-        return set()
-    if _DENIED_AFTER.match(rest[:20].lower()) and not is_spelt_out and rest.lstrip(") ").startswith(("is", "would")):
+    # "Option A shows a car" only begins to go through them.
+    is_named = (match["word"] or match["bracketed"]) and not _A_VERB.match(rest)
+    is_an_answer = is_named or is_no_word or _AFTER_BARE_LETTER.match(rest)
+    if not is_spelt_out and (not is_an_answer or (rest[:1] == " " and _DENIED_AFTER.match(rest[:20].lower()))):
         return set()
     return {Option(index, is_by_letter=True) if is_known else _SEVERAL}
 
