@@ -45,8 +45,9 @@ def refuse_if_vague(table: Table, chosen: keys.Keys, settled: Mapping[str, str],
             raise keys.competition(
                 table.name, [*rivals, key], f"the {role}", [*remedies, keys.remedy(role, meaning, key)]
             )
-        sample = table.column(key)[:_SAMPLE]
-        if len(sample) > 2 and all(isinstance(text, str) and "?" in text for text in sample):
+        # A reply may repeat its question, but does not end with it.
+        sample = [str(text).rstrip()[-1 if role == "predictions" else 0 :] for text in table.column(key)[:_SAMPLE]]
+        if len(sample) > 2 and all("?" in text for text in sample):
             option = keys.OPTION[role]
             raise InputError(f"{table.name}: {key!r} holds questions; name the {role} with {option} {meaning}=KEY")
 

@@ -159,8 +159,8 @@ _LABELS = {
 }
 _QUALIFIERS = r"""[*_"'{]*(?:(?:the|my|final|correct|short|brief|detailed|best|step[- ]by[- ]step)[ _]|正确|最终)*"""
 _LINE_BEFORE_LABEL = re.compile(rf"[\W_]*(?:\d[.)] )?{_QUALIFIERS}")
-_WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}$")
-_ANOTHER_ANSWER = re.compile(r"\b(?:wrong|incorrect|alternative|other|possible|previous|your|for|of|behind)[ *_]*$")
+_WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}\Z")
+_ANOTHER_ANSWER = re.compile(r"\b(?:wrong|incorrect|alternative|other|possible|previous|your|for|of|behind)[ *_]*\Z")
 _EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question", "conclusion", "confidence")
 """Inside a sentence, as in "for one reason: it rains", these are no label."""
 
@@ -226,7 +226,7 @@ _STATEMENTS = {
 }
 _BEFORE_STATEMENT = re.compile(
     r"(?:^|(?<=[.!?\n])|\b(?:the|my|our|so|final|correct) )[ *_]*"
-    r"(?:(?:final|correct|right|best|closest|most|likely|short|appropriate|suitable|accurate|probable) )*$"
+    r"(?:(?:final|correct|right|best|closest|most|likely|short|appropriate|suitable|accurate|probable) )*\Z"
 )
 _AFTER_STATEMENT = re.compile(
     r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
