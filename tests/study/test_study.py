@@ -93,7 +93,7 @@ def test_a_study_with_other_images_is_another_study(tagged_vcr, tmp_path):
         predictions = [{"answer": "He waits.", "rationale": "It is late."}]
         return load_key(make_study(predictions, refs=tagged_vcr, output=tmp_path / name, **options).key).study
 
-    ids = [study_id("bare"), study_id("first", images=tmp_path)]
+    ids = [study_id("bare", images=None), study_id("first", images=tmp_path)]
     Image.new("RGB", (1600, 800), "red").save(tmp_path / "film.jpg")
     assert len({*ids, study_id("second", images=tmp_path), study_id("third", images=tmp_path)}) == 3
 

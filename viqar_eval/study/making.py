@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, cast
 
 import msgspec
 
@@ -61,7 +61,6 @@ def make_study(
     output: StrPath,
     refs: Source | None = None,
     design: Design = "viqar",
-    images: StrPath | None = None,
     raters: int | None = None,
     items: int | None = None,
     overlap: int | None = None,
@@ -77,14 +76,13 @@ def make_study(
         output: A new folder, for the key and the pages.
         refs: For `viqar`, the questions, the images' names and the ground truth.
         design: Which paper's study to run.
-        images: The folder of the items' images.
         raters: How many pages to make.
         items: How many items each rater sees.
         overlap: How many raters see each sample, at least.
         truth: For `viqar`, the share of each page that shows the ground truth.
         verbatim: Keep capitals, final stops and spacing, which may give away who wrote a text.
         names: What the analysis calls the systems; by default, after their files.
-        options: The `seed`, and how files are read. See `Options`.
+        options: The folder of `images`, the `seed`, and how files are read. See `Options`.
     """
     if design not in _SIZES or not predictions:
         raise InputError(f"a study needs at least one system, and a design of {' or '.join(_SIZES)}")
@@ -103,12 +101,13 @@ def make_study(
             f"give {counted(len(predictions), 'different name')}, one for each system, and not {GROUND_TRUTH!r}"
         )
     earlier = _study_in(Path(output))
-    sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(options)
+    given = cast(Options, {name: value for name, value in options.items() if value is not None})
+    sources, plan = dict(zip(labels, predictions, strict=True)), Plan.of(given)
     material = TuringTest(sources, refs, plan.reader, truth) if design == "viqar" else EvidenceStudy(sources)
     notes = list(material.notes)
     if design == "xqa" and refs is not None:
         notes.append("the xqa design shows no references, so --refs is unused; `correlate` takes them later")
-    folder = None if images is None else ImageFolder(images)
+    folder = ImageFolder(images) if (images := plan.settings.images) else None
     paths = _find_images(material.items, folder, notes)
     if len(paths) < items:
         notes.append(f"each rater gets all {counted(len(paths), 'item')}, as there are fewer than {items:,}")

@@ -54,7 +54,10 @@ function withKey(svg, height) {
 function binsOf(column) {
   let [least, most] = [0, 0];
   for (const values of column.values) {
-    for (const value of values) [least, most] = [Math.min(least, value), Math.max(most, value)];
+    for (const value of values) {
+      if (value < least) least = value;
+      if (value > most) most = value;
+    }
   }
   most ||= MILLION;
   const step = 10 ** Math.floor(Math.log10(most - least));
