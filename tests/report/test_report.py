@@ -194,6 +194,7 @@ def test_a_raw_reply_stands_beside_what_was_taken_from_it(report):
     page = report(run)
     assert (page.text(".reading"), page.texts(".reply")[0]) == (run.reading.summary, replies[0])
     assert page.text(".rationale .prediction") == "It is wet."
+    assert {"choice-accuracy", "meteor"} <= set(page.texts("#scores td.words"))
     assert page.texts("li:has(.choice) .searched") == ["rain"]
     page.click("#problems button", "Unread replies (1)")
     assert (shown_ids(page), page.text(".unread")) == (["1"], "could not be read")

@@ -183,7 +183,9 @@ def _short_names(names: Sequence[str]) -> list[str]:
 
 def _for_readers(run: Run) -> Run:
     """With metrics named as the page shows them, and no folder in their names or reasons."""
-    names = {each.metric: (as_accuracy if run.chance else without_folders)(each.metric) for each in run.measurements}
+    matching = {each.metric for each in run.measurements if each.signature.startswith("options(")}
+    names = {each.metric: without_folders(each.metric) for each in run.measurements}
+    names |= {metric: as_accuracy(metric) for metric in matching}
     if len(set(names.values())) < len(names):  # Plug-ins that differ in their folder alone.
         names = {metric: f"{name} ({number})" for number, (metric, name) in enumerate(names.items(), 1)}
     measurements = [

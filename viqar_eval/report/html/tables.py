@@ -65,7 +65,7 @@ def score_grids(runs: Sequence[Run]) -> list[Grid]:
             rows.append([Cell("items"), *(Cell(f"{count:,}") for count in counts)])
         footnotes = by_reason((metric, score.reason) for metric, each in scores.items() for score in each if score)
         footnotes += [MEANINGS[field]] if field in MEANINGS else []
-        footnotes += [f"Chance is {runs[0].chance[field]:.4g}."] if field in runs[0].chance else []
+        footnotes += [f"Guessing an option scores {runs[0].chance[field]:.4g}."] if field in runs[0].chance else []
         grids.append(Grid(["metric", *(run.name for run in runs)], rows, field, footnotes))
     return grids
 

@@ -9,8 +9,11 @@ const searched = (selector, ...children) => element(`${selector}.searched`, { di
 
 function itemCard(item) {
   const [id, picture] = [data.ids[item], data.pictures[data.picture_of[item]]];
+  // A value such as True or 3 says nothing without its key.
+  const tag = (key, value) =>
+    element("span.tag", { title: key }, /^(True|False|\(none\)|[-\d.]+)$/.test(value) ? `${key}: ${value}` : value);
   const slices = data.slicings.flatMap(({ key, slices }) =>
-    slices.filter((slice) => slice.items.includes(item)).map(({ value }) => element("span.tag", { title: key }, value)),
+    slices.filter((slice) => slice.items.includes(item)).map(({ value }) => tag(key, value)),
   );
   const link = { href: linkTo({ ...NO_FILTERS, order: null, item: id }), title: "The link to this item" };
   return element(
