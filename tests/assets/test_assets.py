@@ -195,7 +195,7 @@ def test_a_tensorflow_hub_handle(server, random_use, command, item_scores, why_m
 
 def test_an_archive_cannot_write_outside_its_folder(server, command, tmp_path):
     server.files["/model?tf-hub-format=compressed"] = tarred({"../../../escaped": b"x"})
-    assert "outside the destination" in command("assets", "fetch", f"{server.url}/model", exit_code=3).stderr
+    assert "not a plain file inside it" in command("assets", "fetch", f"{server.url}/model", exit_code=3).stderr
     assert list(tmp_path.rglob("escaped")) == []
 
 

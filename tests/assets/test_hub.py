@@ -6,9 +6,9 @@ import re
 import shutil
 from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.utils
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 import viqar_eval
 from viqar_eval.assets import digests
@@ -20,6 +20,9 @@ COMMIT, LATER = "0123456789" * 4, "f" * 40
 FILES = ["config.json", "model.safetensors", "pytorch_model.bin", "onnx/model.onnx", "vocab.txt", "modules.json"]
 API = "/api/models/lab/model"
 
+# A session has read the proxy settings, and before version 1 the offline mode too.
+forget_session = getattr(huggingface_hub, "close_session", None) or huggingface_hub.utils.reset_sessions
+
 
 class FakeHub:
     def __init__(self, server, monkeypatch):
@@ -28,22 +31,19 @@ class FakeHub:
     def publish(self, files=FILES, commit=COMMIT, ref="main"):
         """`files` are names, or contents by name."""
         contents = files if isinstance(files, dict) else {name: f"{name} of {commit}".encode() for name in files}
-        tree = []
         for name, content in contents.items():
             checksum = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
-            tree.append({"type": "file", "path": name, "size": len(content), "oid": checksum})
             if not name.endswith((".json", ".txt")):
                 checksum = hashlib.sha256(content).hexdigest()
-                tree[-1] |= {"oid": "0" * 40, "lfs": {"oid": checksum, "size": len(content), "pointerSize": 130}}
-            for revision in (commit, ref):
+            for revision in (commit, commit[:12], ref):
                 self.server.files[path := f"/lab/model/resolve/{revision}/{name}"] = content
                 self.server.headers[path] = {"ETag": f'"{checksum}"', "X-Repo-Commit": commit}
         info = json.dumps({"id": "lab/model", "sha": commit, "siblings": [{"rfilename": name} for name in contents]})
         self.server.files |= {f"{API}/revision/{revision}": info.encode() for revision in (commit, commit[:12], ref)}
-        self.server.files[f"{API}/tree/{commit}"] = json.dumps(tree).encode()
 
     def set_online(self, is_online):
         self.monkeypatch.setattr(constants, "HF_HUB_OFFLINE", not is_online)
+        forget_session()
 
     @property
     def downloaded(self):
@@ -53,15 +53,15 @@ class FakeHub:
 @pytest.fixture
 def hub(server, own_cache, monkeypatch):
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    monkeypatch.setattr(
-        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
-    )
+    for module in (constants, file_download):  # Before version 1, the second has a copy.
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
-    huggingface_hub.close_session()  # It has read the proxy settings.
+    forget_session()
     (fake := FakeHub(server, monkeypatch)).publish()
     yield fake
-    huggingface_hub.close_session()
+    forget_session()
 
 
 def state(name="hf:lab/model"):
@@ -122,9 +122,7 @@ def test_a_cut_download_is_finished_later(name, hub, server):
     assert (fetch_model("lab/model").folder / name).is_file()
 
 
-@pytest.mark.parametrize(
-    "path", [f"{API}/revision/main", f"{API}/tree/{COMMIT}", f"/lab/model/resolve/{COMMIT}/vocab.txt"]
-)
+@pytest.mark.parametrize("path", [f"{API}/revision/main", "/lab/model/resolve/main/vocab.txt"])
 def test_a_rate_limit_is_waited_out(path, hub, server, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _seconds: None)
     server.refusals[path] = [(429, {})] * 2
@@ -133,7 +131,7 @@ def test_a_rate_limit_is_waited_out(path, hub, server, monkeypatch):
 
 
 def test_a_gated_model_asks_for_a_token(hub, server):
-    server.refusals[f"/lab/model/resolve/{COMMIT}/config.json"] = [(401, {"X-Error-Code": "GatedRepo"})] * 9
+    server.refusals["/lab/model/resolve/main/config.json"] = [(401, {"X-Error-Code": "GatedRepo"})] * 9
     with pytest.raises(MissingError, match=r"gated.*huggingface\.co/lab/model.*HF_TOKEN"):
         fetch_model("lab/model")
 
@@ -195,6 +193,23 @@ def test_files_are_checked_offline_against_the_hubs_checksums(name, hub, server)
     assert (state(), server.asked) == ("damaged", [])
     viqar_eval.fetch_assets("hf:lab/model")
     assert (state(), hub.downloaded) == ("ready", [name])
+
+
+def test_a_cache_that_was_copied_without_its_links_is_checked_and_mended(hub, tmp_path, monkeypatch):
+    fetch_model("lab/model")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(shutil.copytree(constants.HF_HUB_CACHE, tmp_path / "copy")))
+    path = fetch_model("lab/model").folder / "config.json"
+    assert (path.is_symlink(), state()) == (False, "ready")
+    path.write_bytes((content := path.read_bytes())[::-1])
+    assert state() == "damaged"
+    viqar_eval.fetch_assets("hf:lab/model")
+    assert (state(), path.read_bytes()) == ("ready", content)
+
+
+def test_another_tools_damaged_copy_is_mended(hub):
+    (path := Path(huggingface_hub.hf_hub_download("lab/model", "model.safetensors"))).write_text("half")
+    fetch_model("lab/model")
+    assert (state(), path.read_text()) == ("ready", f"model.safetensors of {COMMIT}")
 
 
 def test_a_repository_without_weights_is_refused_before_any_download(hub):

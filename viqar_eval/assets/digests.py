@@ -1,8 +1,11 @@
-"""The SHA-256 of model files, worked out once for each version of a file."""
+"""The checksums of model files: recorded at a download, or worked out once for each version of a file."""
 
 import hashlib
 import re
 from pathlib import Path
+from typing import Self
+
+import msgspec
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
@@ -11,7 +14,30 @@ from viqar_eval.files import write_text
 
 _SHOWN_DIGITS = 12
 _SHA256 = re.compile(rb"[0-9a-f]{64}")
+_BLOB_NAME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BLOCK_BYTES = 1 << 22
+
+
+class FileRecord(msgspec.Struct):
+    """A downloaded file, as a receipt describes it."""
+
+    size: int
+    checksum: str = msgspec.field(name="sha256")
+    """Its SHA-256, or for a small file of the hub the SHA-1 by which git names it."""
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """In the hub's cache, a file is a link to a blob whose name is the hub's own checksum."""
+        blob = path.readlink().name if path.is_symlink() else ""
+        return cls(path.stat().st_size, blob if _BLOB_NAME.fullmatch(blob) else sha256(path))
+
+    def matches(self, path: Path, thorough: bool) -> bool:
+        """By its size, and if `thorough` by its checksum too."""
+        if not (is_whole := path.is_file() and path.stat().st_size == self.size) or not thorough:
+            return is_whole
+        if _SHA256.fullmatch(self.checksum.encode()):
+            return sha256(path) == self.checksum
+        return hashlib.sha1(b"blob %d\0%b" % (self.size, path.read_bytes())).hexdigest() == self.checksum
 
 
 def sha256(path: Path) -> str:

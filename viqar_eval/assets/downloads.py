@@ -14,7 +14,7 @@ import msgspec
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import State, cache_folder
-from viqar_eval.assets.digests import sha256
+from viqar_eval.assets.digests import FileRecord
 from viqar_eval.errors import MissingError
 from viqar_eval.files import atomic_write
 
@@ -32,15 +32,10 @@ class RemoteFile(NamedTuple):
     """If so, it is unpacked into a folder called `name`."""
 
 
-class _ReceivedFile(msgspec.Struct):
-    size: int
-    sha256: str
-
-
 class _Receipt(msgspec.Struct):
     """What has arrived whole: for each remote file, the files that it became."""
 
-    files: dict[str, dict[str, _ReceivedFile]] = {}
+    files: dict[str, dict[str, FileRecord]] = {}
     format: Literal[1] = 1
 
 
@@ -97,7 +92,7 @@ class Download:
                     with atomic_write(self.folder / _RECEIPT) as stream:
                         stream.write(msgspec.json.encode(receipt))
 
-    def _download(self, file: RemoteFile) -> dict[str, _ReceivedFile]:
+    def _download(self, file: RemoteFile) -> dict[str, FileRecord]:
         staging = self.folder / "partial"
         shutil.rmtree(staging, ignore_errors=True)  # What a killed download left.
         staging.mkdir()
@@ -106,9 +101,7 @@ class Download:
             if file.is_tar:
                 arrived = _unpack(arrived)
             paths = sorted(filter(Path.is_file, staging.rglob("*")))
-            stored = {
-                path.relative_to(staging).as_posix(): _ReceivedFile(path.stat().st_size, sha256(path)) for path in paths
-            }
+            stored = {path.relative_to(staging).as_posix(): FileRecord.of(path) for path in paths}
             shutil.rmtree(self.folder / file.name, ignore_errors=True)
             arrived.replace(self.folder / file.name)
         except (OSError, tarfile.TarError, zlib.error, EOFError, ValueError) as error:  # requests raises OSErrors.
@@ -119,13 +112,8 @@ class Download:
             shutil.rmtree(staging)
         return stored
 
-    def _is_intact(self, stored: dict[str, _ReceivedFile], thorough: bool) -> bool:
-        return all(
-            (path := self.folder / name).is_file()
-            and path.stat().st_size == expected.size
-            and (not thorough or sha256(path) == expected.sha256)
-            for name, expected in stored.items()
-        )
+    def _is_intact(self, stored: dict[str, FileRecord], thorough: bool) -> bool:
+        return all(record.matches(self.folder / name, thorough) for name, record in stored.items())
 
     def _receipt(self) -> _Receipt:
         try:
@@ -167,9 +155,16 @@ def _refuse_page(response: Any, **_options: Any) -> None:
 
 
 def _unpack(archive: Path) -> Path:
-    """Put a folder of its content in the archive's place. On Python 3.11, pooch's `Untar` could write outside it."""
+    """Put a folder of its plain files in the archive's place. Before Python 3.11.4, tarfile could write outside it."""
     packed = archive.replace(archive.with_suffix(".tar"))
     with tarfile.open(packed) as members:
-        members.extractall(archive, filter="data")
+        for member in members:
+            path = (archive / member.name).resolve()
+            if not path.is_relative_to(archive.resolve()) or not (member.isfile() or member.isdir()):
+                raise ValueError(f"the archive holds {member.name!r}, which is not a plain file inside it")
+            if content := members.extractfile(member):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as stream:
+                    shutil.copyfileobj(content, stream)
     packed.unlink()
     return archive

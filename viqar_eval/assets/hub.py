@@ -1,11 +1,9 @@
 """Models from the Hugging Face hub, or from a folder laid out like one.
 
-The hub's library downloads them into its own cache, where other tools share them. It also keeps there each commit's
-list of files with their sizes and checksums. We read that cache directly, so a model on disk needs neither the
-network nor the time that importing the hub's client takes.
+The hub's library downloads them into its own cache, where other tools share them. Those tools fetch only the files that
+they need, so a receipt in our cache says that a copy is whole. It then needs no request and no import of the client.
 """
 
-import glob
 import hashlib
 import logging
 import re
@@ -13,15 +11,15 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal, Self
+from typing import Self
 from urllib.parse import quote
 
 import msgspec
 
 from viqar_eval import progress
-from viqar_eval.assets.cache import State
+from viqar_eval.assets.cache import State, cache_folder
 from viqar_eval.assets.causes import cause_of
-from viqar_eval.assets.digests import remembered_sha256, sha256, short
+from viqar_eval.assets.digests import FileRecord, remembered_sha256, short
 from viqar_eval.assets.paths import local_path
 from viqar_eval.errors import MissingError
 from viqar_eval.files import StrPath, write_text
@@ -84,7 +82,7 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
     """
     name = str(name_or_folder)
     if (folder := local_path(name)).exists():
-        if not folder.is_dir() or not any(map(_is_weights, files := _files_in(folder))):
+        if not any(map(_is_weights, files := _files_in(folder))):
             raise MissingError(f"{name} holds no model: give a folder with model.safetensors or pytorch_model.bin")
         return HubModel(name, folder, _folder_digest(folder, files))
     if (repository := HubRepository.named(name)) is None:
@@ -96,26 +94,6 @@ def fetch_model(name_or_folder: StrPath) -> HubModel:
 def weight_files(folder: Path) -> list[Path]:
     """Those of the model in this folder, without those of any modules below it."""
     return [folder / name for name in _files_in(folder) if "/" not in name and _is_weights(name)]
-
-
-class _ListedFile(msgspec.Struct):
-    size: int
-    blob_id: str
-    lfs_sha256: str | None = None
-
-    def is_in(self, path: Path, thorough: bool) -> bool:
-        if (is_whole := path.is_file() and path.stat().st_size == self.size) and thorough:
-            from huggingface_hub.utils.sha import git_hash
-
-            return sha256(path) == self.lfs_sha256 if self.lfs_sha256 else git_hash(path.read_bytes()) == self.blob_id
-        return is_whole
-
-
-class _Listing(msgspec.Struct):
-    """What `snapshot_download` writes to trees/COMMIT.json."""
-
-    format_version: Literal[1]
-    files: dict[str, _ListedFile]
 
 
 @dataclass(frozen=True)
@@ -141,31 +119,25 @@ class HubRepository:
 
     def require(self) -> tuple[Path, bool]:
         """The folder, downloaded if need be, and whether it may lack files because the hub cannot be reached."""
-        if (folder := self._snapshot()) and self._wanting(folder) == []:
-            return folder, False
-        if folder and folder in _used_as_found:
-            return folder, True
+        folder, state = self._find()
+        if state == "ready" or folder in _used_as_found:
+            return folder, state != "ready"
         try:
             return self._download(), False
         except MissingError:
-            if folder is None or not self._has_content(folder) or self._damaged(folder):
+            if state != "unchecked":
                 raise
             _used_as_found.add(folder)
             return folder, True
 
     def state(self, thorough: bool = False) -> State:
-        if (folder := self._snapshot()) is None:
-            return "absent"
-        if self._damaged(folder, thorough):
-            return "damaged"
-        if (wanting := self._wanting(folder)) or not self._has_content(folder):
-            return "absent"
-        return "unchecked" if thorough and wanting is None else "ready"
+        _, state = self._find(thorough)
+        return "ready" if state == "unchecked" and not thorough else state
 
     def fetch(self) -> None:
         """Download the files that are absent or damaged."""
-        if (folder := self._snapshot()) is None or self._wanting(folder, thorough=True) != []:
-            self._download(thorough=True)
+        if self.state(thorough=True) != "ready":
+            self._download()
 
     @property
     def _cache(self) -> Path:
@@ -183,77 +155,67 @@ class HubRepository:
         matches = [commit for commit in known if _COMMIT.fullmatch(revision) and commit.startswith(revision)]
         return matches[0] if len(matches) == 1 else None
 
-    def _snapshot(self) -> Path | None:
-        return (
-            folder if (commit := self._commit()) and (folder := self._cache / "snapshots" / commit).is_dir() else None
-        )
+    def _find(self, thorough: bool = False) -> tuple[Path, State]:
+        folder = self._cache / "snapshots" / (commit := self._commit() or "unknown")
+        if not (receipt := self._receipt(commit)):
+            files = [self.filename] if self.filename else filter(_is_weights, _files_in(folder))
+            return folder, "unchecked" if any((folder / file).is_file() for file in files) else "absent"
+        wanting = [folder / name for name, record in receipt.items() if not record.matches(folder / name, thorough)]
+        return folder, "damaged" if any(map(Path.exists, wanting)) else "absent" if wanting else "ready"
 
-    def _needed(self, listed: Collection[str], folder: Path) -> list[str]:
-        return [self.filename] if self.filename else needed_files(listed, folder)
+    def _receipt_path(self, commit: str) -> Path:
+        return cache_folder() / "hub-2" / commit / f"{self.filename or 'model'}.json"
 
-    def _has_content(self, folder: Path) -> bool:
-        return (folder / self.filename).is_file() if self.filename else any(map(_is_weights, _files_in(folder)))
+    def _receipt(self, commit: str) -> dict[str, FileRecord]:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(self._receipt_path(commit).read_bytes(), type=dict[str, FileRecord])
+        return {}
 
-    def _wanting(self, folder: Path, thorough: bool = False) -> list[str] | None:
-        """The needed files that are absent or damaged. Without the list of files, that cannot be told."""
-        try:
-            files = msgspec.json.decode((self._cache / f"trees/{folder.name}.json").read_bytes(), type=_Listing).files
-        except (OSError, msgspec.DecodeError):
-            return None
-        needed = self._needed(files, folder)
-        return [name for name in needed if name not in files or not files[name].is_in(folder / name, thorough)]
+    def _download(self) -> Path:
+        from huggingface_hub import hf_hub_download
 
-    def _damaged(self, folder: Path, thorough: bool = False) -> list[str]:
-        return [name for name in self._wanting(folder, thorough) or [] if (folder / name).exists()]
+        def get(name: str) -> FileRecord:
+            path = Path(hf_hub_download(self.repo, name, revision=revision))
+            if not (earlier.get(name) or FileRecord.of(path)).matches(path, thorough=True):
+                path.unlink()
+                hf_hub_download(self.repo, name, revision=revision, force_download=True)
+            return FileRecord.of(folder / name)
 
-    def _download(self, thorough: bool = False) -> Path:
-        from huggingface_hub import snapshot_download
-
-        def get(names: list[str], again: bool = False) -> None:
-            patterns = [*map(glob.escape, names)]
-            snapshot_download(self.repo, revision=commit, allow_patterns=patterns, force_download=again)
-
+        revision = self._commit() or self.revision or "main"
         title = " ".join(filter(None, [self.repo, self.filename]))
         try:
             with quiet_hub(), progress.task(f"Downloading {title} (first use only)"):
-                commit, listed = self._look_up()
-                folder = self._cache / "snapshots" / commit
+                commit, listed = self._look_up(revision)
+                folder, earlier, receipt = self._cache / "snapshots" / commit, self._receipt(commit), {}
                 # An index names its shards. And with the weights last, a cut download cannot pass for a model.
                 for is_weights in (False, True):
-                    get([name for name in self._needed(listed, folder) if _is_weights(name) == is_weights])
-                    if damaged := self._damaged(folder, thorough):
-                        get(damaged, again=True)
-            if self._commit() != commit:
-                write_text(self._cache / "refs" / (self.revision or "main"), commit)
+                    needed = [self.filename] if self.filename else needed_files(listed, folder)
+                    receipt |= {name: get(name) for name in needed if _is_weights(name) == is_weights}
+            write_text(self._receipt_path(commit), msgspec.json.encode(receipt).decode())
         except Exception as error:  # The client's errors share no base class: its HTTP library's pass through.
             cause = cause_of((error.__cause__ or error) if isinstance(error, FileNotFoundError) else error)
+            is_refused = getattr(getattr(error, "response", None), "status_code", None) in (401, 403)
+            access = f"if it is gated or private, ask for access at {self.source} and set HF_TOKEN; " * is_refused
             raise MissingError(
-                f"cannot download {title} from the Hugging Face hub ({cause}): {self._remedy(error)}, "
-                f"or run `hf download {title} --local-dir FOLDER` elsewhere and give the path of that copy"
+                f"cannot download {title} from the Hugging Face hub ({cause}): {access}check the name and the "
+                f"connection, or run `hf download {title} --local-dir FOLDER` elsewhere and give the path of that copy"
             ) from error
         return folder
 
-    def _look_up(self) -> tuple[str, list[str]]:
+    def _look_up(self, revision: str) -> tuple[str, list[str]]:
         """The commit and its files. It waits out a rate limit, which `model_info` does not, but not a dead network."""
         from huggingface_hub import constants
         from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
-        revision = quote(self._commit() or self.revision or "main", safe="")
-        url = f"{constants.ENDPOINT}/api/models/{self.repo}/revision/{revision}"
-        response = http_backoff("GET", url, headers=build_hf_headers(), retry_on_exceptions=(), timeout=10)
+        url = f"{constants.ENDPOINT}/api/models/{self.repo}/revision/{quote(revision, safe='')}"
+        response = http_backoff(
+            "GET", url, headers=build_hf_headers(), timeout=10, retry_on_exceptions=(), retry_on_status_codes=(429, 503)
+        )
         hf_raise_for_status(response)
         commit, listed = response.json()["sha"], [file["rfilename"] for file in response.json()["siblings"]]
         if not ({self.filename} & {*listed} if self.filename else {*_WEIGHTS} & {Path(name).name for name in listed}):
             raise FileNotFoundError(f"it has no {self.filename or 'PyTorch weights'}")
         return commit, listed
-
-    def _remedy(self, error: Exception) -> str:
-        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
-            return (
-                f"check the name; if the model is gated or private, ask for access at {self.source} "
-                "and give your token with `hf auth login` or HF_TOKEN"
-            )
-        return "check the name and the connection"
 
 
 def needed_files(listed: Collection[str], folder: Path) -> list[str]:
@@ -283,8 +245,8 @@ def _shards(index: Path) -> Collection[str]:
 
 
 def _files_in(folder: Path) -> list[str]:
-    modules = (path for path in folder.iterdir() if _MODULE_FOLDER.fullmatch(path.name))
-    paths = [*folder.iterdir(), *(path for module in modules for path in module.rglob("*"))]
+    modules = (path for path in folder.glob("*") if _MODULE_FOLDER.fullmatch(path.name))
+    paths = [*folder.glob("*"), *(path for module in modules for path in module.rglob("*"))]
     return needed_files([path.relative_to(folder).as_posix() for path in paths if path.is_file()], folder)
 
 
