@@ -62,11 +62,12 @@ def test_a_callers_autocast_changes_no_score(spelling, monkeypatch):
     np.testing.assert_array_equal(inside, metric.measure(batch, None))
 
 
-def test_a_callers_tf32_is_off_while_a_network_runs(small_bert, monkeypatch, request):
+@pytest.mark.parametrize("setting", [("fp32_precision", "tf32"), ("allow_tf32", True)], ids=["newer", "older"])
+def test_a_callers_tf32_is_off_while_a_network_runs(setting, small_bert, monkeypatch, request):
     matmul, seen = torch.backends.cuda.matmul, set()
     monkeypatch.setenv("VIQAR_EVAL_STORE", "off")
-    request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
-    matmul.fp32_precision = "tf32"
+    request.addfinalizer(partial(torch.set_float32_matmul_precision, "highest"))
+    setattr(matmul, *setting)
     RECENT.clear()
     with torch.nn.modules.module.register_module_forward_hook(lambda *_: seen.add(matmul.fp32_precision)):
         score(f"sbert:model={small_bert}", ENGLISH, ENGLISH)

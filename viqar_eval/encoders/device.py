@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar, cast
 
 import torch
 
@@ -60,16 +60,15 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
 @contextmanager
 def inference(device: torch.device) -> Iterator[None]:
     """No gradients, and none of the autocast or TF32 that a training loop has turned on: those would change a score."""
-    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
     try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        before = torch.get_float32_matmul_precision()
+    except RuntimeError:  # PyTorch's answer when TF32 was turned on through its newer setting, `fp32_precision`.
+        before = "high"
+    with ExitStack() as stack, torch.inference_mode(), torch.autocast(device.type, enabled=False):
+        if before != "highest":
+            stack.callback(torch.set_float32_matmul_precision, before)
+            torch.set_float32_matmul_precision("highest")
+        yield
 
 
 def batch_tokens(device: torch.device) -> int:
