@@ -12,6 +12,7 @@ import pytest
 from workloads import synthetic_pairs
 
 from viqar_eval import InputError, score
+from viqar_eval.evaluation.executors import WORKER_OPTIONS, ClusterExecutor
 
 
 def free_address():
@@ -26,7 +27,7 @@ def cluster(workers):
     address, dask = free_address(), [sys.executable, "-m", "dask"]
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     commands = [[*dask, "scheduler", "--host", address, *quiet]]
-    commands += [[*dask, "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *quiet]] * workers
+    commands += [[*dask, "worker", address, "--host", "127.0.0.1", *WORKER_OPTIONS.split(), *quiet]] * workers
     processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for each in commands]
     try:
         with Client(address, timeout=120, set_as_default=False) as client:
@@ -64,8 +65,6 @@ def test_lexical_rows_equal_local_ones_exactly_when_a_worker_dies_midway(schedul
 def test_neural_scores_with_idf_survive_a_killed_worker(scheduler, small_bert, monkeypatch):
     from distributed import Client
 
-    from viqar_eval.evaluation.executors import ClusterExecutor
-
     name = f"bertscore:model={small_bert}:idf=true"
     pairs = synthetic_pairs(200)
     measure = ClusterExecutor._measure
@@ -90,6 +89,20 @@ def test_unscored_items_and_reasons_come_back_from_workers(scheduler):
     run = score(["a", "a dog"], ["a cat", "a cat"], picky, field="answer", scheduler=scheduler)
     found = [(item["answer.picky"], item["answer.picky.reason"]) for item in run.item_scores()]
     assert found == [(None, "too short"), (1, "long enough")]
+
+
+@pytest.mark.usefixtures("no_store")
+def test_a_judge_rates_from_the_workers(scheduler, server):
+    job = *synthetic_pairs(30), f"judge:model=mock:url={server.url}"
+    remote, local = (score(*job, scheduler=each).to_frame(items=True) for each in (scheduler, None))
+    assert remote.equals(local)
+    assert remote.iloc[:, 0].nunique() > 1
+
+
+@pytest.mark.usefixtures("no_store")
+def test_spice_starts_java_on_a_worker(scheduler, corenlp):
+    run = score(["A red car."], ["A car."], f"spice:corenlp={corenlp}", field="answer", scheduler=scheduler)
+    assert [each.value for each in run.scores] == [pytest.approx(2 / 3)]
 
 
 def test_a_lost_scheduler_is_explained():

@@ -22,6 +22,9 @@ from viqar_eval.metrics.plugins import FunctionMetric
 from viqar_eval.stats.resampling import Indices
 from viqar_eval.store import Store, content_digest, file_digest, store_off, store_path
 
+WORKER_OPTIONS = "--nthreads 1 --no-nanny --memory-limit 0"
+"""One shard at a time, with all of the machine's cores and memory."""
+
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
 _SHARDS_PER_WORKER = 4
@@ -192,7 +195,7 @@ def _connect(address: str) -> Iterator[Executor]:
         raise InputError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
     with client:
         if not client.nthreads():
-            with progress.task(f"Waiting for a worker; start one with `dask worker {address}`"):
+            with progress.task(f"Waiting for a worker; start one with `dask worker {address} {WORKER_OPTIONS}`"):
                 try:
                     client.wait_for_workers(1, timeout=_WORKER_SECONDS)
                 except TimeoutError as error:
