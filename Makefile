@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint unit gate baselines wheel
+.PHONY: demo test lint unit gate baselines wheel lowest
 
 demo: $(VENV)/.base
 	$(BIN)/viqar-eval score examples/preds.jsonl examples/refs.jsonl
@@ -17,8 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A process for each core, so one thread in each.
 unit: $(VENV)/.dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Our own metrics, guarded by our own gate.
 gate: $(VENV)/.base
@@ -30,6 +31,10 @@ baselines: $(VENV)/.base
 # What a stranger gets: a wheel built from the sdist, with no extra, outside the checkout.
 wheel: $(VENV)/.dev
 	tests/check_wheel.sh "$(abspath $(BIN))/python"
+
+# The same, with the oldest version of each dependency that setup.cfg allows. Those need Python 3.11.
+lowest: $(VENV)/.dev
+	tests/check_wheel.sh "$(abspath $(BIN))/python" $$(sed -nE '/^install_requires/,/^$$/s/^ +([^ ]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
 
 $(VENV)/.base: setup.cfg
 	$(PYTHON) -m venv $(VENV)

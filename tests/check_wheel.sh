@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Install the wheel as a stranger would: no extra, an empty cache, no Java, outside the checkout.
+# Usage: check_wheel.sh PYTHON [REQUIREMENT...]
 set -euo pipefail
 python=$1
+shift
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -9,12 +11,14 @@ cd "$scratch"
 
 "$python" -m build --outdir dist "$checkout" >build.log 2>&1 || { cat build.log; exit 1; }
 "$python" -m venv env
-env/bin/pip install --quiet --no-compile dist/*.whl
+env/bin/pip install --quiet --no-compile dist/*.whl "$@"
+diff -r --brief --exclude __pycache__ "$checkout/viqar_eval" env/lib/python*/site-packages/viqar_eval
 cp "$checkout"/examples/*.jsonl .
 viqar() { PATH="$scratch/env/bin" VIQAR_EVAL_CACHE="$scratch/cache" viqar-eval "$@"; }
 
 viqar score preds.jsonl refs.jsonl -o preds.run >/dev/null
 viqar report preds.run -o report.html
+viqar table preds.run --format html >/dev/null
 viqar metrics >/dev/null
 env/bin/python -c "from viqar_eval import *"
 
