@@ -102,7 +102,7 @@ def test_a_judge_rates_from_the_workers(scheduler, server):
 @pytest.mark.usefixtures("no_store")
 def test_spice_starts_java_on_a_worker(scheduler, corenlp):
     run = score(["A red car."], ["A car."], f"spice:corenlp={corenlp}", field="answer", scheduler=scheduler)
-    assert [each.value for each in run.scores] == [pytest.approx(2 / 3)]
+    assert [each.value for each in run["answer"].values()] == [pytest.approx(2 / 3)]
 
 
 def test_a_lost_scheduler_is_explained():
