@@ -1,7 +1,7 @@
 """Does a hub model's heat map move with the question? `python benchmarks/attention_shift.py VISUAL_GENOME_FOLDER`
 
 A question's target is the boxes of the objects that it or its answer names. A map that moves puts more on its own
-question's target than on the targets of the other questions about the same picture.
+question's target than on the targets of the other questions about the same image.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from viqar_eval.xqa.graph_files import GraphFiles
 from viqar_eval.xqa.hub_attention import HubAttention
 
 LARGEST_TARGET = 0.25
-"""Of the picture. Anything hits the sky or the floor."""
+"""Of the image. Anything hits the sky or the floor."""
 
 Scene = tuple[Image.Image, SceneGraph, list[tuple[str, str]]]
 
@@ -31,7 +31,7 @@ def visual_genome(folder: Path) -> Iterator[Scene]:
     """Its own questions and answers."""
     graphs = GraphFiles(folder)
     for image_id, entry in read_entries(folder / "question_answers.json").items():
-        if path := graphs.picture(image_id):
+        if path := graphs.image_path(image_id):
             yield load_image(path), graphs.graph(image_id), [(qa["question"], qa["answer"]) for qa in entry["qas"]]
 
 
@@ -39,9 +39,9 @@ def gqa(path: Path) -> Iterator[Scene]:
     """A question from a template, for each object."""
     graphs = GraphFiles(path)
     for image_id in read_entries(path):
-        if picture := graphs.picture(image_id):
+        if image := graphs.image_path(image_id):
             graph = graphs.graph(image_id)
-            yield load_image(picture), graph, [(f"Can you see the {each.text}?", "Yes.") for each in graph.objects]
+            yield load_image(image), graph, [(f"Can you see the {each.text}?", "Yes.") for each in graph.objects]
 
 
 def target(graph: SceneGraph, text: str) -> Image.Image:
@@ -63,16 +63,16 @@ def measure(maps: list[np.ndarray], targets: list[Image.Image]) -> list[float]:
 
 def rows(name: str, scenes: Iterator[Scene], model: HubAttention, limit: int) -> Iterator[list[str]]:
     measured, count = {"raw": [], "corrected": []}, 0
-    for picture, graph, asked in scenes:
+    for image, graph, asked in scenes:
         distinct = random.Random(0).sample(list(dict(asked).items()), len(dict(asked)))
         chosen = [pair for pair in distinct if target(graph, " ".join(pair)).getbbox()][:limit]
         targets = [target(graph, " ".join(pair)) for pair in chosen]
-        viewing, _ = model.view(picture)
+        viewing, _ = model.view(image)
         measured["raw"].append(measure([viewing.attention(*pair) for pair in chosen], targets))
-        measured["corrected"].append(measure([model.look(Asked(picture, *pair)).heat for pair in chosen], targets))
+        measured["corrected"].append(measure([model.look(Asked(image, *pair)).heat for pair in chosen], targets))
         count += len(chosen)
     for kind, values in measured.items():
-        label = f"{name}: {len(values)} pictures, {count} questions"
+        label = f"{name}: {len(values)} images, {count} questions"
         yield [label, kind, *(f"{value:.2f}" for value in np.mean(values, axis=0))]
 
 
@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="Visual Genome's files, with GQA's in gqa/")
     parser.add_argument("--attention", default=DEFAULT_ATTENTION, metavar="hf:NAME")
-    parser.add_argument("--questions", type=int, default=20, help="for each picture")
+    parser.add_argument("--questions", type=int, default=20, help="for each image")
     arguments = parser.parse_args()
     model = HubAttention(arguments.attention)
     sets = {"Visual Genome": visual_genome(arguments.folder), "GQA": gqa(arguments.folder / "gqa/scene_graphs.json")}

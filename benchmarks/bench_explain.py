@@ -97,14 +97,14 @@ def commands(folder: Path, scratch: Path, questions: int) -> Iterator[Result]:
     """Whole processes, in which the model answers. No other tool explains, so the peer shows what answering costs."""
     names = DEFAULT_ATTENTION.removeprefix(HUB_PREFIX), Explainer.language_model, Explainer.detector
     vlm, *_ = [fetch_model(name) for name in names]  # No download is timed.
-    picture = folder / f"images/{IMAGES[0]}.jpg"
-    answering = process(sys.executable, "-c", ONLY_ANSWER, vlm.folder, picture, QUESTION).seconds
+    image = folder / f"images/{IMAGES[0]}.jpg"
+    answering = process(sys.executable, "-c", ONLY_ANSWER, vlm.folder, image, QUESTION).seconds
     for job, options in {
-        "a picture alone, with the detector, to PNG": ["-o", scratch / "why.png"],
+        "an image alone, with the detector, to PNG": ["-o", scratch / "why.png"],
         "a scene graph's regions, to a page": ["--scene-graph", folder, "-o", scratch / "why.html"],
         "a scene graph's objects and relations": ["--scene-graph", folder, "--method", "graph"],
     }.items():
-        result = command(f"`explain`, {job}", "explain", picture, QUESTION, *options, "--device", "cpu")
+        result = command(f"`explain`, {job}", "explain", image, QUESTION, *options, "--device", "cpu")
         yield result._replace(peer="transformers, only answering", peer_seconds=answering)
 
     entries = read_entries(folder / "question_answers.json")
@@ -114,7 +114,7 @@ def commands(folder: Path, scratch: Path, questions: int) -> Iterator[Result]:
         for qa in entries[image]["qas"][: questions // 2]
     ]
     options = ["--scene-graph", folder, "-o", scratch / "all.jsonl", "-o", scratch / "all.html", "--device", "cpu"]
-    job = f"`explain --batch`, {len(asked)} questions about {len(IMAGES)} pictures"
+    job = f"`explain --batch`, {len(asked)} questions about {len(IMAGES)} images"
     yield command(job, "explain", "--batch", write_lines(scratch / "questions.jsonl", asked), *options)
 
 
@@ -124,7 +124,7 @@ def outputs(folder: Path, scratch: Path, cards: int) -> Iterator[Result]:
     for suffix in ("png", "jpg", "html"):
         yield Result(f"one explanation to .{suffix}", seconds(partial(explanation.save, scratch / f"why.{suffix}"), 3))
     many = Explanations([explanation] * cards, [])
-    yield Result(f"a page of {cards} explanations of one picture", seconds(partial(many.save, scratch / "all.html")))
+    yield Result(f"a page of {cards} explanations of one image", seconds(partial(many.save, scratch / "all.html")))
 
 
 def ranking(graph: SceneGraph) -> Iterator[Result]:

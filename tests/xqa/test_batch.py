@@ -30,7 +30,7 @@ def explain_batch(tiny_language_model):
 
 @pytest.fixture
 def visual_genome(tmp_path, room, write):
-    """Image 1 has a picture, 2 has none, and 3 has no regions."""
+    """Image 1 has a file, 2 has none, and 3 has no regions."""
     (tmp_path / "VG_100K").mkdir()
     for number in (1, 3):
         (tmp_path / f"VG_100K/{number}.png").write_bytes(room.read_bytes())
@@ -72,7 +72,7 @@ def test_a_visual_genome_folder(explain_batch, visual_genome):
         (10, "recorder", "a sofa"),
         (30, "recorder", ""),
     ]
-    assert "1 question: there is no picture, so the language model ranks alone" in explanations.notes
+    assert "1 question: there is no image, so the language model ranks alone" in explanations.notes
     assert "1 question: no evidence, as the scene graph is empty" in explanations.notes
     assert list(explain_batch(visual_genome, attention="none", limit=1).to_frame().id) == [20]
 
@@ -82,7 +82,7 @@ def test_own_answers_never_see_the_given_ones(explain_batch, visual_genome):
     explanations = explain_batch(visual_genome, attention=model, own_answers=True)
     assert [asked.answer for asked in model.asked] == [None, None]
     assert [(each.query.id, each.answer) for each in explanations] == [(10, "my own"), (30, "my own")]
-    assert [(each.ids, each.cause[:22]) for each in explanations.failures] == [([20], "image 2 has no picture")]
+    assert [(each.ids, each.cause[:19]) for each in explanations.failures] == [([20], "image 2 has no file")]
 
 
 def test_predictions_can_be_explained_again_as_the_baseline(explain_batch, visual_genome):
@@ -171,7 +171,7 @@ def test_a_bad_record_is_named_and_the_rest_are_explained(explain_batch, room, r
     assert explanations.notes[0] == "2 of 4 questions could not be explained"
 
 
-def test_only_the_mended_picture_is_explained_again(command, room, room_graph, write, tiny_language_model, tmp_path):
+def test_only_the_mended_image_is_explained_again(command, room, room_graph, write, tiny_language_model, tmp_path):
     damaged, predictions, page = tmp_path / "cut.png", tmp_path / "preds.jsonl", tmp_path / "all.html"
     damaged.write_bytes(room.read_bytes()[:70])
     records = [{"id": each.stem, "image": each.name, "question": each.stem, "answer": "In"} for each in (damaged, room)]
@@ -194,7 +194,7 @@ def test_deleting_a_bad_line_loses_nothing_finished(explain_batch, room, room_gr
     assert "2 explanations were kept" in explain_batch(records[1:], scene_graph=room_graph, attention="none").notes[-1]
 
 
-def test_a_picture_that_vanishes_during_the_run_is_left_out(explain_batch, visual_genome):
+def test_an_image_that_vanishes_during_the_run_is_left_out(explain_batch, visual_genome):
     class Deleting(Recorder):
         def look(self, asked):
             (visual_genome / "VG_100K/3.png").unlink()
@@ -228,7 +228,7 @@ def test_an_unusable_model_stops_the_batch_at_once(room, room_graph, random_lang
         viqar_eval.explain_batch(records, scene_graph=room_graph, **options)
 
 
-def test_an_accent_typed_either_way_names_one_answer_picture_and_graph(explain_batch, room, room_graph, write):
+def test_an_accent_typed_either_way_names_one_answer_image_and_graph(explain_batch, room, room_graph, write):
     room.rename(room.with_stem("cafe\u0301"))
     graphs = write("graphs.jsonl", [{"image_id": "café", **room_graph}])
     record = {"question": "Where?", "answer": ["bar", "café", "cafe\u0301"]}

@@ -116,7 +116,7 @@ def test_boxes_are_cut_to_the_picture_or_left_out(explain):
     regions = [{"text": text, "box": box} for text, box in (boxes | {"inverted": [9, 9, -4, -4]}).items()]
     explanation = explain(scene_graph={"regions": regions}, heatmap=[[1, 2]])
     assert {each.text: each.box for each in explanation.evidence} == {"cut": (70, 0, 10, 10), "dot": (3, 3, 1, 1)}
-    assert explanation.notes == ["3 boxes are left out, having no area or lying outside the picture"]
+    assert explanation.notes == ["3 boxes are left out, having no area or lying outside the image"]
 
 
 def test_boxes_follow_a_reduced_picture_and_may_be_fractions(explain):
@@ -145,10 +145,10 @@ def test_annotations_alone_are_ranked_by_language(explain, room_graph, write):
     graphs = write("graphs.jsonl", [{"image_id": number, **room_graph} for number in (3, 4)])
     explanation = explain(image=3, scene_graph=graphs)
     assert explanation.evidence == explain(attention="none").evidence
-    assert explanation.notes == ["there is no picture, so the language model ranks alone"]
+    assert explanation.notes == ["there is no image, so the language model ranks alone"]
     with pytest.raises(InputError, match="give the id, 3"):
         explain(image="images/3.jpg", scene_graph=graphs)
-    with pytest.raises(InputError, match="no picture"):
+    with pytest.raises(InputError, match="no file"):
         explain(image=3, scene_graph=graphs, answer=None)
 
 

@@ -126,4 +126,4 @@ def test_the_real_files(either_way, shared):
     assert "crosswalk on road" in [each.text for each in graphs[1].relations]
     gqa = GraphFiles(folder / "gqa/scene_graphs.json")
     assert gqa.graph("2375429").size == (500, 333)
-    assert gqa.picture("2375429") == folder / "gqa/2375429.jpg"
+    assert gqa.image_path("2375429") == folder / "gqa/2375429.jpg"

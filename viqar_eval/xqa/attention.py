@@ -31,7 +31,7 @@ class Look(NamedTuple):
     answer: str
     """The answer that the heat map belongs to."""
     heat: Any
-    """A grid of weights of any size, over the whole picture."""
+    """A grid of weights of any size, over the whole image."""
     notes: Sequence[str] = ()
 
 

@@ -38,22 +38,22 @@ class Detector:
         self.model = model.to(memory_format=torch.channels_last)  # Else each convolution reorders its input.
         self._last: tuple[Image.Image, SceneGraph] | None = None
 
-    def graph(self, picture: Image.Image) -> SceneGraph:
-        if max(picture.size) > _THINNEST * min(picture.size):
-            raise BadValueError("a picture of {}×{} is too thin for the detector".format(*picture.size))
-        if self._last is None or self._last[0] != picture:
-            things = self._detect(picture)
-            self._last = picture, SceneGraph((), tuple(things), tuple(relate(things)), picture.size)
+    def graph(self, image: Image.Image) -> SceneGraph:
+        if max(image.size) > _THINNEST * min(image.size):
+            raise BadValueError("an image of {}×{} is too thin for the detector".format(*image.size))
+        if self._last is None or self._last[0] != image:
+            things = self._detect(image)
+            self._last = image, SceneGraph((), tuple(things), tuple(relate(things)), image.size)
         return self._last[1]
 
     @torch.inference_mode()
-    def _detect(self, picture: Image.Image) -> list[SceneObject]:
+    def _detect(self, image: Image.Image) -> list[SceneObject]:
         with quietly():
-            outputs = self.model(**self.processor(images=picture, return_tensors="pt").to(self.device))
-            (found,) = self.processor.post_process_object_detection(outputs, CONFIDENCE, [picture.size[::-1]])
+            outputs = self.model(**self.processor(images=image, return_tensors="pt").to(self.device))
+            (found,) = self.processor.post_process_object_detection(outputs, CONFIDENCE, [image.size[::-1]])
         things: list[SceneObject] = []
         for index in found["scores"].argsort(descending=True).tolist():
-            box = Box.between(*found["boxes"][index].round().tolist()) & Box(0, 0, *picture.size)
+            box = Box.between(*found["boxes"][index].round().tolist()) & Box(0, 0, *image.size)
             name = self.model.config.id2label[int(found["labels"][index])]
             if box.area and name != "N/A" and not any(_coincide(box, thing.box) for thing in things):
                 things.append(SceneObject(str(index), tidy(name), box))

@@ -1,4 +1,4 @@
-"""`explain`: from a picture and a question to an answer and its evidence."""
+"""`explain`: from an image and a question to an answer and its evidence."""
 
 import os
 from collections.abc import Sequence
@@ -129,8 +129,8 @@ class Explainer:
             raise InputError("a detector gives no region descriptions; give --scene-graph, or use --method graph")
         if query.answer is None and (inputs.heat is not None or self.attention == NO_ATTENTION):
             raise InputError("with a heat map, or with --attention none, no model answers: give the answer")
-        if query.answer is None and inputs.picture is None:
-            raise InputError(f"image {query.image_id} has no picture for a model to look at: give the answer")
+        if query.answer is None and inputs.image is None:
+            raise InputError(f"image {query.image_id} has no file for a model to look at: give the answer")
         return inputs
 
     def lack_in(self, graph: SceneGraph) -> str | None:
@@ -174,20 +174,20 @@ class Explainer:
             return self._explain(query, inputs)
 
     def _explain(self, query: Query, inputs: QueryData) -> Explanation:
-        picture, graph, heat, notes = inputs._replace(notes=list(inputs.notes))
+        image, graph, heat, notes = inputs._replace(notes=list(inputs.notes))
         answer, source = query.answer or "", None if heat is None else "the given heat map"
         if heat is None and self.attention != NO_ATTENTION:
-            if picture is None:
-                notes.append("there is no picture, so the language model ranks alone")
+            if image is None:
+                notes.append("there is no image, so the language model ranks alone")
             else:
-                answer, heat, source = self._look(picture, query, notes)
+                answer, heat, source = self._look(image, query, notes)
         if heat is not None and is_flat(heat):
             notes.append("the heat map is flat and points at nothing, so the language model ranks alone")
             heat = source = None
 
         if graph is None:
-            assert picture is not None
-            graph = load_detector(self.detector, self.device).graph(picture)
+            assert image is not None
+            graph = load_detector(self.detector, self.device).graph(image)
             found = "the objects; their relations are guessed from the boxes" if graph.objects else "no objects"
             notes.append(f"{self.detector} found {found}")
         elif lack := self.lack_in(graph):
@@ -199,9 +199,9 @@ class Explainer:
         kept = None if heat is None else coarsened(heat)
         return Explanation(query, answer, method, evidence, description, source, kept, graph.size, notes)
 
-    def _look(self, picture: Image.Image, query: Query, notes: list[str]) -> tuple[str, Floats, str]:
+    def _look(self, image: Image.Image, query: Query, notes: list[str]) -> tuple[str, Floats, str]:
         attention = load_attention(self.attention or DEFAULT_ATTENTION, self.device)
-        look = attention.look(Asked(picture, query.question, query.answer, query.caption, query.path))
+        look = attention.look(Asked(image, query.question, query.answer, query.caption, query.path))
         notes += look.notes
         if query.answer and tidy(look.answer).casefold() != tidy(query.answer).casefold():
             notes.append("the model answers otherwise, and its attention belongs to its own answer")

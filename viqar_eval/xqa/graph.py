@@ -11,7 +11,7 @@ Size = tuple[float, float]
 """Width and height, in pixels."""
 
 _SAME_SHAPE = 0.02
-"""How far two aspect ratios may differ, as rounding makes them when a picture is reduced."""
+"""How far two aspect ratios may differ, as rounding makes them when an image is reduced."""
 
 
 class Box(NamedTuple):
@@ -96,20 +96,20 @@ class SceneGraph:
     objects: tuple[SceneObject, ...] = ()
     relations: tuple[Relation, ...] = ()
     size: Size | None = None
-    """Of the picture on which the boxes were drawn, where the source gives it."""
+    """Of the image on which the boxes were drawn, where the source gives it."""
 
-    def fitted_to(self, picture: Size | None) -> tuple["SceneGraph", list[str]]:
-        """The graph in the picture's pixels, with boxes cut at its edges and empty ones left out; and notes."""
+    def fitted_to(self, image: Size | None) -> tuple["SceneGraph", list[str]]:
+        """The graph in the image's pixels, with boxes cut at its edges and empty ones left out; and notes."""
         boxes = [each.box for each in self.regions] + [each.box for each in self.objects]
         if self.size is None and any(box.area for box in boxes) and all(max(box) <= 1 for box in boxes):
             raise InputError('the boxes look like fractions, not pixels; if so, give the graph "width": 1, "height": 1')
-        size = picture or self.size
+        size = image or self.size
         across, down = _scale(self.size, size) if self.size and size else (1, 1)
         frame = Box(0, 0, *(size or (math.inf, math.inf)))
         fitted = self._with_boxes(lambda box: box.scaled(across, down) & frame, size)
 
         lost = len(boxes) - len(fitted.regions) - len(fitted.objects)
-        note = f"{counted(lost, 'box is', 'boxes are')} left out, having no area or lying outside the picture"
+        note = f"{counted(lost, 'box is', 'boxes are')} left out, having no area or lying outside the image"
         return fitted, [note] * bool(lost)
 
     def _with_boxes(self, move: Callable[[Box], Box], size: Size | None) -> "SceneGraph":
@@ -126,14 +126,14 @@ class SceneGraph:
         )
 
 
-def _scale(drawn_on: Size, picture: Size) -> tuple[float, float]:
-    across, down = picture[0] / drawn_on[0], picture[1] / drawn_on[1]
+def _scale(drawn_on: Size, image: Size) -> tuple[float, float]:
+    across, down = image[0] / drawn_on[0], image[1] / drawn_on[1]
     if drawn_on != (1, 1) and not math.isclose(across, down, rel_tol=_SAME_SHAPE):
-        is_turned = math.isclose(picture[1] / drawn_on[0], picture[0] / drawn_on[1], rel_tol=_SAME_SHAPE)
+        is_turned = math.isclose(image[1] / drawn_on[0], image[0] / drawn_on[1], rel_tol=_SAME_SHAPE)
         raise InputError(
-            "the scene graph is of a picture of {:g}×{:g}, but this one, upright, is {:g}×{:g}: ".format(
-                *drawn_on, *picture
+            "the scene graph is of an image of {:g}×{:g}, but this one, upright, is {:g}×{:g}: ".format(
+                *drawn_on, *image
             )
-            + ("one of the two is rotated" if is_turned else "it is cropped, or another picture")
+            + ("one of the two is rotated" if is_turned else "it is cropped, or another image")
         )
     return across, down

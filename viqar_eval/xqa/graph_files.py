@@ -14,8 +14,8 @@ from viqar_eval.xqa.graph_formats import parse_graph
 _ANNOTATIONS = ("region_descriptions.json", "objects.json", "relationships.json")
 _MERGED_ANNOTATIONS = "scene_graphs.json"
 _SIZES = "image_data.json"
-_PICTURE_FOLDERS = ("images", "VG_100K", "VG_100K_2", ".")
-_PICTURE_SUFFIXES = (".jpg", ".png", ".jpeg")
+_IMAGE_FOLDERS = ("images", "VG_100K", "VG_100K_2", ".")
+_IMAGE_SUFFIXES = (".jpg", ".png", ".jpeg")
 
 
 class GraphFiles:
@@ -40,9 +40,9 @@ class GraphFiles:
         merged = {key: value for part in found for key, value in part.items()}
         return parse_graph(merged, f"{self.path}, image {image_id}" if image_id else str(self.path))
 
-    def picture(self, image_id: str) -> Path | None:
+    def image_path(self, image_id: str) -> Path | None:
         """The image's file, where Visual Genome's and GQA's archives put it."""
-        places = product(_PICTURE_FOLDERS, _spellings(image_id), _PICTURE_SUFFIXES)
+        places = product(_IMAGE_FOLDERS, _spellings(image_id), _IMAGE_SUFFIXES)
         paths = (self.folder / folder / f"{stem}{suffix}" for folder, stem, suffix in places)
         return next(filter(os.path.isfile, paths), None)
 

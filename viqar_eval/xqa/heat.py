@@ -1,4 +1,4 @@
-"""Heat maps: grids of any size, stretched over the whole picture."""
+"""Heat maps: grids of any size, stretched over the whole image."""
 
 import os
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _JPEG_COLOUR_ERROR = 8
 
 
 def read_heat(source: Any) -> Floats:
-    """A heat map that sums to 1, from an array or from a .npy, .json or greyscale picture file."""
+    """A heat map that sums to 1, from an array or from a .npy, .json or greyscale image file."""
     is_file = isinstance(source, str | os.PathLike)
     name = f"the heat map {source}" if is_file else "the heat map"
     try:
@@ -28,7 +28,7 @@ def read_heat(source: Any) -> Floats:
     except InputError:
         raise
     except (OSError, ValueError, TypeError, EOFError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or "it must be a grid of numbers: .npy, .json or a greyscale picture"
+        cause = getattr(error, "strerror", None) or "it must be a grid of numbers: .npy, .json or a greyscale image"
         raise InputError(f"cannot read {name}: {cause}") from error
 
     shape = heat.shape
@@ -54,7 +54,7 @@ def check_orientation(heat: Floats, size: Size) -> None:
     width, height = size
     if width != height and heat.shape == (width, height):
         raise InputError(
-            f"the heat map is {height:g} wide and {width:g} high, and the upright picture the reverse: "
+            f"the heat map is {height:g} wide and {width:g} high, and the upright image the reverse: "
             "it is transposed or rotated"
         )
 
@@ -92,8 +92,8 @@ def _from_file(path: Path) -> Any:
     if path.suffix.lower() == ".json":
         values, _ = json_text.parse(read_text(path), str(path))
         return values[0] if len(values) == 1 else values
-    with Image.open(path) as picture:
-        return _brightness(picture, f"the heat map {path}")
+    with Image.open(path) as image:
+        return _brightness(image, f"the heat map {path}")
 
 
 def _from_memory(source: Any) -> Any:
@@ -102,10 +102,10 @@ def _from_memory(source: Any) -> Any:
     return source.detach().cpu().double().numpy() if hasattr(source, "detach") else source
 
 
-def _brightness(picture: Image.Image, name: str) -> Any:
-    if picture.mode in ("L", "F") or picture.mode.startswith("I"):
-        return np.asarray(picture)
-    pixels = np.asarray(picture.convert("RGBA"), dtype=np.float64)
+def _brightness(image: Image.Image, name: str) -> Any:
+    if image.mode in ("L", "F") or image.mode.startswith("I"):
+        return np.asarray(image)
+    pixels = np.asarray(image.convert("RGBA"), dtype=np.float64)
     if np.ptp(pixels[..., :3], axis=-1).max() > _JPEG_COLOUR_ERROR:
         raise InputError(f"{name} is in colour, where brighter need not mean hotter; save it as greyscale or .npy")
     return pixels[..., 0] * pixels[..., 3]

@@ -28,9 +28,9 @@ GraphSource = StrPath | Mapping[str, Any] | SceneGraph
 
 
 class QueryData(NamedTuple):
-    picture: Image.Image | None
+    image: Image.Image | None
     graph: SceneGraph | None
-    """In the picture's pixels. None is left to the detector."""
+    """In the image's pixels. None is left to the detector."""
     heat: Floats | None
     notes: list[str]
 
@@ -58,13 +58,13 @@ class Query:
         image_id: str | int | None = None,
         caption: object = None,
     ) -> "Query":
-        """`image` is a picture, its path, or an id: a name with no folder and no suffix that is not a file's."""
+        """`image` is a PIL image, its path, or an id: a name with no folder and no suffix that is not a file's."""
         image = as_id(image) if isinstance(image, Number) else image  # pandas makes floats of a column with a gap.
         name = image.filename if isinstance(image, Image.Image) and hasattr(image, "filename") else image
         stem = Path(name).stem if isinstance(name, str | os.PathLike) else ""
         image_id = stem if image_id is None else as_id(_checked(image_id, "image id"))
         if isinstance(graphs, GraphFiles) and (image is None or (image == stem and not os.path.isfile(stem))):
-            image = graphs.picture(image_id)
+            image = graphs.image_path(image_id)
         elif isinstance(image, str | os.PathLike):
             if isinstance(graphs, GraphFiles) and not os.path.isfile(image):
                 raise InputError(f"{image}: there is no such file; for the annotations alone, give the id, {image_id}")
@@ -88,22 +88,22 @@ class Query:
         return [each for each in (self.image, self.heatmap, self.graph_path) if isinstance(each, str | os.PathLike)]
 
     def read(self) -> QueryData:
-        picture = None if self.image is None else load_image(self.image)
+        image = None if self.image is None else load_image(self.image)
         graph = self.graphs.graph(self.image_id) if isinstance(self.graphs, GraphFiles) else self.graphs
         notes: list[str] = []
         if graph is not None:
             _check_limits(graph)
-            graph, notes = graph.fitted_to(picture.size if picture else None)
-        size = picture.size if picture else graph.size if graph else None
-        if picture is None and graph is None:
-            raise InputError("there is neither a picture nor a scene graph")
+            graph, notes = graph.fitted_to(image.size if image else None)
+        size = image.size if image else graph.size if graph else None
+        if image is None and graph is None:
+            raise InputError("there is neither an image nor a scene graph")
         if self.heatmap is None:
-            return QueryData(picture, graph, None, notes)
+            return QueryData(image, graph, None, notes)
         if size is None:
-            raise InputError('a heat map needs the picture, or its "width" and "height" in the scene graph')
+            raise InputError('a heat map needs the image, or its "width" and "height" in the scene graph')
         heat = read_heat(self.heatmap)
         check_orientation(heat, size)
-        return QueryData(picture, graph, heat, notes)
+        return QueryData(image, graph, heat, notes)
 
 
 def open_graphs(source: GraphSource | None) -> GraphFiles | SceneGraph | None:

@@ -93,9 +93,9 @@ class _Asker:
             raise InputError("drop in a photograph first")
         query = Query.of(Path(photograph), question, answer.strip() or None, self._graphs)
         inputs = self._explainer.read(query)
-        if inputs.graph is None and inputs.picture:
+        if inputs.graph is None and inputs.image:
             guessed = f"{self._explainer.detector} looked for the objects; their relations are guessed from the boxes"
-            inputs = inputs._replace(graph=self._detect(inputs.picture), notes=[guessed])
+            inputs = inputs._replace(graph=self._detect(inputs.image), notes=[guessed])
         found = []
         if self.has_attention:
             found.append(self._explainer.explain(replace(query, id="With attention"), inputs))
@@ -104,9 +104,9 @@ class _Asker:
         found.append(baseline.explain(replace(query, id="Without attention"), inputs))
         return explanations_page(found, found[0].notes, [])
 
-    def _detect(self, picture: Image.Image) -> SceneGraph:
-        if self._detected is None or self._detected[0] != picture:
-            self._detected = picture, load_detector(self._explainer.detector, self._explainer.device).graph(picture)
+    def _detect(self, image: Image.Image) -> SceneGraph:
+        if self._detected is None or self._detected[0] != image:
+            self._detected = image, load_detector(self._explainer.detector, self._explainer.device).graph(image)
         return self._detected[1]
 
 

@@ -1,4 +1,4 @@
-"""A scene as a picture."""
+"""A scene as an image."""
 
 from random import Random
 
@@ -88,8 +88,8 @@ _ICONS: dict[str, list[Stroke]] = {
 
 def draw_scene(scene: Scene, random: Random) -> Image.Image:
     side = SIZE * _SCALE
-    picture = Image.new("RGB", (side, side), (random.randint(170, 190), random.randint(200, 215), 235))
-    pen = ImageDraw.Draw(picture)
+    image = Image.new("RGB", (side, side), (random.randint(170, 190), random.randint(200, 215), 235))
+    pen = ImageDraw.Draw(image)
     earth, marks, (across, down) = _GROUNDS[scene.ground.name]
     pen.rectangle((0, HORIZON * _SCALE, side, side), earth)
     for _ in range(60):
@@ -97,7 +97,7 @@ def draw_scene(scene: Scene, random: Random) -> Image.Image:
         pen.line([_SCALE * each for each in (x, y, x + across, y + down)], marks, _SCALE)
     for thing in (scene.weather, *scene.things, scene.person):
         _draw_thing(pen, thing)
-    return picture.reduce(_SCALE)
+    return image.reduce(_SCALE)
 
 
 def _draw_thing(pen: ImageDraw.ImageDraw, thing: Thing) -> None:
