@@ -269,3 +269,25 @@ def test_the_demo_learns_to_look(tmp_path):
         full, *blind = (found["S1", system, "answer", metric] for system in ("q+i+c", "q+c", "shuffled"))
         assert full["value"] >= 0.8
         assert all(each["value"] < full["value"] and each["p_holm"] < 0.05 for each in blind)
+
+
+def test_the_demo_has_a_shuffled_control_and_an_evidence_table(
+    tmp_path, demo, tiny_presets, tiny_language_model, monkeypatch
+):
+    monkeypatch.setattr(experiment, "make_demo", lambda _: demo)
+    for module in ("experiment", "evidence"):
+        monkeypatch.setattr(f"viqar_eval.reproduce.{module}.LANGUAGE_MODEL", str(tiny_language_model))
+    options = {"variants": "q+i", "seeds": 2, "metrics": "rouge-l", "jobs": 1}
+    first = reproduce_tables("demo", tmp_path, **options)
+    assert cells(first)["S1", "shuffled", "answer", "rouge-l"]["runs"] == 2 and "XQA" in first.grids[-1].title
+    monkeypatch.delattr(experiment, "respond")
+    assert reproduce_tables("demo", tmp_path, **options).grids[-1].to_markdown() == first.grids[-1].to_markdown()
+
+
+def test_models_train_side_by_side_as_they_do_alone(tmp_path, demo, tiny_presets):
+    options = {"vcr": demo.folder, "variants": "q", "seeds": 2, "metrics": "rouge-l", "settings": {"epochs": 2}}
+    for jobs in (1, 2):
+        reproduce_tables("paper", tmp_path / str(jobs), jobs=jobs, **options)
+    for name in ("q", "q.2"):
+        alone, beside = (json.loads((tmp_path / jobs / "models" / name / "history.json").read_text()) for jobs in "12")
+        assert beside["epochs"][1]["loss"] == pytest.approx(alone["epochs"][1]["loss"], rel=1e-4)

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 import viqar_eval
 from viqar_eval import InputError
+from viqar_eval.data.references import read_questions
 from viqar_eval.model.inference import ask
 from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import PROMPTS
@@ -69,15 +70,16 @@ def test_the_detector_finds_a_real_person():
 
 
 @pytest.mark.parametrize("looks_at_evidence", [True, False])
-def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_model, looks_at_evidence):
-    graphs, responses = GraphFiles(demo.folder), {}
+def test_the_demos_table_rewards_attention_on_the_evidence(demo, tiny_language_model, monkeypatch, looks_at_evidence):
+    monkeypatch.setattr("viqar_eval.reproduce.evidence.LANGUAGE_MODEL", str(tiny_language_model))
+    graphs, responses = GraphFiles(demo.folder), []
     for line in validation(demo):
         things = {each.id: each for each in graphs.graph(str(line["image_id"])).objects}
         right = things[str(line["evidence_objects"][0])]
         box = (right if looks_at_evidence else next(each for each in things.values() if each.text == "person")).box
         edges = np.array([[box.x, box.y, box.right, box.bottom]]) / 128
-        responses[line["annot_id"]] = Response([DecodedSentence("yes", ["yes"], np.ones((1, 1)))], edges)
-    grid = evidence_grid(demo, responses, language_model=str(tiny_language_model))
+        responses.append(Response([DecodedSentence("yes", ["yes"], np.ones((1, 1)))], edges))
+    grid = evidence_grid(demo, read_questions(demo.val).items, responses, "cpu")
     assert "stand-in" in grid.title
     name, alone, both, difference, *_ = grid.cells[0]
     assert name.text == "precision at 1"
