@@ -74,22 +74,25 @@ def load_model(
     kind: Any = None,
     device: torch.device | None = None,
     unused: Sequence[str] = ("pooler.",),
+    dtype: torch.dtype | str = torch.float32,
     **options: Any,
 ) -> Any:
-    """A model in float32, ready for inference.
+    """A model, ready for inference.
 
     Args:
         source: Its files.
         kind: A class of transformers, by default `AutoModel`.
         device: Where to put it, by default the CPU.
         unused: The starts of the names of weights that the caller never runs, and that may therefore be absent.
+        dtype: Or `auto`, for that of its files. It goes as `torch_dtype`, the name that transformers 4 knows too.
         options: For `from_pretrained`.
     """
     with loading(source):
         model, report = (kind or transformers.AutoModel).from_pretrained(
-            source.folder, **{"dtype": torch.float32, **options}, **_FROM_DISK, output_loading_info=True
+            source.folder, torch_dtype=dtype, **options, **_FROM_DISK, output_loading_info=True
         )
-        if absent := sorted(name for name in report["missing_keys"] if not name.startswith(tuple(unused))):
+        missing = (name.removeprefix(f"{model.base_model_prefix}.") for name in report["missing_keys"])
+        if absent := sorted(name for name in missing if not name.startswith(tuple(unused))):
             raise ValueError(f"it lacks weights that a {type(model).__name__} needs: {first_few(absent, 3)}")
         # transformers 5 dropped these from BERT's family, and runs such a model as if its positions were absolute.
         positions = str(getattr(model.config, "position_embedding_type", ""))

@@ -70,7 +70,7 @@ def load_sentence_transformer(source: HubModel) -> Any:
             if not module.type.startswith("sentence_transformers.") or "--" in module.type:
                 raise ValueError(f"it needs code of its own, {module.type}, and that is never run")
         model = SentenceTransformer(
-            str(source.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
+            str(source.folder), device="cpu", local_files_only=True, model_kwargs={"torch_dtype": torch.float32}
         )
     if (source.folder / "config.json").is_file() and model.transformers_model:
         # sentence-transformers would carry on with random weights or an empty vocabulary; these refuse to.
