@@ -24,7 +24,7 @@ REFERENCES = [["a man on a horse", "a brown horse"], ["a dog in snow"], ["a red 
 def item_scores(options, predictions=PREDICTIONS, references=REFERENCES, **settings):
     """Rows of precision, recall and F1, and the run's notes."""
     names = [f"{name}:{options}" for name in ["bertscore-p", "bertscore-r", "bertscore"]]
-    run = viqar_eval.score(predictions, references, names, field="rationale", **settings)
+    run = viqar_eval.score(predictions, references, names, field="rationale", replies="off", **settings)
     return np.array([[item[f"rationale.{name}"] for name in names] for item in run.item_scores()]), " ".join(run.notes)
 
 
