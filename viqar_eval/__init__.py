@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from viqar_eval.study.making import make_study as make_study
     from viqar_eval.xqa.batch import explain_batch as explain_batch
     from viqar_eval.xqa.explainer import explain as explain
+    from viqar_eval.xqa.serving import serve_explainer as serve_explainer
 
 # Imported on first use, so that `viqar-eval --help` loads no numerical library.
 _HOMES = {
@@ -86,6 +87,7 @@ _HOMES = {
     "read_reply": "data.replies",
     "reproduce_tables": "reproduce.pipeline",
     "score": "evaluation.scoring",
+    "serve_explainer": "xqa.serving",
     "store_contents": "store",
     "store_off": "store",
     "table": "report.table",

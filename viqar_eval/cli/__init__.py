@@ -53,7 +53,8 @@ def cli() -> None:
 
     \b
     Examples:
-      viqar-eval score preds.jsonl refs.jsonl
+      viqar-eval score replies.jsonl refs.jsonl -o new.run
+      viqar-eval table old.run new.run --format latex
       viqar-eval vcr-classify preds.jsonl val.jsonl
       viqar-eval compare old.jsonl new.jsonl --refs refs.jsonl
 

@@ -30,6 +30,7 @@ class Catalogue(Tabular):
 
 
 def list_metrics() -> Catalogue:
+    """Every metric with its options and the extra that it needs, and the sets of metrics."""
     kinds = map(find_metric, metric_names())
     ours = [Entry(kind.name, kind.summary, kind.extra, tuple(kind.option_names())) for kind in kinds]
     return Catalogue([*ours, *(Entry(name, "A plug-in") for name in installed_plugins())], SETS)
@@ -47,4 +48,5 @@ class Datasets(Tabular):
 
 
 def list_datasets() -> Datasets:
+    """The datasets whose files are recognised by their keys."""
     return Datasets()

@@ -62,6 +62,8 @@ class Contrast:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Tabular):
+    """What `compare` gives: each system's scores, and the tests of their differences."""
+
     runs: list[Run]
     """With their items in one order. The first is the baseline."""
     overall: Contrast

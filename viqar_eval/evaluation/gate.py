@@ -37,6 +37,8 @@ class MovedItem:
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the gate found for one score."""
+
     field: str
     metric: str
     status: Literal["passed", "dropped", "missing", "unscored"]
@@ -56,6 +58,8 @@ class Verdict:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gate(Tabular):
+    """What `check` gives. It is true only if every score passed."""
+
     verdicts: list[Verdict]
     notes: list[str] = field(default_factory=list)
 
@@ -91,9 +95,12 @@ def check(
     """Fail each score of the baseline that the run lacks, for any item, or has lower by more than its tolerance.
 
     Args:
+        run: The new run, or its file.
+        baseline: The run that it must not fall below, or its file.
         metrics: Gate only these, and task accuracy; by default, all that the baseline has.
         tolerance: One number, or numbers by `"cider"`, `"rationale.cider"` or `"*"`; the most specific applies.
         significant: Let a drop pass unless a one-sided paired test, corrected by max-T, finds it real.
+        seed: The seed of that test.
 
     Raises:
         InputError: The ids, references, signatures or rules of reading differ, so that the numbers cannot be compared.

@@ -37,8 +37,9 @@ class Options(TypedDict, total=False):
     split_because: bool
     """Split every reply at its first `because`, or none."""
     pred_keys: Mapping[str, str]
+    """The predictions' key for `id`, `answer`, `rationale` or `text`, where its name does not tell."""
     ref_keys: Mapping[str, str]
-    """Which key holds the `id`, `answer` or `rationale`, where its name does not tell."""
+    """The same for the references."""
     where: Mapping[str, object]
     """Keep only the records with these values, in either file."""
     tags: TagStyle
@@ -46,9 +47,13 @@ class Options(TypedDict, total=False):
     images: StrPath
     """The folder of the items' images, for metrics that look at them."""
     resamples: int
+    """How many random resamples the intervals and tests draw."""
     seed: int
+    """The seed of those resamples."""
     device: str
+    """Where neural models run, such as `cpu`, `cuda:1` or `mps`."""
     precision: Precision
+    """The precision of transformers: `fp32` (the default) or `bf16`."""
     scheduler: str | None
     """The address of a Dask scheduler."""
 

@@ -15,11 +15,14 @@ JSON_FORMAT = 1
 
 @dataclass(frozen=True)
 class Score:
+    """One metric's score of one field, on the metric's own scale."""
+
     value: float | None
     low: float | None
     high: float | None
     """The ends of the 95% bootstrap interval."""
     signature: str
+    """Everything that can change the number."""
     reason: str | None = None
     """Why `value` is None."""
     count: int | None = None
@@ -54,6 +57,7 @@ class Tabular(ABC):
     def to_records(self) -> list[dict[str, Any]]: ...
 
     def to_frame(self) -> "pd.DataFrame":
+        """The rows that `--format csv` prints."""
         import pandas as pd
 
         return pd.DataFrame(self.to_records())

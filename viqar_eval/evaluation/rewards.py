@@ -16,7 +16,7 @@ from viqar_eval.metrics.registry import MetricLike, resolve_metrics
 
 
 class Reward:
-    """Called with a batch of completions and the columns of the dataset, which hold their references.
+    """A reward function for TRL. It is called with completions, and with the columns that hold their references.
 
     A completion is a text or a list of chat messages, and is read as `score` reads a reply. An item that the metric
     could not score gets None, which the trainer passes over.

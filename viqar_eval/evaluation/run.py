@@ -40,13 +40,17 @@ class Slice:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run(Tabular):
-    """`run["rationale"]["cider"].value` is a score; `to_frame()` gives them all."""
+    """One system's scores, with the items behind them.
+
+    `run["rationale"]["cider"]` is a `Score`, and `to_frame()` gives them all.
+    """
 
     name: str
     items: list[Item]
     predictions: dict[Field, list[str]]
     measurements: list[Measurement]
     notes: list[str] = field(default_factory=list)
+    """What you should know about the scores, such as how many predictions were empty."""
     by: tuple[str, ...] = ()
     resampling: Resampling = field(default_factory=Resampling)
     details: dict[str, list[Any]] = field(default_factory=dict)
@@ -54,7 +58,7 @@ class Run(Tabular):
     chance: dict[str, float] = field(default_factory=dict)
     """For option matching, what guessing would score in each field."""
     reading: Reading | None = None
-    """Runs of format 1 do not say."""
+    """How the files were read. Runs of format 1 do not say."""
     meta: dict[str, str] = field(default_factory=dict)
     """The user's own facts, such as `system`, `dataset` and `seed`, by which `table` arranges runs."""
 
@@ -191,7 +195,7 @@ class Run(Tabular):
         return pd.DataFrame(list(self.item_scores()) if items else self.to_records())
 
     def save(self, path: StrPath) -> None:
-        """Write the run for `compare`, `check` and `report`; `viqar_eval.load_run` reads it back."""
+        """Write the run for `table`, `compare`, `check` and `report`; `viqar_eval.load_run` reads it back."""
         write_run_file(path, **{each.name: getattr(self, each.name) for each in fields(self)})
 
 

@@ -25,7 +25,7 @@ from viqar_eval.text.tokens import Texts
 
 
 class Scorer:
-    """IDF comes from all the references, whatever a batch holds.
+    """Scores many batches against references that it reads once. IDF comes from all of them, whatever a batch holds.
 
     Args:
         references: As for `score`, and so are the other arguments. `correct` applies to the method `score`.

@@ -72,7 +72,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class Metric(ABC):
-    """A small, immutable, picklable value. Its fields are its options; models are loaded elsewhere, once."""
+    """The base of every metric. A metric is a small, immutable value that can be pickled.
+
+    Its dataclass fields are its options. Its models are loaded elsewhere, once in each process.
+    """
 
     name: ClassVar[str]
     summary: ClassVar[str]

@@ -54,9 +54,11 @@ class Batch:
         return len(self.predictions)
 
     def prediction_texts(self) -> list[str]:
+        """The prediction of each entry."""
         return [self.texts.strings[text] for text in self.predictions.tolist()]
 
     def reference_texts(self) -> list[list[str]]:
+        """The references of each entry."""
         strings = self.texts.strings
         return [[strings[text] for text in self.references.at(entry).tolist()] for entry in range(len(self))]
 

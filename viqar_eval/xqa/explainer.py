@@ -55,9 +55,13 @@ class ExplainOptions(TypedDict, total=False):
     top: int | None
     """How many regions (5), or terms of the description (10)."""
     language_model: str
+    """Any causal model of the hub, or a folder."""
     language_score: LanguageScore
+    """`relative` divides a phrase's probability by that without the question and answer, and `plain` does not."""
     detector: str
+    """The model that builds a scene graph where none is given."""
     device: str
+    """Where the models run."""
 
 
 def explain(

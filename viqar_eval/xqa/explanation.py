@@ -37,6 +37,8 @@ _PREVIEWED = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Finding, Tabular):
+    """An answer with its evidence. A notebook shows it as a picture."""
+
     def to_dict(self) -> dict[str, Any]:
         """A line of the predictions file."""
         query = self.query

@@ -16,7 +16,7 @@ def _parse_tolerances(_context: click.Context, _option: click.Parameter, values:
         raise click.BadParameter("write it as 0.005, cider=0.02 or rationale.cider=0.02") from error
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("run")
 @click.argument("baseline")
 @options.metrics(default="all that the baseline has")
@@ -31,8 +31,13 @@ def _parse_tolerances(_context: click.Context, _option: click.Parameter, values:
 @click.option("--significant", is_flag=True, help="Fail only drops that a paired test finds real.")
 @options.seed
 @options.output_format
-@click.option("--junit", metavar="FILE.xml", help="Write the verdicts as JUnit XML.")
-@click.option("--summary", metavar="FILE.md", help="Append them as Markdown, as $GITHUB_STEP_SUMMARY wants.")
+@options.option("--junit", metavar="FILE.xml", help="Write the verdicts as JUnit XML.", heading=options.OUTPUT)
+@options.option(
+    "--summary",
+    metavar="FILE.md",
+    help="Append them as Markdown, as $GITHUB_STEP_SUMMARY wants.",
+    heading=options.OUTPUT,
+)
 @click.option("--accept", is_flag=True, help="Check nothing: make RUN the new BASELINE.")
 def command(
     run: str, baseline: str, format_name: str, junit: str | None, summary: str | None, accept: bool, **rest: Any

@@ -6,7 +6,7 @@ import viqar_eval
 from viqar_eval.cli import options, output
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("systems", metavar="A B [C ...]", nargs=-1, required=True)
 @click.option("--refs", metavar="REFS", help="The references, unless every system is a saved run.")
 @options.metrics(default="lexical, or all that the runs share")

@@ -6,7 +6,7 @@ import viqar_eval
 from viqar_eval.cli import options, output
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("rated", nargs=-1, required=True)
 @options.metrics(default="lexical")
 @click.option("--refs", metavar="REFS", help="The references, for a rated file that holds none.")
@@ -14,7 +14,7 @@ from viqar_eval.cli import options, output
 @options.choice(
     "--statistic", among=["spearman", "pearson", "kendall-b", "kendall-c"], help="The coefficient to test and plot."
 )
-@click.option("--plot", metavar="FILE.png", help="Draw the result, as PNG, SVG or PDF.")
+@options.option("--plot", metavar="FILE.png", help="Draw the result, as PNG, SVG or PDF.", heading=options.OUTPUT)
 @options.protocol
 @options.output_format
 @options.resampling()

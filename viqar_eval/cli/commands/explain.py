@@ -12,53 +12,93 @@ from viqar_eval.files import check_outputs
 
 _SINGLE_ONLY = ("answer", "heatmap", "image_id", "caption")
 _BATCH_ONLY = ("own_answers", "limit", "images", "dataset")
+_EVIDENCE, _ATTENTION, _BATCH, _DEMO = "Evidence", "Attention", "Many questions", "The live demo"
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("image", required=False)
 @click.argument("question", required=False)
 @click.option("--answer", help="The answer to explain.  [default: the model's own]")
-@click.option(
+@options.option(
     "--scene-graph",
     metavar="PATH",
     help="A Visual Genome folder, or a file in its format, GQA's or ours.  [default: built by the detector]",
+    heading=_EVIDENCE,
 )
-@click.option("--image-id", metavar="ID", help="Which graph to take.  [default: the image file's name]")
-@click.option(
+@options.option(
+    "--image-id", metavar="ID", help="Which graph to take.  [default: the image file's name]", heading=_EVIDENCE
+)
+@options.option(
     "--attention",
     metavar="SOURCE",
     help="hf:NAME, a folder from `model train`, or none for the language-only baseline.  "
     "[default: hf:HuggingFaceTB/SmolVLM-256M-Instruct]",
+    heading=_ATTENTION,
 )
-@click.option("--heatmap", metavar="FILE", help="Your own attention: .npy, .json or a greyscale picture, of any size.")
-@click.option("--caption", help="For a ViQAR checkpoint that reads one.")
+@options.option(
+    "--heatmap",
+    metavar="FILE",
+    help="Your own attention: .npy, .json or a greyscale picture, of any size.",
+    heading=_ATTENTION,
+)
+@options.option("--caption", help="The image's caption, for a ViQAR checkpoint that reads one.", heading=_ATTENTION)
 @options.choice(
     "--method",
     among=["auto", "regions", "graph"],
     help="Rank region descriptions, or describe objects and relations. auto takes regions where there are any.",
+    heading=_EVIDENCE,
 )
-@click.option("--top", type=int, metavar="N", help="How much evidence.  [default: 5 regions, or 10 terms]")
-@click.option("--language-model", metavar="NAME", help="Any causal model.  [default: openai-community/gpt2]")
+@options.option(
+    "--top",
+    type=int,
+    metavar="N",
+    help="How much evidence to give.  [default: 5 regions, or 10 terms]",
+    heading=_EVIDENCE,
+)
+@options.option(
+    "--language-model", metavar="NAME", help="Any causal model.  [default: openai-community/gpt2]", heading=_EVIDENCE
+)
 @options.choice(
     "--language-score",
     among=["relative", "plain"],
     help="A phrase's probability per token: relative to that without the question and answer, or plain.",
+    heading=_EVIDENCE,
 )
-@click.option("--detector", metavar="NAME", help="Used without a scene graph.  [default: facebook/detr-resnet-50]")
-@click.option("--batch", metavar="SOURCE", help="Explain every question of a Visual Genome folder or a file.")
-@click.option("--images", metavar="FOLDER", help="In a batch, where image names start.  [default: beside the file]")
-@options.dataset
-@click.option("--own-answers", is_flag=True, default=None, help="In a batch, let the model answer every question.")
-@click.option("--limit", type=int, metavar="N", help="In a batch, take only the first N questions.")
-@click.option("--serve", is_flag=True, help="Serve a page on this computer, on which to ask about photographs.")
-@click.option("--port", type=int, metavar="N", help="For --serve.  [default: the first that is free from 7860 up]")
-@click.option(
+@options.option(
+    "--detector",
+    metavar="NAME",
+    help="Used without a scene graph.  [default: facebook/detr-resnet-50]",
+    heading=_EVIDENCE,
+)
+@options.option(
+    "--batch", metavar="SOURCE", help="Explain every question of a Visual Genome folder or a file.", heading=_BATCH
+)
+@options.option(
+    "--images", metavar="FOLDER", help="Where image names start.  [default: beside the file]", heading=_BATCH
+)
+@options.option("--dataset", metavar="NAME", help="Name the dataset; `datasets` lists them.", heading=_BATCH)
+@options.option(
+    "--own-answers", is_flag=True, default=None, help="Let the model answer every question.", heading=_BATCH
+)
+@options.option("--limit", type=int, metavar="N", help="Take only the first N questions.", heading=_BATCH)
+@options.option(
+    "--serve", is_flag=True, help="Serve a page on this computer, on which to ask about photographs.", heading=_DEMO
+)
+@options.option(
+    "--port",
+    type=int,
+    metavar="N",
+    help="The port to serve on.  [default: the first that is free from 7860 up]",
+    heading=_DEMO,
+)
+@options.option(
     "-o",
     "--output",
     "outputs",
     metavar="FILE",
     multiple=True,
     help="Write a picture (.png, .jpg), a page (.html) or predictions (.jsonl); can be repeated.",
+    heading=options.OUTPUT,
 )
 @options.output_format
 @options.device

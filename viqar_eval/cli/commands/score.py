@@ -6,18 +6,18 @@ import viqar_eval
 from viqar_eval.cli import options, output
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("predictions", metavar="PREDS")
 @click.argument("references", metavar="REFS", nargs=-1, required=True)
-@options.metrics(default="lexical")
+@options.metrics(default="lexical, or an accuracy for short answers")
 @options.protocol
 @options.output_format
 @options.run_files
-@click.option("--unread", is_flag=True, help="List the replies that could not be read.")
+@options.option("--unread", is_flag=True, help="List the replies that could not be read.", heading=options.OUTPUT)
 @options.meta
 @options.by
 @options.correct
-@options.pairs("--item-scores", metavar="NAME=FILE", help="Add item scores from another tool, such as SPICE.")
+@options.pairs("--item-scores", metavar="NAME=FILE", help="Add item scores from another tool.")
 @options.reading
 @options.resampling()
 @options.hardware

@@ -20,7 +20,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@command.command(cls=options.HeadedCommand)
 @click.argument("predictions", metavar="PREDS [PREDS ...]", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FOLDER", required=True, help="A new folder, for the key and the pages.")
 @click.option("--refs", metavar="REFS", help="The questions and the ground truth, for the viqar design.")

@@ -6,18 +6,25 @@ import viqar_eval
 from viqar_eval.cli import options, output
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("runs", metavar="RUN [RUN ...]", nargs=-1, required=True)
 @options.metrics(default="all that the runs have")
-@click.option("--fields", metavar="NAMES", help="Such as task,unfiltered,filtered.  [default: all that the runs have]")
-@click.option("--baseline", metavar="SYSTEM", multiple=True, help="Star what differs from it; one for each dataset.")
+@click.option(
+    "--fields",
+    metavar="NAMES",
+    help="Show only these, in this order: task, answer, rationale (or unfiltered), filtered, scaled, mean, overall.",
+)
+@click.option(
+    "--baseline",
+    metavar="SYSTEM",
+    multiple=True,
+    help="Star what differs from this system; repeat it for other datasets.",
+)
 @options.names
 @click.option("--quoted", metavar="FILE", help="Add rows of published numbers, marked as quoted.")
-@click.option("--intervals", is_flag=True, help="Show 95% intervals.")
-@click.option("--digits", type=int, metavar="N", help="After the decimal point.  [default: 1]")
-@options.choice(
-    "--format", "format_name", among=["table", "json", "csv", "markdown", "latex", "html"], help="How to print it."
-)
+@click.option("--intervals", is_flag=True, help="Show the 95% interval of each score that has a single run.")
+@click.option("--digits", type=int, metavar="N", help="Digits after the decimal point.  [default: 1]")
+@options.formats("html")
 @options.resampling(default=10_000)
 def command(runs: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Make a paper's table from saved runs.

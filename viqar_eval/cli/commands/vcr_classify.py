@@ -7,14 +7,19 @@ from viqar_eval.cli import options, output
 from viqar_eval.files import write_text
 
 
-@click.command("vcr-classify")
+@click.command("vcr-classify", cls=options.HeadedCommand)
 @click.argument("predictions", metavar="PREDS")
 @click.argument("vcr", metavar="VCR.jsonl")
 @options.metrics(default="use-distilled")
 @options.protocol
 @options.output_format
 @options.run_files
-@click.option("--leaderboard", metavar="FILE.csv", help="Write VCR's submission file, by the first metric.")
+@options.option(
+    "--leaderboard",
+    metavar="FILE.csv",
+    help="Write VCR's submission file, by the first metric.",
+    heading=options.OUTPUT,
+)
 @options.meta
 @options.by
 @options.reading
@@ -31,8 +36,8 @@ def command(
 ) -> None:
     """Score generated texts as multiple-choice answers.
 
-    Each answer and rationale chooses the most similar of VCR's four options, with any metric as the
-    similarity. A-OKVQA's file works too.
+    A reply that names an option has chosen it. Any other answer or rationale chooses the most similar of
+    VCR's four options, with any metric as the similarity. A-OKVQA's file works too.
 
     \b
     Examples:

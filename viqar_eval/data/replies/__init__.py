@@ -19,6 +19,8 @@ _LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,\n]\**|$)", re.IGNORECASE)
 
 
 class Reply(NamedTuple):
+    """What `read_reply` found in a reply."""
+
     answer: str = ""
     """Empty if none could be read. For an option that is named by its letter, that option's text."""
     rationale: str = ""
@@ -28,10 +30,13 @@ class Reply(NamedTuple):
 
 
 def read_reply(text: str, item: Item | None = None, field: Field | None = None, forms: Sequence[Form] = FORMS) -> Reply:
-    r"""
+    r"""Take the answer, the rationale and the option from one reply of a chat model, as `score` does.
+
     Args:
+        text: The reply as the model wrote it.
         item: Tells whether a short answer is expected, and what the options are.
         field: What a plain text is, if not the answer. With a field, prose is split only after a short answer.
+        forms: The forms of reply to try, in order.
 
     >>> read_reply("<think>It is wet.</think>\n**Answer:** shower\n**Explanation:** there is a shower head")[:2]
     ('shower', 'there is a shower head')
