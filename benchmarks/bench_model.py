@@ -20,11 +20,11 @@ from workloads import read_lines, synthetic_pairs, write_lines
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import read_questions, read_references
+from viqar_eval.generation import generate
 from viqar_eval.model.checkpoint import load_model
 from viqar_eval.model.config import Config, Extraction, Widths
 from viqar_eval.model.features.boxes import BOX
 from viqar_eval.model.features.folder import Features
-from viqar_eval.model.generation import generate
 from viqar_eval.model.network.batches import read_batch
 from viqar_eval.model.network.viqar import Inputs, ViqarNetwork
 from viqar_eval.model.network.vocabulary import END, MAX_WORDS, UNKNOWN, Sentences, split

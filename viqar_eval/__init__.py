@@ -33,12 +33,12 @@ if TYPE_CHECKING:
     from viqar_eval.evaluation.run import load_run as load_run
     from viqar_eval.evaluation.scorer import Scorer as Scorer
     from viqar_eval.evaluation.scoring import score as score
+    from viqar_eval.generation import generate as generate
     from viqar_eval.metrics.base import Metric as Metric
     from viqar_eval.metrics.base import Rows as Rows
     from viqar_eval.metrics.base import mean_rows as mean_rows
     from viqar_eval.metrics.batch import Batch as Batch
     from viqar_eval.model.features.extraction import extract_features as extract_features
-    from viqar_eval.model.generation import generate as generate
     from viqar_eval.model.inference import ask as ask
     from viqar_eval.model.training.setup import train as train
     from viqar_eval.report.html.page import write_report as write_report
@@ -75,7 +75,7 @@ _HOMES = {
     "explain_batch": "xqa.batch",
     "extract_features": "model.features.extraction",
     "fetch_assets": "evaluation.assets",
-    "generate": "model.generation",
+    "generate": "generation",
     "leaderboard": "evaluation.classification",
     "list_assets": "evaluation.assets",
     "list_datasets": "evaluation.catalogue",

@@ -1,17 +1,16 @@
 import importlib
 import json
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from viqar_eval import InputError, MissingError
 from viqar_eval.data.references import read_questions
+from viqar_eval.generation import generate
 from viqar_eval.model.features.extraction import extract_features
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.features.images import read_captions
-from viqar_eval.model.generation import generate
 from viqar_eval.model.inference import ask
 from viqar_eval.model.responses import DecodedSentence, Response
 from viqar_eval.model.vlm import DEFAULT_VLM
@@ -106,16 +105,6 @@ def test_predictions_replace_no_file_of_the_model_or_the_features(demo, demo_fea
     for output in (demo_model / "training.safetensors", demo_features / "features.json"):
         with pytest.raises(InputError, match="will not write"):
             generate(demo.val, demo_model, demo_features, output)
-
-
-def test_a_hub_models_texts_follow_the_protocol(demo, monkeypatch, tmp_path):
-    model = SimpleNamespace(
-        source=SimpleNamespace(name="fake", identity="fake"), answer_and_reason=lambda *_: ("He can't.", "It is wet.")
-    )
-    monkeypatch.setattr("viqar_eval.model.vlm.VisionLanguageModel", lambda *_: model)
-    monkeypatch.setattr("viqar_eval.model.generation.cache_folder", lambda _: tmp_path)
-    answers = [generate(demo.val, "hf:fake", protocol=each).to_records()[0]["answer"] for each in ("coco", "nlg-eval")]
-    assert answers == ["He can't.", "He can ' t ."]
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_the_model_is_read(tmp_path, demo, write):

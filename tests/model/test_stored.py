@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from viqar_eval.generation import generate
 from viqar_eval.model.features.folder import Features
-from viqar_eval.model.generation import generate
 from viqar_eval.model.training.setup import train
 
 STORED = Path(__file__).parent / "stored" / "format-1"

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from viqar_eval import InputError, score
+from viqar_eval.generation import generate
 from viqar_eval.model.features.array_files import exclusively
-from viqar_eval.model.generation import generate
 from viqar_eval.model.network.generator import Generator
 from viqar_eval.model.training import loop
 from viqar_eval.model.training.setup import train

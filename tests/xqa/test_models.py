@@ -11,12 +11,12 @@ from viqar_eval import InputError
 from viqar_eval.data.references import read_questions
 from viqar_eval.model.inference import ask
 from viqar_eval.model.responses import DecodedSentence, Response
-from viqar_eval.model.vlm import PROMPTS
 from viqar_eval.reproduce.evidence import evidence_grid
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, Asked
 from viqar_eval.xqa.detector import Detector
 from viqar_eval.xqa.explainer import load_attention
 from viqar_eval.xqa.graph_files import GraphFiles
+from viqar_eval.xqa.hub_attention import BRIEFLY
 
 
 def validation(demo):
@@ -49,8 +49,8 @@ def test_the_hub_models_map_moves_with_the_question():
     assert square.heat[4:, 4:].sum() > 2 * square.heat[:4, :4].sum()
 
     viewing, _ = model.view(picture)
-    turns = [PROMPTS[0].format(question="Où est <image>?"), "Là."]
-    assert viewing._tokens("Où est <image>?", "Là.").equal(viewing.vlm.prompt(picture, turns)["input_ids"])
+    turns = [BRIEFLY.format(question="Où est <image>?"), "Là."]
+    assert viewing._tokens("Où est <image>?", "Là.").equal(viewing.vlm.inputs([turns], [picture])["input_ids"])
     with pytest.raises(InputError, match="the limit is 1,024"):
         model.look(Asked(picture, "Why" + "🙂" * 900))
 

@@ -4,12 +4,18 @@ from dataclasses import replace
 from functools import cached_property
 from os import fspath
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from PIL import Image
 
 from viqar_eval.assets.sources import HUB_PREFIX
+from viqar_eval.chat.answering import answer_questions, built_in_template, fill
+from viqar_eval.chat.client import ChatModel
+from viqar_eval.chat.images import ShownImage
 from viqar_eval.data.images import ImageLike, load_image
+from viqar_eval.data.records import Item
+from viqar_eval.data.replies import read_reply
 from viqar_eval.data.values import BadValueError, as_text
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.encoders.device import pick_device
@@ -44,10 +50,15 @@ def ask(
         return Predictor(model, device).ask(image, question, caption, beam=beam)
     if caption or beam != 1:
         raise InputError("a caption and a beam are for a checkpoint, not for a hub model")
-    picture = load_image(image)
-    return Response(
-        list(map(DecodedSentence, VisionLanguageModel(fspath(model), device).answer_and_reason(picture, question)))
-    )
+    item = Item("", question=question)
+    with TemporaryDirectory() as folder:  # The client knows an image by its file.
+        load_image(image).save(path := Path(folder, "image.png"))
+        text, shown = fill(built_in_template(item), item), ShownImage(path)
+        (completion,) = answer_questions(ChatModel(fspath(model)), [item], [text], [shown], True, device)
+    if completion.is_lost:
+        raise InputError(str(completion.problem))
+    sentences = list(map(DecodedSentence, read_reply(completion.text, item)[:2]))
+    return Response(sentences, notes=tuple(filter(None, [completion.problem])))
 
 
 class Predictor:

@@ -25,13 +25,14 @@ from viqar_eval.encoders.device import pick_device
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.options import Plan
 from viqar_eval.files import StrPath
+from viqar_eval.generation import generate
 from viqar_eval.metrics.registry import resolve_metrics
 from viqar_eval.model.checkpoint import LATEST, kind_of, load_model, model_digest
 from viqar_eval.model.config import Config, configure
 from viqar_eval.model.features.extraction import add_features
 from viqar_eval.model.features.folder import Features, image_name
 from viqar_eval.model.features.images import read_captions
-from viqar_eval.model.generation import generate, other_images, respond
+from viqar_eval.model.generation import other_images, respond
 from viqar_eval.model.responses import Response
 from viqar_eval.model.training.setup import estimate, fit
 from viqar_eval.model.vlm import DEFAULT_VLM

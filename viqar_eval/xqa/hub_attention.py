@@ -19,10 +19,10 @@ from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.pretrained import quietly
 from viqar_eval.errors import InputError
 from viqar_eval.metrics.base import Floats
-from viqar_eval.model.vlm import PROMPTS, VisionLanguageModel
+from viqar_eval.model.vlm import VisionLanguageModel
 from viqar_eval.xqa.attention import Asked, Look
 
-_BRIEFLY = PROMPTS[0]
+BRIEFLY = "{question} Answer briefly."
 _LONGEST_ANSWER = 24
 _LONGEST_SIDE = 2048
 _MOST_TOKENS = 1024
@@ -74,7 +74,7 @@ class Viewing:
     @torch.inference_mode()
     def of(cls, vlm: VisionLanguageModel, picture: Image.Image) -> "Viewing":
         side = min(max(picture.size), _LONGEST_SIDE)
-        inputs = vlm.prompt(picture.resize((side, side)), ["?"])  # Square, so that no processor crops or pads it.
+        inputs = vlm.inputs([["?"]], [picture.resize((side, side))])  # Square, so that no processor crops or pads it.
         tokens = inputs["input_ids"]
         patches = (tokens[0] == vlm.model.config.image_token_id).nonzero()[:, 0].tolist()
         if not patches or math.isqrt(len(patches)) ** 2 != len(patches):
@@ -117,7 +117,7 @@ class Viewing:
 
     def _tokens(self, question: str, *answer: str) -> torch.Tensor:
         """What the processor would give, without its preparing the pixels again, which costs more than the model."""
-        bare = _bare_tokens(self.vlm, [_BRIEFLY.format(question=question), *answer])
+        bare = _bare_tokens(self.vlm, [BRIEFLY.format(question=question), *answer])
         if len(bare) > _MOST_TOKENS:
             raise BadValueError(f"the question and the answer make {len(bare):,} tokens; the limit is {_MOST_TOKENS:,}")
         return torch.tensor([self.opening + bare[self.bare_length :]], device=self.vlm.device)

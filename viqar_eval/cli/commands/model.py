@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+import viqar_eval
 from viqar_eval.cli import options, output
 from viqar_eval.errors import InputError
 
@@ -22,6 +23,18 @@ _VARIANTS = [
 
 _images = click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
 _where = options.pairs("--where", metavar="KEY=VALUE", help="Keep only the questions with this value.")
+_language_model = options.together(
+    click.option("--url", metavar="URL", help="Of the server that runs the model, such as http://localhost:8000/v1."),
+    click.option("--batch", metavar="FOLDER", help="Write and read OpenAI's batch files here, in place of a server."),
+    click.option("--prompt", metavar="FILE", help="Your own prompt, with {question} and perhaps {options}."),
+    click.option("--blind", is_flag=True, default=None, help="Show a language model no image."),
+    click.option("--max-tokens", type=int, metavar="N", help="The limit on one reply.  [default: 2048]"),
+    click.option("--key-env", metavar="VARIABLE", help="The environment variable that holds the server's key."),
+    click.option("--concurrency", type=int, metavar="N", help="Requests at once.  [default: 16]"),
+    click.option("--rate", type=float, metavar="N", help="The most requests in a minute."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="For one reply.  [default: 300]"),
+    click.option("--retries", type=int, metavar="N", help="After a failed request.  [default: 5]"),
+)
 
 
 @click.group()
@@ -105,7 +118,7 @@ def train(settings: dict[str, Any], **rest: Any) -> None:
 @command.command()
 @click.argument("source", metavar="QUESTIONS | IMAGE")
 @click.argument("question", required=False)
-@click.option("--model", metavar="FOLDER|hf:NAME", required=True, help="From `model train`, or from the hub.")
+@click.option("--model", metavar="FOLDER|hf:NAME|NAME", required=True, help="From `model train`, the hub or a server.")
 @click.option("--features", metavar="FOLDER", help="From `model features`.")
 @click.option("-o", "--output", "output_path", metavar="FILE.jsonl", help="[default: standard output]")
 @click.option("--beam", type=int, default=1, metavar="N", help="The width of the search.  [default: 1, greedy]")
@@ -113,6 +126,7 @@ def train(settings: dict[str, Any], **rest: Any) -> None:
 @click.option("--drafts", is_flag=True, help="Add the texts from before each refinement.")
 @click.option("--attention", is_flag=True, help="Add each word's weights over the regions.")
 @click.option("--shuffle-images", is_flag=True, help="A control: show each question another's image.")
+@_language_model
 @options.protocol
 @_images
 @_where
@@ -126,11 +140,12 @@ def generate(source: str, question: str | None, caption: str | None, output_path
       viqar-eval model generate val.jsonl --model run --features features --beam 3 -o preds.jsonl
       viqar-eval model generate photo.jpg "Why is she smiling?" --model run --caption "A woman with a cake."
       viqar-eval model generate val.jsonl --model hf:HuggingFaceTB/SmolVLM-256M-Instruct -o preds.jsonl
+      viqar-eval model generate val.json --model NAME --url http://localhost:8000/v1 --images photos -o preds.jsonl
     """
     import json
     import mimetypes
 
-    from viqar_eval.model import generation
+    from viqar_eval.generation import ChatOptions, GeneratedReplies
     from viqar_eval.report.grid import printable
 
     extras = rest["drafts"], rest["attention"]
@@ -139,8 +154,9 @@ def generate(source: str, question: str | None, caption: str | None, output_path
             raise InputError(f"{source} is an image: give a QUESTION after it, in quotes")
         if caption:
             raise InputError("--caption goes with one IMAGE and QUESTION; a file's captions go to `model features`")
-        generated = generation.generate(source, output=output_path, **rest)
-        for record in [] if output_path else generated.to_records(*extras):
+        generated = viqar_eval.generate(source, output=output_path, **rest)
+        records = generated.records if isinstance(generated, GeneratedReplies) else generated.to_records(*extras)
+        for record in [] if output_path else records:
             click.echo(json.dumps(record))
         output.say_notes(generated.notes)
         return
@@ -153,6 +169,8 @@ def generate(source: str, question: str | None, caption: str | None, output_path
         )
     if rest["protocol"] == "nlg-eval":
         raise InputError("--protocol goes with a file of questions")
+    if chat := [name for name in ChatOptions.__annotations__ if rest[name] is not None]:
+        raise InputError(f"--{chat[0].replace('_', '-')} goes with a file of questions")
     response = ask(rest["model"], source, question, caption, beam=rest["beam"], device=rest["device"])
     texts = "\n".join(f"{name}: {printable(text)}" for name, text in response.to_record().items())
     click.echo(json.dumps(response.to_record(*extras)) if any(extras) else texts)

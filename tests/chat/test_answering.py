@@ -1,0 +1,140 @@
+"""`model generate` with a language model, against a mock server."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from mock_chat_server import completion, text_of
+from PIL import Image
+
+import viqar_eval
+from viqar_eval.errors import InputError
+
+QUESTIONS = [
+    {"id": 1, "question": "What is it?", "answer": "horse", "rationale": "it has hooves", "image": "a.png"},
+    {"id": 2, "question": "Is it wet?", "answer": "no", "rationale": "the sun is out", "image": "a.png"},
+]
+REPLY = "<think>Hm.</think>\n**Answer:** horse\n**Rationale:** It can't fly."
+
+
+@pytest.fixture
+def questions(write, tmp_path, server):
+    Image.new("RGB", (16, 16)).save(tmp_path / "a.png")
+    server.reply = lambda _: REPLY
+    return write("questions.jsonl", QUESTIONS)
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_two_commands_make_a_table_and_need_no_torch(questions, server, command, tmp_path):
+    output = tmp_path / "preds.jsonl"
+    script = "import sys; sys.modules['torch'] = None; from viqar_eval.cli import main; main()"
+    arguments = "model", "generate", questions, "--model", "mock", "--url", server.url, "-o", output
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    assert "2 requests" in done.stderr and "200 tokens" in done.stderr
+    assert lines(output) == [{"id": 1, "reply": REPLY}, {"id": 2, "reply": REPLY}]
+    assert server.bodies[0]["messages"][0]["content"][0]["type"] == "image_url"
+    assert not any(word in json.dumps(server.bodies) for word in ("horse", "hooves", "sun is out"))
+
+    scores = json.loads(command("score", output, questions, "-m", "exact-match", "--format", "json").stdout)["scores"]
+    assert scores["answer"]["exact-match"]["value"] == 0.5 and "rationale" in scores
+    command(*arguments)
+    assert len(server.bodies) == 2
+
+
+def test_a_new_checkpoint_under_the_same_name_is_asked_anew(questions, server, command, tmp_path):
+    for name in ("old", "new"):
+        server.reply = lambda _, name=name: f"Answer: {name}\nRationale: so it seems"
+        generated = viqar_eval.generate(questions, "mock", output=tmp_path / f"{name}.jsonl", url=server.url)
+        assert generated.responses["1"].answer == name
+        assert f"Answer: {name}" in command("model", "generate", questions, "--model=mock", "--url", server.url).stdout
+
+
+def test_a_model_that_gives_no_reason_is_asked_for_one(questions, server):
+    server.reply = lambda body: "Horse." if len(body["messages"]) == 1 else "It has hooves."
+    generated = viqar_eval.generate(questions, "mock", url=server.url)
+    assert [each["role"] for each in server.bodies[-1]["messages"]] == ["user", "assistant", "user"]
+    run = viqar_eval.score(generated.to_records(), questions, "exact-match")
+    assert (run["answer"]["exact-match"].value, run["rationale"]["exact-match"].value) == (0.5, 0.5)
+
+
+def test_a_failed_request_gives_no_prediction_and_a_cut_reply_stays(questions, server, tmp_path):
+    options = {"output": tmp_path / "preds.jsonl", "url": server.url, "retries": 0}
+    server.reply = lambda body: (500, {}) if "wet" in text_of(body) else completion("Answer: ho", "length")
+    notes = " ".join(viqar_eval.generate(questions, "mock", **options).notes)
+    assert "1 question has no reply" in notes and "1 reply was cut" in notes
+    assert lines(options["output"]) == [{"id": 1, "reply": "Answer: ho"}]
+    server.reply = lambda _: REPLY
+    viqar_eval.generate(questions, "mock", **options)
+    assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 2
+
+
+def test_options_are_shown_by_letter_and_an_own_prompt_is_used_as_it_is(write, server):
+    questions = write(
+        "q.jsonl", [{"id": "a", "question": "Which {options}?", "choices": ["cat", "dog"], "answer": "dog"}]
+    )
+    server.reply = lambda _: "Answer: B\nRationale: It barks."
+    generated = viqar_eval.generate(questions, "mock", url=server.url)
+    assert text_of(server.bodies[0]).startswith("Which {options}?\nA. cat\nB. dog\n")
+    assert "1 item has no image" in " ".join(generated.notes)
+    assert viqar_eval.score(generated.to_records(), questions)["answer"]["choice-accuracy"].value == 1
+
+    server.reply = lambda _: "dog"
+    viqar_eval.generate(questions, "mock", url=server.url, prompt=write("mine.txt", '{question} As {"a": 1}\n'))
+    assert list(map(text_of, server.bodies[1:])) == ['Which {options}? As {"a": 1}']
+
+
+def test_vcr_has_its_people_marked_and_its_options_hidden(demo, server, tmp_path):
+    server.reply = lambda _: "Answer: person1 can't.\nRationale: It is wet."
+    output = tmp_path / "preds.jsonl"
+    viqar_eval.generate(demo.val, "mock", output=output, url=server.url, protocol="nlg-eval")
+    assert "labelled boxes" in text_of(server.bodies[0]) and "\nA. " not in text_of(server.bodies[0])
+    run = viqar_eval.score(output, demo.val, "bleu-1", protocol="nlg-eval")
+    assert (run.predictions["answer"][0], run.predictions["rationale"][0]) == ("person1 can ' t .", "It is wet .")
+
+
+def test_batch_files_take_the_place_of_a_server(questions, command, tmp_path, write):
+    arguments = "model", "generate", questions, "--model=mock", "--batch", tmp_path / "batch"
+    assert "wrote 2 requests" in command(*arguments, exit_code=3).stderr
+    requests = lines(tmp_path / "batch/requests/mock-1.jsonl")
+    write("batch/out.jsonl", [{"custom_id": r["custom_id"], "response": {"body": completion(REPLY)}} for r in requests])
+    assert [json.loads(line)["reply"] for line in command(*arguments).stdout.splitlines()] == [REPLY] * 2
+
+
+def test_mistakes_are_refused_before_any_request(questions, server, write):
+    embedded = write("embedded.jsonl", [{"id": 1, "question": "What?", "image_1": {"bytes": None}}])
+    lost = write("lost.jsonl", [QUESTIONS[0] | {"image": "lost.png"}])
+    for source, options, message in [
+        (lost, {}, r"no image in the folder: lost\.png"),
+        (embedded, {}, "'image_1' does not name image files"),
+        (questions, {"prompt": write("mine.txt", "Answer.")}, "must have {question}"),
+        (questions, {"beam": 3}, "for a checkpoint"),
+        (questions, {"output": questions}, "will not write"),
+        (questions, {"url": None, "rate": 5}, "rate is for a language model"),
+        (questions, {"url": None}, "the --url of its server"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            viqar_eval.generate(source, "mock", **{"url": server.url} | options)
+    assert not server.bodies
+    viqar_eval.generate(lost, "mock", url=server.url, blind=True)
+    assert isinstance(server.bodies[0]["messages"][0]["content"], str)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "asks", "answer", "metric"),
+    [
+        ("aokvqa/aokvqa_v1p0_val.json", "\nD. ", "A", "choice-accuracy"),
+        ("esnlive/esnlive_test_head.csv", "Statement: ", "contradiction", "exact-match"),
+        ("vqax/vqaX_test.json", "a short phrase", "yes", "vqa-accuracy"),
+    ],
+)
+def test_real_datasets(shared, server, file, asks, answer, metric):
+    server.reply = lambda _: f"Answer: {answer}\nRationale: It looks so."
+    path = shared / "data" / file
+    generated = viqar_eval.generate(path, "mock", url=server.url, blind=True)
+    assert all(asks in text_of(body) for body in server.bodies)
+    assert 0.05 < viqar_eval.score(generated.to_records(), path, metric, field="answer")["answer"][metric].value < 0.6
