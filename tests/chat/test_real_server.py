@@ -16,7 +16,7 @@ from viqar_eval.assets.hub import fetch_model
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import ShownImage
 from viqar_eval.chat.prompts import CUT, Prompt
-from viqar_eval.errors import InputError
+from viqar_eval.errors import MissingError
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +37,7 @@ def url():
                 time.sleep(0.5)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            server.kill()
+            server.terminate()
 
 
 def served(name):
@@ -56,8 +56,8 @@ def test_the_server_and_this_process_write_the_same_text(url):
 
 
 def test_a_wrong_name_stops_the_run(url):
-    with pytest.raises(InputError, match="check the model's name"):
-        ChatModel("nobody/no-such-model", url=url, retries=0).ask([Prompt(("a",)), Prompt(("b",))])
+    with pytest.raises(MissingError, match="check the model's name"):
+        ChatModel("nobody/no-such-model", url=url, retries=1).ask([Prompt(("a",)), Prompt(("b",))])
 
 
 def test_the_judge_scores_an_item_or_says_what_was_wrong_with_the_reply(url):
@@ -66,7 +66,6 @@ def test_the_judge_scores_an_item_or_says_what_was_wrong_with_the_reply(url):
     for row in viqar_eval.why(
         ["The street is wet.", "Cats purr."], references, metric=judge, field="rationale"
     ).accounts:
-        print(row.score, row.reason)
         assert row.score in [n / 40 for n in range(41)] or row.reason.startswith((CUT, "the reply holds no rating"))
 
 
@@ -75,7 +74,6 @@ def test_predictions_about_a_picture_are_generated_and_scored(url, tmp_path, wri
     question = {"question": "What colour is this?", "answer": "red", "rationale": "it is all red", "image": "red.png"}
     references, output = write("refs.jsonl", [{"id": 1, **question}]), tmp_path / "preds.jsonl"
     viqar_eval.generate(references, served(VISION), output=output, url=url, max_tokens=32, timeout=900)
-    print(output.read_text())
     assert viqar_eval.score(output, references, "contains", field="answer")["answer"]["contains"].value == 1
 
 

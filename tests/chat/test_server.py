@@ -223,6 +223,15 @@ def test_a_hopeless_run_stops_early(server):
     assert len(server.bodies) < 200
 
 
+def test_a_bare_500_stops_the_run_unless_it_is_one_items_own(server):
+    server.reply = lambda _: (500, {})
+    with pytest.raises(MissingError, match="check the model's name"):
+        ask(server, "abcdef", retries=0)
+    assert len(server.bodies) == 2
+    server.reply = lambda body: (500, {}) if text_of(body) in "acd" else echo(body)
+    assert [each.text for each in ask(server, "abcdef", retries=0)] == ["", "B", "", "", "E", "F"]
+
+
 def test_a_server_that_is_not_running_is_named():
     with MockChatServer() as stopped:
         pass

@@ -30,7 +30,8 @@ _ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~%
 _OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com(/.*)?")
 _THIS_MACHINE = re.compile(r"https?://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/.*)?")
 _PLAIN_HEADERS = {"accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent"}
-_OUTAGES_IN_A_ROW = 20
+_OUTAGES_IN_A_ROW, _OUTAGES_AT_FIRST = 20, 2
+"""Some servers meet a wrong name with a bare 500. One such failure could still be that item's own."""
 _CONNECT_SECONDS = 10
 
 
@@ -97,11 +98,14 @@ class Server:
                 event_hooks={"request": [self._before_sending]},
             ),
         )
-        first, *rest = prompts
+        waiting = iter(prompts)
         # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
         with client, ThreadPool(min(self._options.concurrency, len(prompts))) as pool:
-            yield [(first, self._ask(client, prompts[first]))]
-            results = pool.imap_unordered(lambda key: (key, self._ask(client, prompts[key])), rest)
+            for key in waiting:
+                yield [(key, self._ask(client, prompts[key]))]
+                if self._has_answered or not self._outages:
+                    break
+            results = pool.imap_unordered(lambda key: (key, self._ask(client, prompts[key])), waiting)
             for result in results:
                 arrived = [result]
                 try:
@@ -124,7 +128,7 @@ class Server:
             return self._outage(f"no reply came in {self._options.timeout:g} seconds")
         except openai.APIConnectionError as error:
             problem = self._hidden(f"cannot reach {self._url} ({error.__cause__})")
-            if not self._has_answered:
+            if not self._has_answered and not self._outages:
                 raise MissingError(f"{problem}: check the url, and that the server is running") from None
             return self._outage(problem)
         else:
@@ -156,6 +160,8 @@ class Server:
     def _outage(self, problem: str) -> Completion:
         """A request that failed on every try."""
         self._outages += 1
+        if self._outages >= _OUTAGES_AT_FIRST and not self._has_answered:
+            raise MissingError(f"the first requests failed; check the model's name and the server's log: {problem}")
         if self._outages >= _OUTAGES_IN_A_ROW:
             raise MissingError(f"{self._outages} requests in a row failed; run again to carry on. The last: {problem}")
         return failure(problem)
