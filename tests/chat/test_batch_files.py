@@ -5,12 +5,14 @@ from mock_chat_server import completion, text_of
 
 from viqar_eval.chat import batch_files
 from viqar_eval.chat.client import ChatModel
-from viqar_eval.chat.prompts import Prompt
+from viqar_eval.chat.prompts import ChatPrompt
 from viqar_eval.errors import InputError, MissingError
 
 
 def ask(folder, texts, model="org/model"):
-    return ChatModel(model, str(folder)).ask([Prompt((text,)) for text in texts], lambda text: "bad" * (text == "?"))
+    return ChatModel(model, str(folder)).ask(
+        [ChatPrompt((text,)) for text in texts], lambda text: "bad" * (text == "?")
+    )
 
 
 def write_requests(folder, texts, model="org/model"):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import ShownImage
-from viqar_eval.chat.prompts import CUT, Prompt
+from viqar_eval.chat.prompts import CUT, ChatPrompt
 from viqar_eval.errors import InputError
 
 torch = pytest.importorskip("torch")
@@ -35,7 +35,7 @@ def ask(folder, prompts):
 def test_a_batch_gives_what_each_prompt_gives_alone(folder):
     tokeniser = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-    found = ask(folder, [Prompt((text,), weighs_digits=True) for text in TEXTS])
+    found = ask(folder, [ChatPrompt((text,), weighs_digits=True) for text in TEXTS])
     for text, completion in zip(TEXTS, found, strict=True):
         ids = tokeniser.apply_chat_template([{"role": "user", "content": text}], return_tensors="pt")["input_ids"]
         written = model.generate(ids, max_new_tokens=TOKENS, do_sample=False)[0, ids.shape[1] :].tolist()
@@ -55,7 +55,7 @@ def test_a_batch_gives_what_each_prompt_gives_alone(folder):
 
 
 def test_a_control_token_in_a_text_is_not_obeyed_and_a_long_prompt_fails_alone(folder):
-    plain, marked, long = ask(folder, [Prompt((text,)) for text in ("a dog", "a [SEP] dog", "dog " * 100)])
+    plain, marked, long = ask(folder, [ChatPrompt((text,)) for text in ("a dog", "a [SEP] dog", "dog " * 100)])
     assert marked == plain
     assert "longer than the model's 64 tokens" in long.problem
 
@@ -63,6 +63,6 @@ def test_a_control_token_in_a_text_is_not_obeyed_and_a_long_prompt_fails_alone(f
 def test_a_model_that_cannot_do_the_job_is_refused(folder, tiny_transformer, tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="cannot see images"):
-        ask(folder, [Prompt(("what is it",), ShownImage(tmp_path / "a.png"))])
+        ask(folder, [ChatPrompt(("what is it",), ShownImage(tmp_path / "a.png"))])
     with pytest.raises(InputError, match="has no chat template"):
-        ask(tiny_transformer(), [Prompt(("what is it",))])
+        ask(tiny_transformer(), [ChatPrompt(("what is it",))])

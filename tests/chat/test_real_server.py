@@ -15,7 +15,7 @@ import viqar_eval
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import ShownImage
-from viqar_eval.chat.prompts import CUT, Prompt
+from viqar_eval.chat.prompts import CUT, ChatPrompt
 from viqar_eval.errors import MissingError
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,9 @@ def served(name):
 
 
 def test_the_server_and_this_process_write_the_same_text(url):
-    prompts = [Prompt((text,), weighs_digits=True) for text in ("What is the capital of France?", "Tell a long story.")]
+    prompts = [
+        ChatPrompt((text,), weighs_digits=True) for text in ("What is the capital of France?", "Tell a long story.")
+    ]
     there = ChatModel(served(TEXT), url=url, max_tokens=16, concurrency=1).ask(prompts)
     here = ChatModel(f"hf:{TEXT}", max_tokens=16).ask(prompts)
     assert "Paris" in there[0].text and there[1].problem == CUT
@@ -57,7 +59,7 @@ def test_the_server_and_this_process_write_the_same_text(url):
 
 def test_a_wrong_name_stops_the_run(url):
     with pytest.raises(MissingError, match="check the model's name"):
-        ChatModel("nobody/no-such-model", url=url, retries=1).ask([Prompt(("a",)), Prompt(("b",))])
+        ChatModel("nobody/no-such-model", url=url, retries=1).ask([ChatPrompt(("a",)), ChatPrompt(("b",))])
 
 
 def test_the_judge_scores_an_item_or_says_what_was_wrong_with_the_reply(url):
@@ -81,6 +83,6 @@ def test_a_batch_of_pictures_in_this_process(tmp_path):
     for colour in ("red", "blue"):
         Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
     texts = {"red": "What colour is this?", "blue": "Name the colour of this image in one word."}
-    prompts = [Prompt((text,), ShownImage(tmp_path / f"{colour}.png")) for colour, text in texts.items()]
+    prompts = [ChatPrompt((text,), ShownImage(tmp_path / f"{colour}.png")) for colour, text in texts.items()]
     replies = ChatModel(f"hf:{VISION}", max_tokens=12).ask(prompts)
     assert all(colour in reply.text.lower() for colour, reply in zip(texts, replies, strict=True))

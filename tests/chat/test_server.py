@@ -14,7 +14,7 @@ from mock_chat_server import MockChatServer, completion, text_of
 
 from viqar_eval import progress
 from viqar_eval.chat.client import ChatModel
-from viqar_eval.chat.prompts import CUT, Prompt
+from viqar_eval.chat.prompts import CUT, ChatPrompt
 from viqar_eval.chat.server import ServerOptions, key_variable
 from viqar_eval.errors import InputError, MissingError
 from viqar_eval.store import store_contents
@@ -28,7 +28,7 @@ def echo(body):
 
 
 def ask(server, texts, model="mock", **options):
-    prompts = [Prompt((text,), weighs_digits=True) for text in texts]
+    prompts = [ChatPrompt((text,), weighs_digits=True) for text in texts]
     return ChatModel(model, **{"url": server.url} | options).ask(prompts)
 
 
@@ -104,8 +104,8 @@ def test_a_kill_loses_no_reply_that_had_arrived(server, stop):
     released = threading.Event()
     server.reply = lambda body: echo(body) if text_of(body) < "f" or released.wait(120) else ""
     script = f"""
-from viqar_eval.chat.client import ChatModel, Prompt
-ChatModel("mock", url="{server.url}", concurrency=2).ask([Prompt((t,), weighs_digits=True) for t in "abcdefgh"])
+from viqar_eval.chat.client import ChatModel, ChatPrompt
+ChatModel("mock", url="{server.url}", concurrency=2).ask([ChatPrompt((t,), weighs_digits=True) for t in "abcdefgh"])
 """
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as child:
         while sum(each.entries for each in store_contents().kinds) < 5 and child.poll() is None:

@@ -7,14 +7,16 @@ import msgspec
 
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import MARKS_LEGEND, ShownImage
-from viqar_eval.chat.prompts import Completion, Prompt
+from viqar_eval.chat.prompts import ChatPrompt, Completion
 from viqar_eval.data.records import Item
 from viqar_eval.data.replies import read_reply
 from viqar_eval.data.replies.reader import letter_of
 
-FOLLOW_UP = "Why do you think so? Explain in a full sentence what you see in the image that shows it."
+FOLLOW_UP = "Describe in one short sentence what you see in the image that shows it."
+"""Asked why, a small model writes either one word or a page."""
 
-_FORM = "Reply in exactly two lines:\nAnswer: {answer}\nRationale: one sentence that says why the answer is right"
+# In prose, since a small model copies a form that it is to fill in.
+_FORM = 'Answer with {answer}. Then, on a new line that starts with "Rationale:", say why in one sentence.'
 _PLACEHOLDER = re.compile(r"\{(question|options)\}")
 
 
@@ -29,7 +31,7 @@ def built_in_template(item: Item, dataset: str = "") -> str:
         task, answer = "{question}\n{options}", "the letter of the right option"
     else:
         task, answer = "{question}", "a word or a short phrase"
-    return f"{task}\n\n{_FORM.format(answer=answer)}"
+    return f"{task}\n{_FORM.format(answer=answer)}"
 
 
 def fill(template: str, item: Item) -> str:
@@ -59,7 +61,7 @@ def answer_questions(
 ) -> list[Completion]:
     """Ask each item's text. Small models ignore the form, so one that gives no reason may be asked for it next."""
     prompts = [
-        Prompt((f"{MARKS_LEGEND}\n{text}" if image and image.marks else text,), image)
+        ChatPrompt((f"{MARKS_LEGEND}\n{text}" if image and image.marks else text,), image)
         for text, image in zip(texts, images, strict=True)
     ]
     completions = model.ask(prompts, device=device, scope=scope)

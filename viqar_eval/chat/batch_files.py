@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from viqar_eval.chat.prompts import Completion, Prompt, failure, read_response, refused_parameters, request_body
+from viqar_eval.chat.prompts import ChatPrompt, Completion, failure, read_response, refused_parameters, request_body
 from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
 
@@ -43,14 +43,14 @@ class BatchFolder:
         self._refused: set[str] = set()
         self.requests = folder / "requests"
 
-    def complete(self, prompts: Mapping[str, Prompt]) -> Iterator[tuple[str, Completion]]:
+    def complete(self, prompts: Mapping[str, ChatPrompt]) -> Iterator[tuple[str, Completion]]:
         """Whatever has come back. A request that was sent again has several."""
         for path in sorted(self._folder.glob("*.jsonl")):
             for output, _ in _lines(path, _Output, "output"):
                 if output.custom_id in prompts:
                     yield output.custom_id, self._completion(output)
 
-    def write(self, prompts: Mapping[str, Prompt], answered: Collection[str]) -> None:
+    def write(self, prompts: Mapping[str, ChatPrompt], answered: Collection[str]) -> None:
         """Add the prompts that are not answered to those that wait already, such as the other field's."""
         old = [path for path in sorted(self.requests.glob("*.jsonl")) if path.stem.rpartition("-")[0] == self._stem]
         waiting = (
@@ -75,7 +75,7 @@ class BatchFolder:
         self._refused |= refused_parameters(said)
         return failure(f"the batch failed on it: {said}")
 
-    def _line(self, key: str, prompt: Prompt) -> bytes:
+    def _line(self, key: str, prompt: ChatPrompt) -> bytes:
         body = request_body(self._model, prompt, self._max_tokens, self._refused)
         request = {"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body}
         return msgspec.json.encode(request) + b"\n"

@@ -10,7 +10,7 @@ from viqar_eval.assets.hub import HubModel, fetch_model
 from viqar_eval.assets.paths import local_path
 from viqar_eval.assets.sources import HUB_PREFIX
 from viqar_eval.chat.batch_files import BatchFolder
-from viqar_eval.chat.prompts import Arrivals, Check, Completion, Prompt
+from viqar_eval.chat.prompts import Arrivals, ChatPrompt, Check, Completion
 from viqar_eval.chat.server import Server, ServerOptions
 from viqar_eval.data.records import commonest
 from viqar_eval.errors import InputError, MissingError, counted, require_extra
@@ -58,7 +58,7 @@ class ChatModel(ServerOptions):
         return self._files().identity if self.is_from_hub else self.model
 
     def ask(
-        self, prompts: Sequence[Prompt], check: Check = lambda _text: None, device: str = "auto", scope: str = ""
+        self, prompts: Sequence[ChatPrompt], check: Check = lambda _text: None, device: str = "auto", scope: str = ""
     ) -> list[Completion]:
         """A completion for each prompt. One without a `problem` is stored as it arrives, and is never asked for again.
 
@@ -73,7 +73,7 @@ class ChatModel(ServerOptions):
         found = self._from_batch(distinct, check) if self.batch else self._from_model(distinct, check, device, scope)
         return [found[key] for key in keys]
 
-    def _keys(self, prompts: Sequence[Prompt]) -> list[str]:
+    def _keys(self, prompts: Sequence[ChatPrompt]) -> list[str]:
         """The limit on tokens is no part of a key, since a reply that ended by itself does not depend on it."""
         identity, digest = self.identity(), cache(file_digest)
         return [
@@ -82,7 +82,7 @@ class ChatModel(ServerOptions):
         ]
 
     def _from_model(
-        self, prompts: Mapping[str, Prompt], check: Check, device: str, scope: str
+        self, prompts: Mapping[str, ChatPrompt], check: Check, device: str, scope: str
     ) -> dict[str, Completion]:
         place = self.url, scope  # Two servers may give one name to different models.
         stored = zip(prompts, _store.get_many((place, key) for key in prompts), strict=True)
@@ -109,7 +109,7 @@ class ChatModel(ServerOptions):
                 advance(len(new))
         return found
 
-    def _complete(self, prompts: Mapping[str, Prompt], device: str, has_worked: bool) -> Arrivals:
+    def _complete(self, prompts: Mapping[str, ChatPrompt], device: str, has_worked: bool) -> Arrivals:
         if self.url:
             return Server(self, self.model, self.max_tokens, has_worked).complete(prompts)
 
@@ -117,7 +117,7 @@ class ChatModel(ServerOptions):
 
         return load_chat_model(self._files(), device).complete(prompts, self.max_tokens)
 
-    def _from_batch(self, prompts: Mapping[str, Prompt], check: Check) -> dict[str, Completion]:
+    def _from_batch(self, prompts: Mapping[str, ChatPrompt], check: Check) -> dict[str, Completion]:
         """The folder holds the replies, so the store need not."""
         folder = BatchFolder(local_path(str(self.batch)), self.model, self.max_tokens)
         found: dict[str, Completion] = {}

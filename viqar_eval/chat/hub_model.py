@@ -9,7 +9,7 @@ import transformers
 from PIL import Image
 
 from viqar_eval.assets.hub import HubModel
-from viqar_eval.chat.prompts import CUT, RIVALS, Arrivals, Completion, Prompt, as_messages, digit_rivals, failure
+from viqar_eval.chat.prompts import CUT, RIVALS, Arrivals, ChatPrompt, Completion, as_messages, digit_rivals, failure
 from viqar_eval.encoders.device import has_bf16, in_batches, inference, pick_device
 from viqar_eval.encoders.loading import loaded_once
 from viqar_eval.encoders.pretrained import load_config, load_model, load_processor, load_tokeniser, quietly
@@ -65,7 +65,7 @@ class HubChatModel:
             )
         return found.to(self.device)
 
-    def complete(self, prompts: Mapping[str, Prompt], max_tokens: int) -> Arrivals:
+    def complete(self, prompts: Mapping[str, ChatPrompt], max_tokens: int) -> Arrivals:
         """Prompts of like length share a batch."""
         limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         lengths = {
@@ -110,7 +110,7 @@ class HubChatModel:
             completions.append(Completion(self._decode(tokens[:length]).strip(), problem, digits, read, length))
         return completions
 
-    def _generate(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Completion]:
+    def _generate(self, prompts: Sequence[ChatPrompt], max_tokens: int) -> list[Completion]:
         images = [prompt.image.load() for prompt in prompts if prompt.image]
         return self.generate(self.inputs([prompt.turns for prompt in prompts], images), max_tokens)
 

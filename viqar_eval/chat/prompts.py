@@ -26,7 +26,7 @@ Check = Callable[[str], str | None]
 """What is wrong with a reply's text, if anything."""
 
 
-class Prompt(NamedTuple):
+class ChatPrompt(NamedTuple):
     turns: tuple[str, ...]
     """The user speaks first, with any image, and then every other turn."""
     image: ShownImage | None = None
@@ -81,7 +81,7 @@ def as_messages(contents: Iterable[object]) -> list[dict[str, Any]]:
     return [{"role": "assistant" if index % 2 else "user", "content": each} for index, each in enumerate(contents)]
 
 
-def request_body(model: str, prompt: Prompt, max_tokens: int, refused: Collection[str] = ()) -> dict[str, Any]:
+def request_body(model: str, prompt: ChatPrompt, max_tokens: int, refused: Collection[str] = ()) -> dict[str, Any]:
     """`refused` holds the optional parameters to leave out."""
     messages = as_messages(prompt.turns)
     if prompt.image:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from viqar_eval.chat.client import ChatModel
-from viqar_eval.chat.prompts import Prompt, fenced
+from viqar_eval.chat.prompts import ChatPrompt, fenced
 from viqar_eval.data.records import Item, is_blank
 from viqar_eval.data.replies import Reply, options_of
 from viqar_eval.data.replies.cleaning import without_thinking
@@ -45,11 +45,11 @@ def _options(item: Item) -> dict[str, str]:
     return {} if item.objects else {letter_of(index): text.strip() for index, text in enumerate(options_of(item))}
 
 
-def _prompt(reply: str, item: Item) -> Prompt:
+def _prompt(reply: str, item: Item) -> ChatPrompt:
     options = _options(item)
     listed = [f"{letter}. {text}" for letter, text in options.items() if text]
     described = fenced({"question": item.question, "options": listed, "reply": reply})
-    return Prompt((_PROMPT.format(item=described, task=_FOR_OPTIONS if options else _FOR_TEXT, none=_NONE),))
+    return ChatPrompt((_PROMPT.format(item=described, task=_FOR_OPTIONS if options else _FOR_TEXT, none=_NONE),))
 
 
 def _verified(reading: str, reply: str, item: Item) -> Reply | None:

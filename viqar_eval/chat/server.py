@@ -15,8 +15,8 @@ import msgspec
 
 from viqar_eval.chat.prompts import (
     Arrivals,
+    ChatPrompt,
     Completion,
-    Prompt,
     failure,
     read_response,
     refused_parameters,
@@ -82,7 +82,7 @@ class Server:
         self._outages = 0
         self._turn, self._next_start = threading.Lock(), 0.0
 
-    def complete(self, prompts: Mapping[str, Prompt]) -> Arrivals:
+    def complete(self, prompts: Mapping[str, ChatPrompt]) -> Arrivals:
         """The first goes alone, so that a wrong key or name costs one request."""
         import openai
 
@@ -115,7 +115,7 @@ class Server:
                 finally:  # Also when an error among them ends the run.
                     yield arrived
 
-    def _ask(self, client: Any, prompt: Prompt) -> Completion:
+    def _ask(self, client: Any, prompt: ChatPrompt) -> Completion:
         import openai
 
         refused = self._refused

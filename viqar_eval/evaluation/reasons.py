@@ -141,7 +141,7 @@ def _weigh(support: Support, batch: Batch, texts: list[str]) -> Iterator[Account
     with progress.task(f"Weighing the {batch.field}s", len(batch)) as advance:
         for start in range(0, len(batch), support.shard_size):
             block = np.arange(start, min(start + support.shard_size, len(batch)))
-            for entry, verdicts in zip(block, support.verdicts(batch.select(block)), strict=True):
+            for entry, verdicts in zip(block.tolist(), support.verdicts(batch.select(block)), strict=True):
                 best = max(verdicts, key=ClaimVerdict.score, default=None)
                 cut = "has a text that was cut short"
                 remarks = [best.remark, cut * best.truncated] if best else ["is empty, so scores 0"]

@@ -18,7 +18,7 @@ import numpy as np
 from viqar_eval.assets.digests import short
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import MARKS_LEGEND, ShownImage, count_gaps, image_notes, shown_images
-from viqar_eval.chat.prompts import Completion, Prompt, fenced, token_notes
+from viqar_eval.chat.prompts import ChatPrompt, Completion, fenced, token_notes
 from viqar_eval.data.records import Field, Item, commonest
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted
@@ -143,7 +143,7 @@ class Judge(Metric, ChatModel):
         note = f"{counted(weighted, 'rating is', 'ratings are')} weighted by log-probabilities"
         return [note] * bool(weighted) + token_notes(read, written) + image_notes(*gaps)
 
-    def prompts(self, batch: Batch) -> list[Prompt]:
+    def prompts(self, batch: Batch) -> list[ChatPrompt]:
         entries = zip(batch.items, batch.prediction_texts(), batch.reference_texts(), strict=True)
         described = [_describe(batch.field, *entry) for entry in entries]
         images: Sequence[ShownImage | None] = [None] * len(batch)
@@ -155,7 +155,7 @@ class Judge(Metric, ChatModel):
         for item, image in zip(described, images, strict=True):
             sight = _UNSEEN if not image else f"{_SEEN}\n{MARKS_LEGEND}" if image.marks else _SEEN
             text = _FRAME.format(rubric=self._rubrics[batch.field], sight=sight, item=item, key=f"model_{batch.field}")
-            prompts.append(Prompt((text,), image, weighs_digits=True))
+            prompts.append(ChatPrompt((text,), image, weighs_digits=True))
         return prompts
 
     @cached_property
