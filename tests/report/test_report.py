@@ -110,7 +110,7 @@ def test_a_page_too_large_for_a_browser_is_refused(tmp_path):
 
 def test_runs_in_different_orders_are_lined_up(report):
     references = {"a": "the first text", "b": "the second text"}
-    ordered = viqar_eval.score(references, references, "bleu-1")
+    ordered = viqar_eval.score(dict(references), references, "bleu-1")
     backwards = viqar_eval.score(references, dict(reversed(references.items())), "bleu-1")
     assert report(ordered, backwards).texts(".prediction")[:2] == ["the first text"] * 2
 

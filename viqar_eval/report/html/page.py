@@ -14,7 +14,7 @@ from viqar_eval.errors import InputError, counted, first_few
 from viqar_eval.evaluation.comparison import compare
 from viqar_eval.evaluation.pairing import align_runs, name_systems
 from viqar_eval.evaluation.results import Tabular
-from viqar_eval.evaluation.run import Run, load_run
+from viqar_eval.evaluation.run import ACCURACY, Run, load_run
 from viqar_eval.files import PAGE_FILE, StrPath, check_outputs
 from viqar_eval.metrics.base import Floats
 from viqar_eval.report.comparisons import difference_grids
@@ -185,7 +185,7 @@ def _for_readers(run: Run) -> Run:
     """With metrics named as the page shows them, and no folder in their names or reasons."""
     matching = {each.metric for each in run.measurements if each.signature.startswith("options(")}
     names = {each.metric: without_folders(each.metric) for each in run.measurements}
-    names |= {metric: as_accuracy(metric) for metric in matching}
+    names |= {metric: as_accuracy(metric) for metric in matching - {ACCURACY}}
     if len(set(names.values())) < len(names):  # Plug-ins that differ in their folder alone.
         names = {metric: f"{name} ({number})" for number, (metric, name) in enumerate(names.items(), 1)}
     measurements = [
