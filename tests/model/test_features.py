@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zlib
 from base64 import b64encode
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -299,3 +300,18 @@ def test_lxmerts_ten_columns_give_the_height_first(extract, write):
     lines = ("\t".join([name, height, width, *["AAAA"] * 4, *rest]) for name, width, height, *rest in rows)
     regions = extract(bottom_up=write("obj36.tsv", "".join(lines))).regions["3.png"]
     np.testing.assert_array_equal(regions, np.hstack([values(3), FRACTIONS]))
+
+
+def test_a_hub_model_writes_captions_in_batches(extract, monkeypatch, tmp_path, tiny_extraction):
+    sizes = []
+
+    def captions(images):
+        sizes.append(len(images))
+        return [f"{image.width} wide" for image in images]
+
+    model = SimpleNamespace(device=SimpleNamespace(type="cpu"), captions=captions)
+    monkeypatch.setattr("viqar_eval.model.vlm.VisionLanguageModel", lambda *_: model)
+    Image.new("RGB", (9, 9)).save(tmp_path / "2.png")
+    for _ in range(2):
+        features = extract(captions=f"hf:{tiny_extraction['text_encoder']}", regions="none")
+    assert sizes == [4, 1] and [features.caption(f"{n}.png") for n in (1, 2)] == ["128 wide", "9 wide"]

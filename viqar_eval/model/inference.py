@@ -100,7 +100,7 @@ class Predictor:
         return VisionLanguageModel(self._extraction.captioner, str(self._device))
 
     def _caption(self, picture: Image.Image, notes: list[str]) -> str:
-        caption = self._captioner.caption(picture)
+        (caption,) = self._captioner.captions([picture])
         notes.append(f"{self._extraction.captioner} wrote the caption: {caption}")
         return caption
 

@@ -1,5 +1,6 @@
 """A vision-language model from the hub in float32: it writes captions, and the explainer reads its attention."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from PIL import Image
@@ -18,6 +19,6 @@ class VisionLanguageModel(HubChatModel):
     def __init__(self, name: str = DEFAULT_VLM, device: str = "auto", **options: Any) -> None:
         super().__init__(fetch_model(name.removeprefix(HUB_PREFIX)), device, **options)
 
-    def caption(self, image: Image.Image) -> str:
-        (completion,) = self.generate(self.inputs([[_CAPTION]], [image]), _CAPTION_TOKENS)
-        return " ".join(completion.text.split())
+    def captions(self, images: Sequence[Image.Image]) -> list[str]:
+        completions = self.generate(self.inputs([[_CAPTION]] * len(images), images), _CAPTION_TOKENS)
+        return [" ".join(each.text.split()) for each in completions]

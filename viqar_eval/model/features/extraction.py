@@ -29,6 +29,8 @@ from viqar_eval.model.features.images import ImageFile, check_images, image_file
 Value = TypeVar("Value")
 
 _TEXTS_AT_ONCE = 64
+_CPU_CAPTIONS, _GPU_CAPTIONS = 4, 32
+"""How many are written at once."""
 _IMAGES_PER_FILE, _CAPTIONS_PER_FILE, _TEXTS_PER_FILE = 256, 64, 4096
 
 
@@ -212,12 +214,19 @@ def _changed_captions(captions: dict[str, str], features: Features) -> Iterator[
 
 
 def _write_captions(images: list[ImageFile], captioner: str, device: str) -> Iterator[NamedArray]:
+    from viqar_eval.encoders.device import in_batches
     from viqar_eval.model.vlm import VisionLanguageModel
 
     model = VisionLanguageModel(captioner, device)
-    for each in images:
-        digest = source_digest(each.files)
-        yield _caption_entry(each.name, model.caption(load_image(each.path)), digest)
+
+    def write(batch: Sequence[ImageFile]) -> list[NamedArray]:
+        digests = [source_digest(each.files) for each in batch]
+        texts = model.captions([load_image(each.path) for each in batch])
+        return list(map(_caption_entry, (each.name for each in batch), texts, digests))
+
+    yield from chain.from_iterable(
+        in_batches(write, images, _CPU_CAPTIONS if model.device.type == "cpu" else _GPU_CAPTIONS)
+    )
 
 
 def _caption_entry(name: str, text: str, digest: str = "") -> NamedArray:
