@@ -36,7 +36,8 @@ _SUB_SCORES = ("object", "attribute", "relation", "cardinality", "color", "size"
 class Parser:
     """From texts to tuples."""
 
-    java_options = ("-Xmx2200m", "-Xmn200m", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages")
+    # The longest text's chart takes 1.6 GB, and the models 0.3.
+    java_options = ("-Xmx2400m", "-Xmn200m", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages")
 
     def __init__(self) -> None:
         # SPICE also runs the recogniser of named entities, but never reads what it finds.
