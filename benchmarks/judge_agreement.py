@@ -3,12 +3,11 @@
     python benchmarks/judge_agreement.py ratings judge:model=NAME:url=URL
     python benchmarks/judge_agreement.py pairs judge:model=NAME:url=URL:image=true
 
-`ratings` correlates it with people's ratings of 360 OFA-X rationales, 120 from each dataset. `pairs` counts how often
+`ratings` correlates it with people's ratings of 721 OFA-X rationales. `pairs` counts how often
 a person's rationale beats a plausible false one; another person's rationale is the reference for both.
 """
 
 import json
-import random
 import sys
 import tomllib
 from pathlib import Path
@@ -24,7 +23,6 @@ from viqar_eval.metrics.registry import parse_metric
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
-PER_DATASET = 120
 
 
 def read_lines(path):
@@ -32,12 +30,7 @@ def read_lines(path):
 
 
 def ratings(*metrics):
-    rated, draw = read_lines(DATA / "rated" / "ofax.jsonl"), random.Random(0)
-    datasets = sorted({each["dataset"] for each in rated})
-    sample = [
-        each for name in datasets for each in draw.sample([r for r in rated if r["dataset"] == name], PER_DATASET)
-    ]
-    result = viqar_eval.correlate(sample, metrics)
+    result = viqar_eval.correlate(DATA / "rated" / "ofax.jsonl", metrics)
     for name, group in result.groups.items():
         for metric, found in group.metrics.items():
             print(name, metric, found["spearman"])

@@ -1,6 +1,7 @@
 import pytest
 from mock_chat_server import completion, item_of, text_of
 
+from viqar_eval import score
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.reading import read_with_model
 from viqar_eval.data.records import Choices, Item
@@ -39,3 +40,11 @@ def test_a_reply_that_says_nothing_is_not_sent_and_a_failed_request_is_no_readin
     server.reply = lambda _: "B"
     assert [each and each.option for each in read_with_model(model, replies, [CHOICE] * 3)] == [None, None, 1]
     assert item_of(server.bodies[-1]) == {"question": "Which?", "options": ["A. a cat", "B. a dog"], "reply": "the dog"}
+
+
+def test_score_asks_only_about_the_unread_replies(server):
+    server.reply = lambda _: "B"
+    references = [{"id": n, "choices": ["a cat", "a dog"], "answer": "B"} for n in range(2)]
+    run = score({0: "(A)", 1: "the one that barks"}, references, replies=f"judge:model=mock:url={server.url}")
+    assert (run.details["option"], run.unread, len(server.bodies)) == (["A", "B"], {}, 1)
+    assert run.reading.rules["texts"] == "replies (auto, then mock)"

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict, cast, get_args, get_origin, get_type_hints
 
@@ -16,7 +17,10 @@ from viqar_eval.errors import InputError, did_you_mean
 from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import Precision, Protocol, Settings
 from viqar_eval.metrics.plugins import FunctionMetric, load_function
+from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.resampling import Resampling
+
+_JUDGE = "judge:"
 
 
 class Options(TypedDict, total=False):
@@ -89,6 +93,12 @@ class Plan:
         settings = Settings(protocol, *hardware, reader.rendering, tuple(reader.ref_keys.items()), images)
         resampling = Resampling(options.get("resamples", Resampling.resamples), options.get("seed", Resampling.seed))
         by = options.get("by") or ()
+        if (
+            (reader_model := options.get("replies"))
+            and isinstance(reader_model, str)
+            and reader_model.startswith(_JUDGE)
+        ):
+            reader = replace(reader, replies=_with_a_model(reader.replies, reader_model, settings))
         return cls(reader, settings, resampling, (by,) if isinstance(by, str) else tuple(by), options.get("scheduler"))
 
     def on(self, references: References) -> "Plan":
@@ -98,6 +108,7 @@ class Plan:
 
 
 def _reply_reader(method: str | re.Pattern[str] | ReplyFunction, split_because: bool | None) -> ReplyReader:
+    method = "auto" if isinstance(method, str) and method.startswith(_JUDGE) else method
     if method in ("auto", "off"):
         return ReplyReader(cast(Literal["auto", "off"], method), split_because, str(method))
     if isinstance(method, str) and re.fullmatch(r"[^()]+::\w+", method):
@@ -113,6 +124,16 @@ def _reply_reader(method: str | re.Pattern[str] | ReplyFunction, split_because: 
             "--replies takes auto, off, FILE.py::FUNCTION, or a pattern with (?P<answer>...) and (?P<rationale>...)"
         )
     return ReplyReader(pattern, None, pattern.pattern)
+
+
+def _with_a_model(rules: ReplyReader, spelling: str, settings: Settings) -> ReplyReader:
+    """The language model of a `judge` reads what the rules leave unread."""
+    from viqar_eval.chat.client import ChatModel
+    from viqar_eval.chat.reading import read_with_model
+
+    model = cast(ChatModel, parse_metric(spelling, settings))
+    second_reader = partial(read_with_model, model, device=settings.device)
+    return replace(rules, second_reader=second_reader, name=f"auto, then {model.identity()}")
 
 
 def _checked(options: Options) -> Options:

@@ -48,6 +48,8 @@ class ReplyReader:
     """True splits at `because` wherever it stands, and False nowhere."""
     name: str = "auto"
     """Of the method, for people and for gates."""
+    second_reader: Callable[[list[str], list[Item]], list[Reply | None]] | None = None
+    """It is given all the replies of a file that the method left unread."""
 
     def reply(self, text: str, item: Item, field: Field | None = None, is_unnamed: bool = False) -> Reply:
         """One whole reply. `field` says what it is if it has no form.
@@ -93,7 +95,9 @@ class ReplyReader:
             replies = [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
             if field is None and named[0] == keys.TEXT:
                 self._refuse_plain_sentences(replies, predictions)
-            texts = self._from_replies(replies, items)
+            texts = self._from_replies(
+                self._read_again(replies, raw, items) if field != "rationale" else replies, items
+            )
             if expected != "rationale" and not any(texts.fields["rationale"]):
                 del texts.fields["rationale"]
         else:
@@ -106,6 +110,22 @@ class ReplyReader:
             texts, columns, named, items, is_answer_scored="answer" in available and only_field != "rationale"
         )
         return texts
+
+    def _read_again(self, replies: list[Reply], raw: list[str], items: Sequence[Item]) -> list[Reply]:
+        if self.second_reader is None:
+            return replies
+        unread = [
+            index
+            for index, (each, item) in enumerate(zip(replies, items, strict=True))
+            if _is_unread(each.answer, each.option, item)
+        ]
+        found = self.second_reader([raw[index] for index in unread], [items[index] for index in unread])
+        again = {
+            index: each._replace(rationale=replies[index].rationale)
+            for index, each in zip(unread, found, strict=True)
+            if each
+        }
+        return [again.get(index, each) for index, each in enumerate(replies)]
 
     def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> ReadTexts:
         texts = ReadTexts({name: self._cleaned(columns[name]) for name in FIELDS if name in columns})
@@ -206,10 +226,7 @@ class ReplyReader:
         unread = [not text for text in taken]
         if chosen is not None:
             texts.details["option"] = [None if each is None else letter_of(each) for each in chosen]
-            unread = [
-                is_empty or (each is None and _has_options(item))
-                for is_empty, each, item in zip(unread, chosen, items, strict=True)
-            ]
+            unread = list(map(_is_unread, taken, chosen, items))
         if any(raw) or any(unread):
             texts.details |= {"reply": raw, "unread": unread}
 
@@ -234,6 +251,10 @@ def _has_options(item: Item) -> bool:
     return "answer" in item.choices or (
         len(item.answer) == 1 and len(item.answer[0]) < 4 and right_option_of(item) is not None
     )
+
+
+def _is_unread(answer: str, option: int | None, item: Item) -> bool:
+    return not answer or (option is None and _has_options(item) and not item.objects)
 
 
 def _is_plain_sentence(reply: Reply) -> bool:
