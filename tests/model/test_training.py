@@ -191,8 +191,8 @@ def test_a_checkpoint_has_the_permissions_of_other_files(demo_model):
 def test_the_classifier_that_explains_learns_both_fields(tmp_path, demo, demo_features, fit, write, variant):
     lines = demo.train.read_text().splitlines()[3:8] * 16
     few = write("few.jsonl", [json.loads(line) | {"annot_id": n} for n, line in enumerate(lines)])
-    fit(questions=few, variant=variant, epochs=12, hidden=32, dropout=0, decay=1, embedding=16)
-    records = generate(few, tmp_path / "run", demo_features, beam=2).to_records(drafts=True)
-    assert len(records[0]["drafts"]) == (variant == "vqa-e-refined")
-    run = score(records, few, "rouge-l")
+    fit(questions=few, variant=variant, epochs=24, hidden=32, dropout=0, decay=1, embedding=16)
+    generated = generate(few, tmp_path / "run", demo_features, beam=2)
+    assert len(generated.to_records(drafts=True)[0]["drafts"]) == (variant == "vqa-e-refined")
+    run = score(generated.to_records(), few, "rouge-l")
     assert [run[field]["rouge-l"].value for field in ("answer", "rationale")] == pytest.approx([1, 1])

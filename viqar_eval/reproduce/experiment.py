@@ -175,7 +175,8 @@ class Experiment:
         return self.folder / "models" / self._file_name(system, repeat)
 
     def _write(self, records: list[dict[str, Any]], name: str) -> Path:
-        write_records(path := self.folder / "predictions" / f"{name}.jsonl", records)
+        final = ({key: record[key] for key in ("id", *FIELDS)} for record in records)
+        write_records(path := self.folder / "predictions" / f"{name}.jsonl", final)
         return path
 
     def _read_data(self) -> tuple[str, list[References], References | None, StrPath | None, list[str]]:
@@ -256,10 +257,7 @@ class Experiment:
         if (records := _PREDICTIONS.get(key)) is None:
             records = [each.to_record(drafts=True) for each in self._respond(system, repeat, items, shuffle)]
             _PREDICTIONS.put(key, records)
-        return [
-            {"id": item.id, **{name: record[name] for name in (*FIELDS, "drafts")}}
-            for item, record in zip(items, records, strict=True)
-        ]
+        return [{"id": item.id, **record} for item, record in zip(items, records, strict=True)]
 
     def _controls(self, splits: Splits) -> dict[str, list[list[dict[str, Any]]]]:
         controls = {}
