@@ -42,11 +42,17 @@ class ChatOptions(TypedDict, total=False):
     blind: bool
     """Show it no image."""
     key_env: str
+    """The name of the environment variable that holds the server's key."""
     max_tokens: int
+    """The limit on one reply, with any thinking."""
     concurrency: int
+    """How many requests are open at once."""
     rate: float
+    """The most requests in a minute."""
     timeout: float
+    """The seconds to wait for one reply."""
     retries: int
+    """How often to try a failed request again."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,9 +26,10 @@ class Reward:
         corpus: The training set, for a metric such as CIDEr that weighs words by all the references.
         options: See `Options`. `field` is needed where the dataset has both answers and rationales.
 
-    >>> reward = Reward("exact-match")
-    >>> reward(completions=[[{"role": "assistant", "content": "<answer>two</answer>"}], "3"], answer=["2", "2"])
-    [1.0, 0.0]
+    Examples:
+        >>> reward = Reward("exact-match")
+        >>> reward(completions=[[{"role": "assistant", "content": "<answer>two</answer>"}], "3"], answer=["2", "2"])
+        [1.0, 0.0]
     """
 
     def __init__(self, metric: MetricLike, corpus: Source | None = None, **options: Unpack[Options]) -> None:

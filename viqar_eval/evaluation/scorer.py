@@ -30,9 +30,10 @@ class Scorer:
     Args:
         references: As for `score`, and so are the other arguments. `correct` applies to the method `score`.
 
-    >>> scorer = Scorer({"a": ["a dog runs on grass"], "b": ["two cats sleep inside"]}, "cider")
-    >>> scorer(["a dog runs on grass", "a dog sleeps", "two cats"], ids=["a", "a", "b"])["cider"].round(1)
-    array([10. ,  2.1,  3. ])
+    Examples:
+        >>> scorer = Scorer({"a": ["a dog runs on grass"], "b": ["two cats sleep inside"]}, "cider")
+        >>> scorer(["a dog runs on grass", "a dog sleeps", "two cats"], ids=["a", "a", "b"])["cider"].round(1)
+        array([10. ,  2.1,  3. ])
     """
 
     def __init__(

@@ -53,9 +53,10 @@ def score(
         meta: Facts to keep in the run, such as `system`, `dataset` and `seed`, by which `table` arranges it.
         options: See `Options`.
 
-    >>> run = score({"q1": "a red bus", "q2": "two dogs"}, {"q2": ["2 dogs"], "q1": ["a bus"]}, "exact-match")
-    >>> run["answer"]["exact-match"].value
-    0.5
+    Examples:
+        >>> run = score({"q1": "a red bus", "q2": "two dogs"}, {"q2": ["2 dogs"], "q1": ["a bus"]}, "exact-match")
+        >>> run["answer"]["exact-match"].value
+        0.5
     """
     plan = Plan.of(options)
     system = plan.reader.system(predictions, plan.reader.references_for(predictions, references))

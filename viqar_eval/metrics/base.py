@@ -51,9 +51,10 @@ class Settings:
 class Rows:
     """What `measure` returns if it gives reasons. A row that holds NaN leaves its entry unscored.
 
-    >>> rows = Rows(mean_rows([1.0, np.nan]), ["it names the dog", "the server refused"])
-    >>> rows.unscored.tolist()
-    [False, True]
+    Examples:
+        >>> rows = Rows(mean_rows([1.0, np.nan]), ["it names the dog", "the server refused"])
+        >>> rows.unscored.tolist()
+        [False, True]
     """
 
     values: Floats

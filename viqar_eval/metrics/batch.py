@@ -20,9 +20,10 @@ class Batch:
 
     A blank prediction is the empty text, which every metric scores 0. Every entry has a reference.
 
-    >>> batch = Batch.of(["a dog", "?"], [["a dog", "a puppy"], ["a cat"]])
-    >>> batch.texts.strings, batch.prediction_texts()
-    (['a dog', '', 'a puppy', 'a cat'], ['a dog', ''])
+    Examples:
+        >>> batch = Batch.of(["a dog", "?"], [["a dog", "a puppy"], ["a cat"]])
+        >>> batch.texts.strings, batch.prediction_texts()
+        (['a dog', '', 'a puppy', 'a cat'], ['a dog', ''])
     """
 
     texts: Texts

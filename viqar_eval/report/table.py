@@ -219,10 +219,11 @@ def table(
         resamples: For the tests and the intervals.
         seed: Of the resampling.
 
-    >>> from viqar_eval import score
-    >>> run = score(["a red bus", "two dogs"], ["a red bus", "two cats"], "rouge-l", field="rationale")
-    >>> [(cell["metric"], cell["value"], cell["runs"]) for cell in table(run).to_records()]
-    [('rouge-l', 0.75, 1)]
+    Examples:
+        >>> from viqar_eval import score
+        >>> run = score(["a red bus", "two dogs"], ["a red bus", "two cats"], "rouge-l", field="rationale")
+        >>> [(cell["metric"], cell["value"], cell["runs"]) for cell in table(run).to_records()]
+        [('rouge-l', 0.75, 1)]
     """
     if not runs:
         raise InputError("table needs at least one run")

@@ -157,10 +157,11 @@ def correlate(
         options: `by` splits each dataset further; also `protocol`, `resamples`, `seed`, `device`, `precision` and
             `scheduler`. See `Options`.
 
-    >>> texts = {"a red bus": 5, "a bus": 4, "a cat": 2, "dogs": 1}
-    >>> rated = [{"prediction": text, "reference": "a red bus", "rating": rating} for text, rating in texts.items()]
-    >>> correlate(rated, "rouge-l")["rated texts"].metrics["rouge-l"]["spearman"].value
-    1.0
+    Examples:
+        >>> texts = {"a red bus": 5, "a bus": 4, "a cat": 2, "dogs": 1}
+        >>> rated = [{"prediction": text, "reference": "a red bus", "rating": rating} for text, rating in texts.items()]
+        >>> correlate(rated, "rouge-l")["rated texts"].metrics["rouge-l"]["spearman"].value
+        1.0
     """
     if statistic not in STATISTICS:
         raise InputError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")

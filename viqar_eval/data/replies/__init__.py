@@ -38,10 +38,11 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
         field: What a plain text is, if not the answer. With a field, prose is split only after a short answer.
         forms: The forms of reply to try, in order.
 
-    >>> read_reply("<think>It is wet.</think>\n**Answer:** shower\n**Explanation:** there is a shower head")[:2]
-    ('shower', 'there is a shower head')
-    >>> read_reply("Based on the shadow, the answer is C.", Item("q1", answer=("B",)))[:3]
-    ('C', 'Based on the shadow', 2)
+    Examples:
+        >>> read_reply("<think>It is wet.</think>\n**Answer:** shower\n**Explanation:** there is a shower head")[:2]
+        ('shower', 'there is a shower head')
+        >>> read_reply("Based on the shadow, the answer is C.", Item("q1", answer=("B",)))[:3]
+        ('C', 'Based on the shadow', 2)
     """
     text, thinking = without_thinking(own_turn(text))
     if item and text.startswith("A: ") and (not options_of(item) or as_option(text[3:], text[3:], item)):
