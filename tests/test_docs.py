@@ -5,12 +5,19 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from mock_chat_server import text_of
+from PIL import Image
+
+import viqar_eval
+from tests.study.studies import hand_in
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/**/*.md"))]
-RUNNABLE = ["scoring", "vcr-classify", "comparing", "gates", "report", "table", "store", "replies"]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("metrics/**/*.md"))]
+COMMANDS = ["scoring", "vcr-classify", "comparing", "report", "store", "replies", "python"]
+SERVER = "http://localhost:8000/v1"
 
 
 def blocks(page, language):
@@ -23,20 +30,82 @@ def beside_the_examples(examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.usefixtures("beside_the_examples")
-@pytest.mark.parametrize("name", [*RUNNABLE, "python"])
-def test_commands_run(name, command):
-    lines = "".join(blocks(ROOT / f"docs/{name}.md", "sh")).splitlines()
-    assert lines
-    for line in lines:
-        command(*shlex.split(line)[1:])
+@pytest.fixture
+def shell(command, beside_the_examples):
+    """Runs a block of commands, and gives what the last one printed."""
+
+    def run(block):
+        for line in block.splitlines():
+            arguments, _, file = line.partition(" > ")
+            printed = command(*shlex.split(arguments)[1:]).stdout
+            if file:
+                Path(file).write_text(printed, "utf-8")
+        return printed
+
+    return run
+
+
+def steps(name, server_url=SERVER):
+    return [block.replace(SERVER, server_url) for block in blocks(ROOT / f"docs/{name}.md", "sh")]
+
+
+def records(name):
+    return [json.loads(line) for line in Path(f"examples/{name}.jsonl").read_text("utf-8").splitlines()]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_commands_run(name, shell):
+    assert steps(name)
+    shell("".join(steps(name)))
 
 
 @pytest.mark.usefixtures("beside_the_examples")
-@pytest.mark.filterwarnings("ignore:CIDEr of one item")
-@pytest.mark.parametrize("name", ["python", "replies", "training"])
+@pytest.mark.parametrize("name", ["python", "replies", "guides/training"])
 def test_python_runs(name):
     assert "viqar_eval" in run_python(name)
+
+
+def test_the_guide_to_a_served_model(shell, server):
+    references = records("refs")
+    replies = {item["question"]: each["reply"] for item, each in zip(references, records("replies"), strict=True)}
+    server.reply = lambda body: next(reply for question, reply in replies.items() if question in text_of(body))
+    shutil.copy("examples/refs.jsonl", "val.jsonl")
+    Path("photos").mkdir()
+    for item in references:
+        Image.new("RGB", (16, 16)).save(f"photos/{item['image_id']}.jpg")
+
+    shell("".join(steps("guides/served-model", server.url)))
+    run, expected = viqar_eval.load_run("model.run"), viqar_eval.score("examples/replies.jsonl", "val.jsonl")
+    assert run.to_flat_dict() == expected.to_flat_dict() and list(run.unread) == ["q20"]
+    assert Path("report.html").exists()
+
+
+def test_the_guide_to_a_table(shell):
+    """Its recipe on real files is run by tests/report/test_table.py."""
+    shell("".join(steps("guides/paper-table")))
+    assert re.search(r"^New & .*222\.7.*\*", Path("results.tex").read_text("utf-8"), re.MULTILINE)
+
+
+def test_the_guide_to_ci_then_fails_the_earlier_system(shell, command):
+    shell("".join(steps("guides/ci")))
+    command("score", "examples/baseline.jsonl", "examples/refs.jsonl", "-o", "new.run")
+    command("check", "new.run", "baseline.run", exit_code=1)
+
+
+@pytest.mark.filterwarnings("ignore:CIDEr of one item")
+def test_the_guide_to_pycocoevalcap():
+    page = run_python("guides/pycocoevalcap")
+    assert page["scores"]["METEOR"] == pytest.approx(page["items"][0])
+
+
+def test_the_guide_to_a_judge(shell, server):
+    make, correlate, why = steps("guides/judge", server.url)
+    shell(make)
+    made_up = {"baseline": 2, "replies": 4, "ground truth": 5}
+    hand_in(SimpleNamespace(key=Path("study/key.json")), lambda _, sample: [made_up[sample.system]] * 5)
+    assert "explains-in-context" in shell(correlate) and Path("agreement.png").exists()
+    assert "It shares" in shell(why)
+    shell("".join(steps("correlate")))
 
 
 def run_python(name):
@@ -47,8 +116,8 @@ def run_python(name):
 @pytest.mark.usefixtures("beside_the_examples")
 def test_the_trainer_example_trains_a_tiny_random_model(tmp_path):
     transformers, tokenizers = map(pytest.importorskip, ("transformers", "tokenizers"))
-    page = run_python("training")
-    items = [json.loads(line) for line in Path("examples/preds.jsonl").read_text().splitlines()][:6]
+    page = run_python("guides/training")
+    items = records("preds")[:6]
     words = ["<pad>", "</s>", *sorted({word for item in items for word in item["rationale"].split()})]
     by_word = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "<pad>"))
     by_word.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
@@ -66,7 +135,20 @@ def test_the_readme_shows_real_output(command):
     sessions = [part for block in blocks(ROOT / "README.md", "console") for part in block.split("$ viqar-eval ")[1:]]
     assert sessions
     for line, _, shown in (session.partition("\n") for session in sessions):
-        assert shown.strip() in command(*shlex.split(line)).stdout
+        printed = command(*shlex.split(line)).stdout
+        assert all(part.strip() in printed for part in shown.split("...\n"))
+    (reply,) = blocks(ROOT / "README.md", "json")
+    assert json.loads(reply) in records("replies")
+
+
+def test_the_api_reference_has_every_export():
+    listed = re.findall(r"^::: viqar_eval\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(viqar_eval.__all__)
+
+
+def test_help_puts_options_under_headings(command):
+    sections = command("score", "--help").stdout.split("\n\n")
+    assert [each.partition(":")[0] for each in sections if "  --pred-key" in each] == ["Reading the files"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -261,7 +261,7 @@ def test_the_documented_recipe_gives_the_published_numbers(shared, command, tmp_
     for pattern in ("vqax/*", "aokvqa/*", "chat/aokvqa/*"):
         for path in (shared / "data").glob(pattern):
             (tmp_path / path.name).symlink_to(path)
-    page = (Path(__file__).parents[2] / "docs/table.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/paper-table.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     (recipe,) = re.findall(r"```bash\n(.*?)```", page, re.DOTALL)
     for line in filter(None, recipe.replace("\\\n", "").splitlines()):
