@@ -181,6 +181,8 @@ def test_one_file_given_twice(write):
     assert "given twice" in refusal(path, path)
     assert "against itself" in refusal(path, path, pred_keys={"answer": "answer"})
     assert values(path, path, pred_keys={"answer": "answer"}, ref_keys={"answer": "zzz"}) == expected
+    assert values(OURS, OURS)["answer", "exact-match"] == 1
+    assert values(both, both) == expected
     path = write("one.jsonl", without(OURS, "answer"))
     assert "given twice" in refusal(path, path)
 

@@ -10,7 +10,7 @@ from viqar_eval.data.datasets import recognise
 from viqar_eval.data.doubts import check_picked, refuse_if_beside_a_reply, refuse_if_vague
 from viqar_eval.data.references import References
 from viqar_eval.data.result_files import recognise_results
-from viqar_eval.data.tables import BARE_TEXT, ROW, Source, Table, read_table
+from viqar_eval.data.tables import ROW, Source, Table, read_table
 from viqar_eval.data.values import filtered, is_chat, is_list, unpacked
 from viqar_eval.errors import InputError, first_few
 
@@ -43,25 +43,20 @@ def read_predictions(
 ) -> Predictions:
     """`where` keeps only some records. Each of its keys must be in this file or in the references."""
     whole = read_table(source, "predictions", [*picked.values(), *where])
-    own = {
-        key: value for key, value in where.items() if not references or whole.has(key) or key not in references.all_keys
-    }
-    known = recognise_results(filtered(whole, own))
-    table = known.table if not picked.keys() & keys.TEXTS else filtered(whole, own)
+    theirs = references.all_keys if references else []
+    own = {key: value for key, value in where.items() if whole.has(key) or key not in theirs}
+    known = recognise_results(table := filtered(whole, own))
+    table = table if picked.keys() & keys.TEXTS else known.table
     check_picked(table, picked, "predictions")
 
     settled = {meaning: key for meaning, key in known.keys.items() if not key or table.has(key)}
     if any(map(picked.get, keys.TEXTS)):
         settled = {meaning: key for meaning, key in settled.items() if meaning in ("id", "question")}
     free = _keys_beside_a_dataset(table)
-    is_references_too = False
+    is_references_too = references is not None and _holds_both_sides(source, table, references)
     if references:
         settled |= _shared_id(table, references)
-        if _is_same_source(source, references.source) and (
-            table.keys != [BARE_TEXT] or isinstance(source, str | os.PathLike)
-        ):
-            free = [key for key in _keys_left_by(references, table, picked) if key in free]
-            is_references_too = True
+        free = [key for key in _keys_left_by(references, table, picked) if key in free] if is_references_too else free
     settled |= picked
     chosen = keys.choose(free, "predictions", settled, table.name)
     predictions = Predictions(table, known.name, chosen, settled, len(own) == len(where), is_references_too)
@@ -90,10 +85,12 @@ def _shared_id(table: Table, references: References) -> dict[str, str]:
     return next(({"id": key} for key in candidates if key and table.has(key)), {})
 
 
-def _is_same_source(ours: object, theirs: object) -> bool:
-    if isinstance(ours, str | os.PathLike) and isinstance(theirs, str | os.PathLike):
-        return os.path.isfile(ours) and os.path.isfile(theirs) and os.path.samefile(ours, theirs)  # noqa: PTH121
-    return ours is theirs
+def _holds_both_sides(source: Source, table: Table, references: References) -> bool:
+    """A file that is given twice is taken to. An object with nothing but references is scored against itself."""
+    theirs = references.source
+    if isinstance(source, str | os.PathLike) and isinstance(theirs, str | os.PathLike):
+        return os.path.isfile(source) and os.path.isfile(theirs) and os.path.samefile(source, theirs)  # noqa: PTH121
+    return source is theirs and bool(set(table.keys).difference(*references.keys.values()))
 
 
 def _keys_left_by(references: References, table: Table, picked: Mapping[str, str]) -> list[str]:
