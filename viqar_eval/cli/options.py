@@ -141,8 +141,8 @@ reading = together(
     option(
         "--replies",
         metavar="HOW",
-        help="How to read whole replies: auto, off, a pattern with the groups answer and rationale, or "
-        "FILE.py::FUNCTION.  [default: auto]",
+        help="How to read whole replies: auto, off, a pattern with the groups answer and rationale, FILE.py::FUNCTION, "
+        "or judge:model=NAME:url=URL to let a model read those that the rules cannot.  [default: auto]",
         heading=READING,
     ),
     option(

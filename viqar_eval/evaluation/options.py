@@ -37,7 +37,10 @@ class Options(TypedDict, total=False):
     field: Field
     """Score this field alone; a lone unnamed text is taken to be it."""
     replies: str | re.Pattern[str] | ReplyFunction
-    """How to read a whole reply: `auto`, `off`, a pattern with the groups `answer` and `rationale`, or a function."""
+    """How to read a whole reply: `auto`, `off`, a pattern with the groups `answer` and `rationale`, or a function.
+
+    `judge:model=NAME:url=URL` lets that model read the replies that the rules leave unread.
+    """
     split_because: bool
     """Split every reply at its first `because`, or none."""
     pred_keys: Mapping[str, str]
