@@ -190,7 +190,7 @@ def test_the_real_vcr_image_and_its_boxes(shared, tmp_path, write, tiny_extracti
     name = next(images.rglob("*.jpg")).relative_to(images).as_posix()
     line = {"annot_id": "a", "img_fn": name, "objects": ["person"], "question": ["Why", "is", [0], "here", "?"]}
     features = extract_features(
-        write("q.jsonl", [line]), tmp_path / "f", images=images, regions="boxes", dataset="vcr", **tiny_extraction
+        write("q.jsonl", [line]), tmp_path / "f", images=images, regions="boxes", **tiny_extraction
     )
     assert "Why is person1 here?" in features.texts and len(features.regions[name]) == 1 + 6
     np.testing.assert_allclose(

@@ -34,9 +34,7 @@ def test_predictions_can_be_scored_and_show_drafts_and_attention(command, tmp_pa
 
 def test_no_ground_truth_is_needed_or_used(demo, demo_features, demo_model, write):
     bare = [{key: line[key] for key in ("annot_id", "img_fn", "objects", "question")} for line in lines(demo.val)]
-    with_truth, without = (
-        generate(path, demo_model, demo_features, dataset="vcr") for path in (demo.val, write("q.jsonl", bare))
-    )
+    with_truth, without = (generate(path, demo_model, demo_features) for path in (demo.val, write("q.jsonl", bare)))
     assert with_truth.to_records(drafts=True, attention=True) == without.to_records(drafts=True, attention=True)
 
 

@@ -75,6 +75,11 @@ def _explanations(table: Table) -> ResultFile:
     return ResultFile("explain's output", table, {"answer": "" if is_given else "answer", "rationale": "rationale"})
 
 
+def _with_drafts(table: Table) -> ResultFile:
+    """Ours, from the reference model."""
+    return ResultFile("", table, {"answer": "answer", "rationale": "rationale"})
+
+
 def _generations(table: Table) -> ResultFile:
     """The raw reply is read afresh, so that it follows today's rules and the user's own."""
     return ResultFile("", table, {"text": "reply"})
@@ -86,5 +91,6 @@ _KINDS: tuple[tuple[tuple[str, ...], Callable[[Table], ResultFile | None]], ...]
     (("custom_id", "response"), _openai_batch),
     (("multiple_choice",), _aokvqa),
     (("evidence", "answer_source", "rationale"), _explanations),
+    (("answer", "rationale", "drafts"), _with_drafts),
     (("id", "reply"), _generations),
 )

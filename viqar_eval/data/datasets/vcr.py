@@ -1,6 +1,7 @@
 """Visual Commonsense Reasoning: four answers and four rationales to choose among, written as words and tags."""
 
 from viqar_eval.data.datasets.general import Dataset
+from viqar_eval.data.tables import Table
 
 
 class Vcr(Dataset):
@@ -19,3 +20,7 @@ class Vcr(Dataset):
     image_folders = ("vcr1images",)
     accuracies = ()
     rules = {"nlx-gpt": "bertscore:model=distilbert/distilbert-base-uncased:threshold=0.92", "e-vil": "options"}
+
+    def recognises(self, table: Table) -> bool:
+        """A file of its questions alone has no options."""
+        return super().recognises(table) or {"img_fn", "objects"}.issubset(table.keys)
