@@ -186,7 +186,8 @@ class HubRepository:
         try:
             with quiet_hub(), progress.task(f"Downloading {title} (first use only)"):
                 commit, listed = self._look_up(revision)
-                folder, earlier, receipt = self._cache / "snapshots" / commit, self._receipt(commit), {}
+                folder, earlier = self._cache / "snapshots" / commit, self._receipt(commit)
+                receipt: dict[str, FileRecord] = {}
                 # An index names its shards. And with the weights last, a cut download cannot pass for a model.
                 for is_weights in (False, True):
                     needed = [self.filename] if self.filename else needed_files(listed, folder)
