@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from typing import Any
 
 import click
@@ -21,25 +22,34 @@ _VARIANTS = [
     "vqa-e-refined",
 ]
 
-_images = click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
-_where = options.pairs("--where", metavar="KEY=VALUE", help="Keep only the questions with this value.")
+_images = options.option(
+    "--images",
+    metavar="FOLDER",
+    help="Where image names start.  [default: beside the questions]",
+    heading=options.READING,
+)
+_where = options.pairs(
+    "--where", metavar="KEY=VALUE", help="Keep only the questions with this value.", heading=options.READING
+)
+_for_checkpoint = partial(options.option, heading="A checkpoint")
+_for_chat = partial(options.option, heading="A language model")
 _language_model = options.together(
-    click.option("--url", metavar="URL", help="Of the server that runs the model, such as http://localhost:8000/v1."),
-    click.option("--batch", metavar="FOLDER", help="Write and read OpenAI's batch files here, in place of a server."),
-    click.option("--prompt", metavar="FILE", help="Your own prompt, with {question} and perhaps {options}."),
-    click.option("--blind", is_flag=True, default=None, help="Show a language model no image."),
-    click.option("--max-tokens", type=int, metavar="N", help="The limit on one reply.  [default: 2048]"),
-    click.option("--key-env", metavar="VARIABLE", help="The environment variable that holds the server's key."),
-    click.option("--concurrency", type=int, metavar="N", help="Requests at once.  [default: 16]"),
-    click.option("--rate", type=float, metavar="N", help="The most requests in a minute."),
-    click.option("--timeout", type=float, metavar="SECONDS", help="For one reply.  [default: 300]"),
-    click.option("--retries", type=int, metavar="N", help="After a failed request.  [default: 5]"),
+    _for_chat("--url", metavar="URL", help="The address of its server, such as http://localhost:8000/v1."),
+    _for_chat("--batch", metavar="FOLDER", help="Write and read OpenAI's batch files here, in place of a server."),
+    _for_chat("--prompt", metavar="FILE", help="Your own prompt, with {question} and perhaps {options}."),
+    _for_chat("--blind", is_flag=True, default=None, help="Show a language model no image."),
+    _for_chat("--max-tokens", type=int, metavar="N", help="The limit on one reply.  [default: 2048]"),
+    _for_chat("--key-env", metavar="VARIABLE", help="The environment variable that holds the server's key."),
+    _for_chat("--concurrency", type=int, metavar="N", help="How many requests are open at once.  [default: 16]"),
+    _for_chat("--rate", type=float, metavar="N", help="The most requests in a minute."),
+    _for_chat("--timeout", type=float, metavar="SECONDS", help="How long to wait for one reply.  [default: 300]"),
+    _for_chat("--retries", type=int, metavar="N", help="How often to try a failed request again.  [default: 5]"),
 )
 
 
 @click.group()
 def command() -> None:
-    """Make features for, train and run the ViQAR model.
+    """Train the ViQAR model, or generate predictions with any model.
 
     \b
     Examples:
@@ -49,7 +59,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@command.command(cls=options.HeadedCommand)
 @click.argument("questions", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FOLDER", required=True, help="Run again to finish it, or to add to it.")
 @_images
@@ -63,7 +73,7 @@ def command() -> None:
 @click.option("--image-size", type=int, metavar="PIXELS", help="The side of its input.  [default: 224]")
 @click.option("--bottom-up", metavar="PATH", help="Read regions from this TSV, or folder of TSV or .npz files.")
 @click.option("--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.")
-@click.option("--text-encoder", metavar="NAME", help="[default: google-bert/bert-base-uncased]")
+@click.option("--text-encoder", metavar="NAME", help="A hub model.  [default: google-bert/bert-base-uncased]")
 @_where
 @options.dataset
 @options.device
@@ -80,7 +90,7 @@ def features(**rest: Any) -> None:
 
 @command.command()
 @click.argument("questions")
-@click.option("--features", metavar="FOLDER", required=True, help="From `model features`.")
+@click.option("--features", metavar="FOLDER", required=True, help="The output of `model features`.")
 @click.option(
     "-o", "--output", metavar="FOLDER", required=True, help="For checkpoints and curves. Run again to resume."
 )
@@ -115,17 +125,17 @@ def train(settings: dict[str, Any], **rest: Any) -> None:
         output.show_grids([Grid(list(records[0]), rows, footnotes=[f"{rest['output']} keeps epoch {history.best}."])])
 
 
-@command.command()
+@command.command(cls=options.HeadedCommand)
 @click.argument("source", metavar="QUESTIONS | IMAGE")
 @click.argument("question", required=False)
 @click.option("--model", metavar="FOLDER|hf:NAME|NAME", required=True, help="From `model train`, the hub or a server.")
-@click.option("--features", metavar="FOLDER", help="From `model features`.")
-@click.option("-o", "--output", "output_path", metavar="FILE.jsonl", help="[default: standard output]")
-@click.option("--beam", type=int, default=1, metavar="N", help="The width of the search.  [default: 1, greedy]")
-@click.option("--caption", metavar="TEXT", help="Of the one IMAGE.")
-@click.option("--drafts", is_flag=True, help="Add the texts from before each refinement.")
-@click.option("--attention", is_flag=True, help="Add each word's weights over the regions.")
-@click.option("--shuffle-images", is_flag=True, help="A control: show each question another's image.")
+@_for_checkpoint("--features", metavar="FOLDER", help="The output of `model features`.")
+@click.option("-o", "--output", "output_path", metavar="FILE.jsonl", help="Where to write.  [default: standard output]")
+@_for_checkpoint("--beam", type=int, default=1, metavar="N", help="The width of the search.  [default: 1, greedy]")
+@_for_checkpoint("--caption", metavar="TEXT", help="The caption of the one IMAGE.")
+@_for_checkpoint("--drafts", is_flag=True, help="Add the texts from before each refinement.")
+@_for_checkpoint("--attention", is_flag=True, help="Add each word's weights over the regions.")
+@_for_checkpoint("--shuffle-images", is_flag=True, help="A control: show each question another's image.")
 @_language_model
 @options.protocol
 @_images

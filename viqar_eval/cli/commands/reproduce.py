@@ -4,41 +4,78 @@ import click
 
 from viqar_eval.cli import options, output
 
+_DATA, _SYSTEMS = "Data", "Systems"
 
-@click.command()
+
+@click.command(cls=options.HeadedCommand)
 @options.choice(
     "--preset", among=["demo", "small", "e-snli-ve", "paper"], help="Synthetic data, --items, or the paper's recipe."
 )
-@click.option("-o", "--output", "folder", metavar="FOLDER", help="For all files.  [default: reproduce-PRESET]")
-@click.option("--vcr", metavar="FOLDER", help="With train.jsonl, val.jsonl and vcr1images.")
-@click.option("--items", metavar="FILE", multiple=True, help="Questions, answers and rationales, to be split by image.")
-@click.option("--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]")
-@click.option("--bottom-up", metavar="PATH", help="Bottom-up features, instead of a ResNet's.")
-@click.option("--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.")
-@click.option("--hub-model", metavar="NAME", help="Add a row for this vision-language model.")
-@options.pairs("--predictions", metavar="SYSTEM=FILE", help="Train nothing, and tabulate these files.")
-@click.option("--refs", metavar="FILE", help="The references of --predictions.")
-@click.option(
+@options.option(
+    "-o",
+    "--output",
+    "folder",
+    metavar="FOLDER",
+    help="For all files.  [default: reproduce-PRESET]",
+    heading=options.OUTPUT,
+)
+@options.option("--vcr", metavar="FOLDER", help="With train.jsonl, val.jsonl and vcr1images.", heading=_DATA)
+@options.option(
+    "--items",
+    metavar="FILE",
+    multiple=True,
+    help="Questions, answers and rationales, to be split by image.",
+    heading=_DATA,
+)
+@options.option(
+    "--images", metavar="FOLDER", help="Where image names start.  [default: beside the questions]", heading=_DATA
+)
+@options.option("--bottom-up", metavar="PATH", help="Bottom-up features, instead of a ResNet's.", heading=_DATA)
+@options.option(
+    "--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.", heading=_DATA
+)
+@options.option("--hub-model", metavar="NAME", help="Add a row for this vision-language model.", heading=_SYSTEMS)
+@options.pairs(
+    "--predictions", metavar="SYSTEM=FILE", help="Train nothing, and tabulate these files.", heading=_SYSTEMS
+)
+@options.option("--refs", metavar="FILE", help="The references of --predictions.", heading=_DATA)
+@options.option(
     "--dataset",
     "named",
     metavar="NAME[=FILE]",
     multiple=True,
     help="Name the dataset of the questions; with a FILE, add a row to Table 4.",
+    heading=_DATA,
 )
 @options.metrics(default="the preset's")
-@click.option(
+@options.option(
     "--variant",
     "variants",
     metavar="NAME[:KEY=VALUE]",
     multiple=True,
     help="Train these, and not the preset's; can be repeated.",
+    heading=_SYSTEMS,
 )
-@click.option(
-    "--seeds", type=int, metavar="N", help="Train each variant N times, to test their differences.  [default: 1]"
+@options.option(
+    "--seeds",
+    type=int,
+    metavar="N",
+    help="Train each variant N times, to test their differences.  [default: 1]",
+    heading=_SYSTEMS,
 )
-@options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting of the models, such as epochs=10.")
-@click.option(
-    "--jobs", type=int, metavar="N", help="Models to train at once.  [default: 1; for small ones, one a core]"
+@options.pairs(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    help="Change a setting of the models, such as epochs=10.",
+    heading=_SYSTEMS,
+)
+@options.option(
+    "--jobs",
+    type=int,
+    metavar="N",
+    help="Models to train at once.  [default: 1; for small ones, one a core]",
+    heading=options.HARDWARE,
 )
 @options.output_format
 @options.device
