@@ -2,20 +2,27 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint unit gate baselines wheel lowest
+.PHONY: demo test lint docs unit gate baselines wheel lowest
 
 demo: $(VENV)/.base
-	$(BIN)/viqar-eval score examples/preds.jsonl examples/refs.jsonl
+	$(BIN)/viqar-eval score examples/replies.jsonl examples/refs.jsonl -o build/replies.run
+	$(BIN)/viqar-eval score examples/baseline.jsonl examples/refs.jsonl -o build/baseline.run
+	$(BIN)/viqar-eval table build/baseline.run build/replies.run --baseline baseline -m B4,M,R,C --fields answer,rationale
 	$(BIN)/viqar-eval vcr-classify examples/preds.jsonl examples/vcr.jsonl -m rouge-l
-	$(BIN)/viqar-eval compare examples/baseline.jsonl examples/preds.jsonl --refs examples/refs.jsonl -m meteor,cider
 
-test: lint gate wheel unit
+test: lint docs gate wheel unit
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site's pages link to the metrics' cases, the examples and a few source files.
+docs: $(VENV)/.dev
+	mkdir -p build/pages
+	ln -sf $(addprefix ../../,$(wildcard *.md) docs metrics examples benchmarks viqar_eval) build/pages
+	$(BIN)/mkdocs build --strict
 
 # A process for each core, so one thread in each.
 unit: $(VENV)/.dev
