@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from viqar_eval import InputError, Metric, Rows, Scorer, leaderboard, load_run, mean_rows, score, vcr_classify
+from viqar_eval import InputError, Metric, Rows, Scorer, check, leaderboard, load_run, mean_rows, score, vcr_classify
 from viqar_eval.metrics.bleu import Bleu1
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.report.scores import run_grids
@@ -118,6 +118,37 @@ def test_an_item_that_the_definition_leaves_out_is_no_failure():
     run = score(predictions("1234", "1234"), REFERENCES, Easy())
     assert (run["mean"]["easy"].value, run["mean"]["easy"].unscored, run.notes) == (0.5, None, [])
     assert column(run, "answer.easy") == [0.5, None, 0.5, 0.5]
+
+
+def aokvqa(difficult=""):
+    options = {"choices": ["yes", "no"], "correct_choice_idx": 0, "direct_answers": ["yes"] * 10}
+    return [
+        {"question_id": name, "rationales": ["a dog runs"], "difficult_direct_answer": name in difficult, **options}
+        for name in "abcd"
+    ]
+
+
+@pytest.mark.parametrize("correct", [None, "choice-accuracy"])
+def test_an_item_that_is_left_out_is_not_counted(correct):
+    run = score(predictions(["yes", "yes", "no", "yes"], "1234"), aokvqa("d"), "rouge-l", correct=correct)
+    counts = {(each["field"], each["metric"]): each["count"] for each in run.to_records()}
+    assert (counts["answer", "aokvqa-accuracy"], counts["answer", "choice-accuracy"]) == (3, 4)
+    assert run["answer"]["aokvqa-accuracy"].count == 3
+
+
+def test_task_accuracy_is_shown_where_no_metric_applies_to_rationales():
+    texts = predictions(["yes", "yes", "no", "yes"], "1234")
+    (grid,) = run_grids(score(texts, aokvqa(), "choice-accuracy", correct="choice-accuracy", resamples=0))
+    assert "Task accuracy 0.750: 3 of 4 answers are right" in grid.footnotes
+
+
+def test_a_gate_fails_a_score_that_has_lost_items():
+    texts = predictions(["yes", "yes", "no", "yes"], "1234")
+    whole, easier = (score(texts, aokvqa(difficult), field="answer") for difficult in ("", "c"))
+    (failure,) = check(easier, whole).failures
+    assert (failure.metric, failure.baseline, failure.value) == ("aokvqa-accuracy", 0.75, 1)
+    assert "leaves out 1 item that the baseline counts (c)" in failure.reason
+    assert check(easier, easier)
 
 
 def test_a_function_can_ask_for_the_item_and_the_field():

@@ -171,6 +171,10 @@ def _judge(key: Key, old: Run, new: Run, tolerance: float) -> Verdict:
         lacking = new if after is None else old
         reason = f"{lacking.name} lacks it: {lacking.tallies[key].reason or 'it is undefined'}"
         return Verdict(*key, "missing", before, after, tolerance, reason=reason)
+    # A score over fewer items may rise only because it has lost the hard ones.
+    if ids := [new.items[index].id for index in np.flatnonzero(old.counted(key) & ~new.counted(key))]:
+        reason = f"the run leaves out {counted(len(ids), 'item')} that the baseline counts ({first_few(ids)})"
+        return Verdict(*key, "missing", before, after, tolerance, reason=reason)
     if before - after <= tolerance:
         return Verdict(*key, "passed", before, after, tolerance)
     reason = f"dropped by {before - after:.4g}, from {before:.4f} to {after:.4f}; the tolerance is {tolerance:g}"

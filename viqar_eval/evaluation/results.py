@@ -26,7 +26,7 @@ class Score:
     reason: str | None = None
     """Why `value` is None."""
     count: int | None = None
-    """With a correctness rule, the number of items behind the score."""
+    """The number of items behind the score, if there is a correctness rule or the metric leaves items out."""
     unscored: int | None = None
     """If there are any, the number of items that the metric failed to score. They are left out of `value`."""
 

@@ -15,7 +15,7 @@ from viqar_eval.files import StrPath
 from viqar_eval.metrics.base import COUNT, Floats
 from viqar_eval.stats.intervals import Bootstrap
 from viqar_eval.stats.resampling import Clusters, Indices, Resampling
-from viqar_eval.stats.tally import Measurement, Tally
+from viqar_eval.stats.tally import Mask, Measurement, Tally, count_among
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +36,8 @@ Key = tuple[str, str]
 class Slice:
     items: int
     scores: Scores
+    right: int | None = None
+    """With a correctness rule, the number of answers that it finds right."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,32 +108,45 @@ class Run(Tabular):
         """For each key of `by`, the scores of the items with each value."""
         return {key: self.sliced(key) for key in self.by}
 
+    @property
+    def whole(self) -> Slice:
+        return Slice(len(self.items), self.scores, self._count_right(None))
+
     def sliced(self, key: str) -> dict[str, Slice]:
-        groups = slice_items(self.items, key)
-        return {value: Slice(len(chosen), self.scores_of(chosen)) for value, chosen in groups.items()}
+        return {
+            value: Slice(len(chosen), self.scores_of(chosen), self._count_right(chosen))
+            for value, chosen in slice_items(self.items, key).items()
+        }
 
     def scores_of(self, chosen: Indices | None = None) -> Scores:
         """The scores of some items. CIDEr's and BERTScore's IDF stay those of the whole run."""
         bootstrap = Bootstrap(Clusters(self.items, list(self.tallies.values()), chosen), self.resampling)
         scores: Scores = {}
         for (name, metric), tally in self.tallies.items():
-            score = Score.of(tally, bootstrap, self._count(name, tally, chosen))
+            score = Score.of(tally, bootstrap, self._count((name, metric), chosen))
             if unscored := tally.count_unscored(chosen):
                 reason = _NONE_SCORED if score.value is None and tally.parts else score.reason
                 score = replace(score, unscored=unscored, reason=reason)
             scores.setdefault(name, {})[metric] = score
         return scores
 
-    def _count(self, name: str, tally: Tally, chosen: Indices | None) -> int | None:
-        """With a correctness rule, the number of items behind a score."""
-        task = self.tallies.get((TASK, ACCURACY))
-        if not task or not task.parts:
+    def counted(self, key: Key) -> Mask:
+        """The items behind a score that was computed: those that are neither unscored nor left out."""
+        tally = self.tallies[key]
+        # A wrong answer has no filtered row, but counts towards the scaled score.
+        has_rows = [part.any(axis=1) for part in (tally.parts[1:] if key[0] == SCALED else tally.parts)]
+        return np.asarray(np.all(has_rows if tally.unscored is None else [*has_rows, ~tally.unscored], axis=0))
+
+    def _count(self, key: Key, chosen: Indices | None) -> int | None:
+        if not self.tallies[key].parts:
             return None
-        column = {FILTERED: IS_RIGHT, TASK: COUNT, SCALED: COUNT}.get(name)
-        counts = np.ones(len(self.items), np.bool_) if column is None else task.parts[0][:, column] > 0
-        if tally.unscored is not None:
-            counts &= ~tally.unscored
-        return int(counts[slice(None) if chosen is None else chosen].sum())
+        counted = self.counted(key)
+        leaves_out = counted.sum() + self.tallies[key].count_unscored() < len(self.items)
+        return count_among(counted, chosen) if leaves_out or (TASK, ACCURACY) in self.tallies else None
+
+    def _count_right(self, chosen: Indices | None) -> int | None:
+        task = self.tallies.get((TASK, ACCURACY))
+        return count_among(task.parts[0][:, IS_RIGHT] > 0, chosen) if task and task.parts else None
 
     def item_scores(self) -> Iterator[dict[str, Any]]:
         """`{"id": ..., "answer.meteor": ..., ...}` for each item, and `"answer.judge.reason"` where there are any."""
@@ -173,7 +188,7 @@ class Run(Tabular):
 
     def to_records(self) -> list[dict[str, Any]]:
         """One flat record for each score, with the slices' after the whole run's."""
-        parts = [("", "", Slice(len(self.items), self.scores))]
+        parts = [("", "", self.whole)]
         parts += [(key, value, part) for key, each in self.slices.items() for value, part in each.items()]
         return [
             {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from viqar_eval.data.values import one_line
 from viqar_eval.errors import counted
 from viqar_eval.evaluation.results import Score, Scores
-from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run
+from viqar_eval.evaluation.run import ACCURACY, FILTERED, SCALED, TASK, Run, Slice
 from viqar_eval.report.grid import Cell, Grid
 
 UNAVAILABLE = "n/a"
@@ -22,7 +22,7 @@ def run_grids(run: Run) -> list[Grid]:
     covered = counted(len(run.items), "item")
     if run.reading and run.reading.available > len(run.items):
         covered = f"{len(run.items):,} of {counted(run.reading.available, 'item')}"
-    grids = _score_grids(run.scores, f"{run.name}: {covered}", caption)
+    grids = _score_grids(run.whole, f"{run.name}: {covered}", caption)
     if run.chance:
         levels = (run.chance.get(str(name)) for name in grids[0].header[1:])
         chance = [Cell("chance"), *(Cell("" if level is None else f"{level:.4g}") for level in levels)]
@@ -31,7 +31,7 @@ def run_grids(run: Run) -> list[Grid]:
         grids[0] = replace(grids[0], footnotes=[*grids[0].footnotes, run.reading.summary])
     for key, slices in run.slices.items():
         for value, part in slices.items():
-            grids += _score_grids(part.scores, f"{key} = {value}: {counted(part.items, 'item')}")
+            grids += _score_grids(part, f"{key} = {value}: {counted(part.items, 'item')}")
     return grids if run.measurements else []
 
 
@@ -59,16 +59,17 @@ def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
     return [f"{', '.join(names)}: {reason}" for reason, names in metrics.items()]
 
 
-def _score_grids(scores: Scores, title: str, caption: str = "") -> list[Grid]:
+def _score_grids(part: Slice, title: str, caption: str = "") -> list[Grid]:
+    scores = part.scores
     plain = [name for name in scores if name not in (TASK, FILTERED, SCALED)]
     grids = [_grid(scores, plain, plain, title, caption)]
     if TASK in scores:
         task = scores[TASK][ACCURACY]
-        filtered = next(iter(scores[FILTERED].values()))
-        right = (filtered.count or 0) + (filtered.unscored or 0) - (task.unscored or 0)
         title = f"Task accuracy {' '.join(score_cell(task)[:2]).strip()}"
         verdict = "the commonest human answer" if "correct=nlx-gpt" in task.signature else "right"
-        title += f": {right:,} of {task.count:,} answers are {verdict}" if task.count else f": {task.reason}"
+        title += f": {part.right:,} of {task.count:,} answers are {verdict}" if task.count else f": {task.reason}"
+        if FILTERED not in scores:  # None of the metrics applies to rationales.
+            return [replace(grids[0], footnotes=[title, *grids[0].footnotes])]
         caption = "Filtered: the rationales of the right answers. Scaled: that times task accuracy." * bool(caption)
         grids.append(_grid(scores, ["rationale", FILTERED, SCALED], ["unfiltered", FILTERED, SCALED], title, caption))
     return grids

@@ -95,8 +95,7 @@ class Tally:
         return Tally(self.signature, parts, formula, unscored=unscored if np.any(unscored) else None)
 
     def count_unscored(self, chosen: NDArray[np.intp] | None = None) -> int:
-        """Among all the items, or the chosen ones."""
-        return 0 if self.unscored is None else int(self.unscored[slice(None) if chosen is None else chosen].sum())
+        return 0 if self.unscored is None else count_among(self.unscored, chosen)
 
     def derived_rows(self, *columns: ArrayLike) -> Floats:
         """`mean_rows` of what was worked out from `item_values`. Unscored and left-out items stay so."""
@@ -115,3 +114,8 @@ class Tally:
         """NaN for an item that is unscored or left out."""
         values = self.finalize(*self.parts)
         return values if self.unscored is None else np.where(self.unscored, np.nan, values)
+
+
+def count_among(marked: Mask, chosen: NDArray[np.intp] | None) -> int:
+    """How many are marked of the chosen items, or of all."""
+    return int(np.count_nonzero(marked if chosen is None else marked[chosen]))
