@@ -4,8 +4,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack
 
 import msgspec
 
@@ -23,11 +24,20 @@ from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, MissingError, counted
 from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import PREDICTIONS_FILE, StrPath, atomic_write, check_outputs
+from viqar_eval.store import Store
 
 if TYPE_CHECKING:
     from viqar_eval.model.generation import Generated
 
 _IMAGE_KEY = re.compile(r"image|img|pic|photo", re.IGNORECASE)
+
+
+class _Scope(NamedTuple):
+    name: str
+    was_written: bool = False
+
+
+_SCOPES = Store("generations", _Scope)
 
 
 class ChatOptions(TypedDict, total=False):
@@ -115,25 +125,25 @@ def generate(
     check_outputs([(output, PREDICTIONS_FILE)], [questions, given.get("prompt")])
     asked = read_questions(questions, where=where, dataset=dataset)
 
-    generated: Generated | GeneratedReplies
     if not is_checkpoint:
-        generated = _ask_chat_model(asked, os.fspath(model), output, images, protocol, device, **given)
-        records = generated.to_records()
-    elif features is None:
+        return _ask_chat_model(asked, os.fspath(model), output, images, protocol, device, **given)
+    if features is None:
         raise InputError(
             "give --features, the folder that `viqar-eval model features` made for these questions; "
             "or for a language model, the --url of its server"
         )
-    else:
-        from viqar_eval.model.generation import generate_with_checkpoint
+    from viqar_eval.model.generation import generate_with_checkpoint
 
-        rendering = Rendering(natural=protocol == "coco")
-        generated = generate_with_checkpoint(asked.items, model, features, beam, rendering, shuffle_images, device)
-        records = generated.to_records(drafts, attention)
+    rendering = Rendering(natural=protocol == "coco")
+    generated = generate_with_checkpoint(asked.items, model, features, beam, rendering, shuffle_images, device)
+    _write(output, generated.to_records(drafts, attention))
+    return generated
+
+
+def _write(output: StrPath | None, records: list[dict[str, Any]]) -> None:
     if output:
         with atomic_write(output) as stream:
             stream.write(msgspec.json.Encoder().encode_lines(records))
-    return generated
 
 
 def _ask_chat_model(
@@ -150,19 +160,38 @@ def _ask_chat_model(
     model, template = ChatModel(name, **options), _read_template(prompt) if prompt else None
     texts = [fill(template or built_in_template(item, asked.dataset.name), item) for item in asked.items]
     shown = [None] * len(texts) if blind else _images(asked, texts, images)
-    # Checkpoint after checkpoint is often served under one name, so a server's replies serve only this one output.
-    scope = "" if model.is_from_hub else os.path.realpath(output) if output else os.urandom(16).hex()
-    completions = answer_questions(model, asked.items, texts, shown, not template, device, scope)
+    with _scope_of(output) if model.url else nullcontext(_Scope("")) as scope:
+        completions = answer_questions(model, asked.items, texts, shown, not template, device, scope.name)
+        answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
+        if not answered:
+            raise MissingError(f"no question got a reply: {completions[0].problem}")
+        responses = {item.id: read_reply(text, item) for item, text in answered}
+        _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
 
-    answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
-    if not answered:
-        raise MissingError(f"no question got a reply: {completions[0].problem}")
     notes = [*_notes(completions), *([] if blind else image_notes(*count_gaps(asked.items, shown).sum(axis=0)))]
+    if scope.was_written:
+        notes.append(f"what {name} had replied for {output} was not asked again; if the model is new, delete that file")
     if asked.dataset.name == "a-okvqa" and "{options}" in (template or "{options}"):
         notes.append("the options were shown, so only choice-accuracy is fair; for direct answers give a --prompt")
-    responses = {item.id: read_reply(text, item) for item, text in answered}
-    records = [_record(item, text, responses[item.id], protocol) for item, text in answered]
     return GeneratedReplies(records, responses, notes)
+
+
+@contextmanager
+def _scope_of(output: StrPath | None) -> Iterator[_Scope]:
+    """Checkpoint after checkpoint is often served under one name, so a server's replies serve only one output file.
+
+    They stop serving it when that file, once written, is deleted or moved away.
+    """
+    new = _Scope(os.urandom(16).hex())
+    if not output:
+        yield new
+        return
+    path = os.fsencode(os.path.realpath(output))
+    scope = _SCOPES.get(path)
+    if scope is None or (scope.was_written and not os.path.isfile(path)):
+        _SCOPES.put(path, scope := new)
+    yield scope
+    _SCOPES.put(path, scope._replace(was_written=True))
 
 
 def _read_template(path: StrPath) -> str:

@@ -53,6 +53,27 @@ def test_a_new_checkpoint_under_the_same_name_is_asked_anew(questions, server, c
         assert f"Answer: {name}" in command("model", "generate", questions, "--model=mock", "--url", server.url).stdout
 
 
+def test_an_output_that_was_moved_away_is_asked_anew(questions, server, tmp_path):
+    output = tmp_path / "preds.jsonl"
+    for name in ("old", "new"):
+        server.reply = lambda _, name=name: f"Answer: {name}\nRationale: so it seems"
+        first, again = (viqar_eval.generate(questions, "mock", output=output, url=server.url) for _ in range(2))
+        assert first.responses["1"].answer == again.responses["1"].answer == name
+        assert ["not asked again" in " ".join(each.notes) for each in (first, again)] == [False, True]
+        output.rename(tmp_path / f"{name}.jsonl")
+    assert len(server.bodies) == 4
+
+
+def test_a_run_that_stopped_before_its_output_carries_on(questions, server, tmp_path):
+    options = {"output": tmp_path / "preds.jsonl", "url": server.url}
+    server.reply = lambda body: (401, {}) if "wet" in text_of(body) else REPLY
+    with pytest.raises(InputError, match="401"):
+        viqar_eval.generate(questions, "mock", **options)
+    server.reply = lambda _: REPLY
+    viqar_eval.generate(questions, "mock", **options)
+    assert (len(lines(options["output"])), len(server.bodies)) == (2, 3)
+
+
 def test_a_model_that_gives_no_reason_is_asked_for_one(questions, server):
     server.reply = lambda body: "Horse." if len(body["messages"]) == 1 else "It has hooves."
     generated = viqar_eval.generate(questions, "mock", url=server.url)
