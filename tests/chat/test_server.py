@@ -199,6 +199,13 @@ def test_parameters_that_a_model_refuses_are_left_out(server):
     assert set(server.bodies[-1]) == {"model", "messages", "max_completion_tokens"}
 
 
+def test_an_error_that_quotes_one_request_leaves_the_others_greedy(server):
+    server.reply = lambda body: (400, {"error": "too long", "input": body}) if text_of(body) == "b" else echo(body)
+    assert [each.text for each in ask(server, "abc", concurrency=1)] == ["A", "", "C"]
+    assert server.bodies[-1] == server.bodies[0] | {"messages": [{"role": "user", "content": "c"}]}
+    assert server.bodies[-1]["temperature"] == 0
+
+
 def test_as_many_requests_are_open_as_asked_for(server):
     together = threading.Barrier(8, timeout=30)
     server.reply = lambda body: "first" if text_of(body) == "0" else str(together.wait())

@@ -115,10 +115,11 @@ class Server:
                 finally:  # Also when an error among them ends the run.
                     yield arrived
 
-    def _ask(self, client: Any, prompt: ChatPrompt) -> Completion:
+    def _ask(self, client: Any, prompt: ChatPrompt, suspected: frozenset[str] = frozenset()) -> Completion:
+        """An error may name a parameter only because it quotes the request. So one is given up once that has helped."""
         import openai
 
-        refused = self._refused
+        refused = self._refused | suspected
         body = request_body(self._model, prompt, self._max_tokens, refused)
         try:
             response = client.post("/chat/completions", body=body, cast_to=bytes)
@@ -133,13 +134,13 @@ class Server:
             return self._outage(problem)
         else:
             self._has_answered, self._outages = True, 0
+            self._refused |= suspected
             completion = read_response(response)
             return msgspec.structs.replace(completion, text=self._hidden(completion.text))
 
         # Raised outside the handler, so that no traceback shows the library's error, which may quote the key.
         if status in (400, 403, 422) and (more := refused_parameters(said) & body.keys()):
-            self._refused |= more
-            return self._ask(client, prompt)
+            return self._ask(client, prompt, suspected | more)
         failed = failure(f"{self._url} answered {status}: {said}")
         if remedy := self._remedy(status, said):
             raise InputError(f"{failed.problem}; {remedy}")
