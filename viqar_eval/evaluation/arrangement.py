@@ -141,7 +141,7 @@ class Arrangement:
                 self._runs[each].append(aligned)
                 return each, aligned
         item_set = item_set._replace(number=1 + sum(each.items == item_set.items for each in namesakes))
-        if problem and namesakes:
+        if problem and namesakes and (item_set.name or item_set.number > 1):
             self.notes.append(f"{item_set.heading} has columns of its own, since {problem}")
         self._runs[item_set] = [run]
         return item_set, run
