@@ -1,7 +1,7 @@
 """An item's image as a language model is shown it, with VCR's people marked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,10 +43,11 @@ def shown_images(
 ) -> list[ShownImage | None]:
     """Each item's image, or None where it has none. All people are marked, and any object that its text names."""
     paths, images = find_images(items, folder), ImageFolder(str(folder))
-    return [
-        ShownImage(path, _marks(item, images.boxes(item), text, rendering)) if path else None
-        for item, text, path in zip(items, texts, paths, strict=True)
-    ]
+
+    def shown(item: Item, text: str, path: Path) -> ShownImage:
+        return ShownImage(path, tuple(tagged_boxes(images, item, [text], rendering, all_people=True).items()))
+
+    return [shown(item, text, path) if path else None for item, text, path in zip(items, texts, paths, strict=True)]
 
 
 def find_images(items: Sequence[Item], folder: StrPath | None) -> list[Path | None]:
@@ -88,9 +89,19 @@ def draw_marks(image: Image.Image, marks: Marks) -> None:
         pen.text(corner, tag, "black", font)
 
 
-def _marks(item: Item, boxes: Sequence[Box], text: str, rendering: Rendering) -> Marks:
+def tagged_boxes(
+    folder: ImageFolder, item: Item, texts: Iterable[str], rendering: Rendering, all_people: bool = False
+) -> dict[str, Box]:
+    """The box of each VCR tag, such as `person2`, that stands in one of the texts."""
+    tags = tags_in(texts, item, rendering, all_people)
+    boxes = folder.boxes(item) if tags else []
     if boxes and len(boxes) != len(item.objects):
-        raise InputError(f"{item.boxes} has {len(boxes)} boxes, but id {item.id} has {len(item.objects)} objects")
-    words = set(re.findall(r"\w+", text.lower()))
-    tagged = ((rendering.text([[index]], item.objects), item.objects[index], box) for index, box in enumerate(boxes))
-    return tuple((tag, box) for tag, kind, box in tagged if kind == "person" or tag in words)
+        raise InputError(f"{item.boxes} does not have one box for each object of id {item.id}")
+    return {tag: boxes[index] for tag, index in tags.items() if boxes}
+
+
+def tags_in(texts: Iterable[str], item: Item, rendering: Rendering, all_people: bool = False) -> dict[str, int]:
+    """Each with its place among the item's objects."""
+    words = set(re.findall(r"\w+", " ".join(texts).lower()))
+    tags = ((rendering.text([[index]], item.objects), index, kind) for index, kind in enumerate(item.objects))
+    return {tag: index for tag, index, kind in tags if tag in words or (all_people and kind == "person")}

@@ -12,6 +12,7 @@ from typing import Any, Literal, Unpack, cast
 import msgspec
 
 from viqar_eval import progress
+from viqar_eval.chat.images import tagged_boxes
 from viqar_eval.data.image_folder import ImageFolder, describe_lacking, image_names
 from viqar_eval.data.records import Item
 from viqar_eval.data.tables import Source
@@ -22,7 +23,7 @@ from viqar_eval.evaluation.results import Tabular
 from viqar_eval.files import StrPath, require_writable_folder, write_text
 from viqar_eval.report.grid import printable
 from viqar_eval.report.html.document import write_page
-from viqar_eval.report.html.pictures import Picture, embed, tagged_boxes
+from viqar_eval.report.html.pictures import Picture, embed
 from viqar_eval.store import file_digest
 from viqar_eval.study.evidence import EvidenceStudy
 from viqar_eval.study.key import FORMAT, KEY_FILE, PAGES_FOLDER, RATINGS_FOLDER, Key, Sample, load_key

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from viqar_eval.chat.images import tagged_boxes
 from viqar_eval.data.image_folder import Box, ImageFolder, describe_lacking
 from viqar_eval.data.records import FIELDS, Field, Item
 from viqar_eval.errors import InputError, counted, first_few
@@ -32,7 +33,7 @@ from viqar_eval.report.html.columns import (
     score_slices,
 )
 from viqar_eval.report.html.document import without_folders, write_page
-from viqar_eval.report.html.pictures import Picture, embed, rendering_of, tagged_boxes
+from viqar_eval.report.html.pictures import Picture, embed, rendering_of
 from viqar_eval.report.html.tables import MEANINGS, score_grids, slice_grid, verdicts
 from viqar_eval.report.html.texts import as_accuracy, describe_texts
 from viqar_eval.report.scores import run_grids

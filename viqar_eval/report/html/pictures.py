@@ -1,10 +1,9 @@
-"""Making images small enough to embed, and marking the people and things that texts name."""
+"""Making images small enough to embed, and telling how a run wrote its tags."""
 
 import io
-import re
 import warnings
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import ceil
@@ -15,7 +14,7 @@ import msgspec
 from PIL import ExifTags
 
 from viqar_eval import progress
-from viqar_eval.data.image_folder import Box, ImageFolder
+from viqar_eval.chat.images import tags_in
 from viqar_eval.data.images import as_rgb, opened
 from viqar_eval.data.records import Item
 from viqar_eval.data.vcr import Rendering, TagStyle
@@ -44,26 +43,11 @@ def embed(paths: Sequence[Path], side: int) -> Iterator[Picture | None]:
             yield from pictures
 
 
-def tagged_boxes(folder: ImageFolder, item: Item, texts: Iterable[str], rendering: Rendering) -> dict[str, Box]:
-    """The box of each VCR tag, such as `person2`, that stands in one of the texts."""
-    tags = _tags_in(texts, item, rendering)
-    boxes = folder.boxes(item) if tags else []
-    if boxes and len(boxes) != len(item.objects):
-        raise InputError(f"{item.boxes} does not have one box for each object of id {item.id}")
-    return {tag: boxes[index] for tag, index in tags.items() if boxes}
-
-
 def rendering_of(items: Sequence[Item]) -> Rendering:
     """A run does not keep its `--tags`. It is the style that accounts for the most tags in the dataset's own texts."""
     sample = [(item, [item.question, *item.answer, *item.rationale]) for item in items[:_SAMPLE] if item.objects]
     renderings = map(Rendering, get_args(TagStyle))
-    return max(renderings, key=lambda each: sum(len(_tags_in(texts, item, each)) for item, texts in sample))
-
-
-def _tags_in(texts: Iterable[str], item: Item, rendering: Rendering) -> dict[str, int]:
-    words = set(re.findall(r"\w+", " ".join(texts).lower()))
-    tags = (rendering.text([[index]], item.objects) for index in range(len(item.objects)))
-    return {tag: index for index, tag in enumerate(tags) if tag in words}
+    return max(renderings, key=lambda each: sum(len(tags_in(texts, item, each)) for item, texts in sample))
 
 
 def _shrink(path: Path, side: int) -> Picture | None:
