@@ -271,10 +271,6 @@ def test_the_documented_recipe_gives_the_published_numbers(shared, command, tmp_
     assert "A-OKVQA (500 of 1,145 items)" in latex
 
 
-def test_a_terminal_shows_under_each_dataset_only_its_own_systems(runs):
-    assert [[row[0].text for row in grid.cells] for grid in table(*runs).to_terminal_grids()][-1] == ["New"]
-
-
 def test_unrelated_runs_that_name_no_dataset_need_no_note():
     runs = [score(["a dog runs"] * size, ["a dog sits"] * size, "rouge-l", field="answer") for size in (2, 3)]
     assert table(*(replace(run, meta={}) for run in runs)).notes == []

@@ -117,7 +117,7 @@ class ResultsTable(Tabular):
         return [*((system, self.quoted) for system in quoted), *((system, self.cells) for system in self.systems)]
 
     def _grid(self, columns: Sequence[TableColumn]) -> Grid:
-        rows = [row for row in self._rows() if any((row[0], column) in row[1] for column in columns)]
+        rows = self._rows()
         names = [Cell(system + _QUOTED * (cells is self.quoted)) for system, cells in rows]
         numbers = [self._spell([cells.get((system, column)) for system, cells in rows]) for column in columns]
         header, fields = ["", *map(self._label, columns)], ["", *map(self._field_label, columns)]
