@@ -184,3 +184,9 @@ print({{"torch", "openai"}} & set(sys.modules))
 """
     printed = [subprocess.check_output([sys.executable, "-c", script], text=True).strip() for _ in range(2)]
     assert printed == ["{'openai'}", "set()"]
+
+
+def test_a_reply_that_names_its_option_costs_no_request(server):
+    questions = [{"id": "a", "question": "Which?", "choices": ["cat", "dog"], "answer": "dog"}]
+    run = viqar_eval.vcr_classify({"a": "B"}, questions, {"j": parse_metric(f"judge:model=mock:url={server.url}")})
+    assert (run["answer"]["j"].value, server.bodies) == (1, [])

@@ -255,3 +255,12 @@ def test_the_public_files(shared):
     assert [group.items for group in result.groups.values()] == [184, 327, 210, 1000, 500, 2500, 4721]
     found = [result[name].metrics["meteor"]["spearman"].value for name in ("vcr", "vqax", "esnlive")]
     assert found == pytest.approx([0.18, 0.24, 0.18], abs=0.006)
+
+
+def test_a_text_that_one_metric_cannot_score_is_left_out_for_all():
+    rated = [
+        {"prediction": text, "reference": "r", "rating": rating} for text, rating in zip("12x4", "1294", strict=True)
+    ]
+    found = correlate(rated, metrics={"n": lambda prediction, _: float(prediction)}, resamples=0)
+    (group,) = found.groups.values()
+    assert group.metrics["n"]["pearson"].value == pytest.approx(1)

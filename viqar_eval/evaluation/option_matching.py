@@ -73,6 +73,7 @@ def match_options(
     items, predictions = system.items, system.predictions[field]
     if lacking := [item.id for item in items if field not in item.choices]:
         raise InputError(f"id {lacking[0]} has no {field} options; option matching needs a VCR or A-OKVQA file")
+    named = {index: option for index, option in enumerate(system.named_options(field)) if option is not None}
     options = [item.choices[field].options for item in items]
     counts = np.array([len(each) for each in options])
     owners = np.repeat(np.arange(len(items)), counts).tolist()
@@ -80,11 +81,10 @@ def match_options(
         metrics,
         field,
         [items[owner] for owner in owners],
-        [[predictions[owner] for owner in owners]],
+        [["" if owner in named else predictions[owner] for owner in owners]],  # A blank costs a judge no request.
         executor,
         references=[(option,) for each in options for option in each],
     )
-    named = {index: option for index, option in enumerate(system.named_options(field)) if option is not None}
     matchings = {}
     for measurement in measured.measurements:
         similarities = None

@@ -182,6 +182,12 @@ def correlate(
         require_drawable(plot, len(groups) + (len(groups) > 1))
 
     scores, measurements, notes = _score(texts, chosen, plan.scheduler)
+    for name, indices in groups.items():
+        gaps = np.isnan([values[indices] for values in scores.values()])
+        lacking = gaps[~gaps.all(axis=1)].any(axis=0)  # A metric with no score at all takes no text from the others.
+        if 0 < lacking.sum() < len(indices):
+            groups[name] = indices[~lacking]
+            notes.append(f"{name}: {lacking.sum():,} of the texts lack a score, and are left out for every metric")
     found = correlate_scores(texts, scores, groups, statistic, plan.resampling)
     notes += [f"{each.metric}: {each.reason}" for each in measurements if each.reason and not each.is_missing]
     for name, indices in groups.items():
