@@ -30,7 +30,6 @@ _FILE = "store-1.sqlite"
 _DEFAULT_GB = 4
 _LOCK_SECONDS = 10
 _KEYS_PER_QUERY = 500
-_LARGE_FILE_BYTES = 1 << 24
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 """The last is what a damaged schema gives. Damaged text fails in Python, with no code."""
 _SCHEMA = """
@@ -142,9 +141,7 @@ def content_digest(value: object) -> bytes:
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's content. That of a large file is remembered until the file changes."""
     try:
-        if path.stat().st_size >= _LARGE_FILE_BYTES:
-            return remembered_sha256(path)
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+        return remembered_sha256(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 

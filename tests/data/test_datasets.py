@@ -77,9 +77,16 @@ def test_aokvqas_own_prediction_file():
 
 
 def test_naming_metrics_keeps_the_datasets_accuracy():
-    run = score({"q0": "C because he smokes", "q1": "B because he eats"}, AOKVQA, "rouge-l")
+    run = score({"q0": "cigarette because he smokes", "q1": "B because he eats"}, AOKVQA, "rouge-l")
     assert accuracies(run) == {"aokvqa-accuracy": pytest.approx(2 / 3), "choice-accuracy": 0.5}
     assert list(run["rationale"]) == ["rouge-l"]
+
+
+def test_letters_are_no_direct_answers():
+    run = score({"q0": "C", "q1": "(B) toothpick"}, AOKVQA)
+    assert accuracies(run) == {"aokvqa-accuracy": None, "choice-accuracy": 0.5}
+    assert "no direct answers" in run["answer"]["aokvqa-accuracy"].reason
+    assert accuracies(score({"q0": "cigar", "q1": "x"}, AOKVQA, ref_keys={"choices": ""})) == {"aokvqa-accuracy": 1}
 
 
 def test_a_dataset_can_be_named_or_passed_over(command):

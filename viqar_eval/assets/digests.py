@@ -61,7 +61,9 @@ def short(digest: str) -> str:
 
 
 def remembered_sha256(path: Path) -> str:
-    status = path.stat()
+    """That of a large file is remembered until the file changes."""
+    if (status := path.stat()).st_size < _BLOCK_BYTES:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
     version = ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     note = cache_folder("digests-1") / hashlib.sha256(version.encode()).hexdigest()
     if note.is_file() and _SHA256.fullmatch(remembered := note.read_bytes()):

@@ -55,9 +55,7 @@ def show_run(run: "Run", format_name: str, with_unread: bool = False) -> None:
     if run.reading and format_name == "csv":
         say("note", run.reading.summary)
     say_notes(run.notes)
-    if run.unread and not with_unread:
-        say("note", f"{len(run.unread):,} of the replies could not be read and scored 0; --unread lists them")
-    elif format_name in ("json", "csv"):
+    if with_unread and format_name in ("json", "csv"):
         say_notes(f"unread, id {key}: {reply[-200:]}" for key, reply in run.unread.items())
 
 

@@ -37,6 +37,7 @@ class System:
     """Columns of the item table: the raw reply, the option that was read from it, and whether it was unread."""
     answer_options: list[int | None] | None
     """The option that each reply names, if reading it has told."""
+    answers_by_letter: bool
 
     def named_options(self, field: Field) -> list[int | None]:
         if field == "answer" and self.answer_options is not None:
@@ -107,10 +108,15 @@ class Reader:
             for name in scored:
                 references.require(name, indices)
 
+        if chooses:  # Similarity decides where a reply names no option.
+            texts.details.pop("unread", None)
+        if unread := sum(texts.details.get("unread", ())):
+            method += f"; {counted(unread, 'reply', 'replies')} could not be read and scored 0"
+            notes.append(f"{counted(unread, 'reply is', 'replies are')} unread; `score --unread` lists them")
         stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
         reading = self._reading(predictions, references, scored, method, texts)
         notes += texts.notes + _notes_on_copies(scored, items, references)
-        return System(stem, references, items, scored, notes, reading, texts.details, texts.options)
+        return System(stem, references, items, scored, notes, reading, texts.details, texts.options, texts.are_letters)
 
     def _settle_missing(
         self, rows: RowOfEach, predictions: Predictions, references: References, notes: list[str]
@@ -212,7 +218,7 @@ class Reader:
             theirs = [repr(key) for key in references.keys.get(name) or references.keys.get(keys.TEXT, [])]
             pairs.append(f"{ours} against {first_few(theirs, 3) or 'the right option'}")
         kinds = " with ".join(filter(None, [predictions.kind, dataset.title if dataset.marks else ""]))
-        summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}{texts.summary}."
+        summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}."
         picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
         rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}
         title = dataset.title if dataset.marks else PurePath(references.name.removesuffix(".gz")).stem

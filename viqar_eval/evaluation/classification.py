@@ -50,7 +50,7 @@ def vcr_classify(
     items = system.items
     notes = [*system.notes, *note_blanks(system, "tied on every option")]
     measurements: list[Measurement] = []
-    details = {name: column for name, column in system.details.items() if name != "unread"}
+    details = dict(system.details)
 
     with open_executor(plan.scheduler) as executor:
         for field in system.predictions:

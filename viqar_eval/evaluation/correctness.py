@@ -11,7 +11,7 @@ from viqar_eval.data.join import System
 from viqar_eval.data.records import commonest
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.evaluation.measuring import measure_field, measure_some
+from viqar_eval.evaluation.measuring import Measured, measure_field, measure_some
 from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
 from viqar_eval.metrics.base import Floats, Metric, Settings, mean_rows
@@ -76,17 +76,20 @@ class Rule:
     def signature(self, of_metric: str) -> str:
         return f"correct={self.kind}({of_metric})"
 
-    def judge(self, system: System, executor: Executor) -> Measurement:
-        """Rows of (1, credit towards task accuracy, whether the answer is right)."""
+    def judge(self, system: System, executor: Executor) -> Measured:
+        """The task, in rows of (1, credit towards task accuracy, whether the answer is right)."""
         if self.kind == "options":
-            matching = match_options({ACCURACY: self.metric}, "answer", system, executor)[0][ACCURACY]
+            matchings, notes = match_options({ACCURACY: self.metric}, "answer", system, executor)
             if (labels := right_options(system.items, "answer")) is None:
                 raise InputError("--correct options needs references that say which option is right")
-            scored = [replace(matching.accuracy(labels), signature=matching.measurement.signature)]
+            matching = matchings[ACCURACY]
+            measured = Measured([replace(matching.accuracy(labels), signature=matching.measurement.signature)], notes)
         else:
             metrics = {ACCURACY: self.metric} | ({FILTERED: self.stricter} if self.stricter else {})
-            scored = measure_field(metrics, "answer", [system], executor)[0].measurements
+            (measured,) = measure_field(metrics, "answer", [system], executor)
+        return Measured([self._as_task(measured.measurements)], measured.notes)
 
+    def _as_task(self, scored: list[Measurement]) -> Measurement:
         first, tally = scored[0], Tally.of(scored[0])
         task = Measurement(TASK, ACCURACY, self.signature(first.signature), item_reasons=first.item_reasons)
         if first.rows is None:
@@ -99,14 +102,15 @@ class Rule:
 
 def measure_filtered(
     rule: Rule, system: System, metrics: Mapping[str, Metric], unfiltered: list[Measurement], executor: Executor
-) -> list[Measurement]:
+) -> Measured:
     """The task's measurement, then each rationale metric's with zero rows for the wrongly answered items.
 
     A metric that reads the whole corpus is measured afresh, because its IDF comes from the right items alone.
     """
     if len(system.predictions) < 2:
         raise InputError("--correct needs an answer and a rationale in both files")
-    task = rule.judge(system, executor)
+    judged = rule.judge(system, executor)
+    (task,) = judged.measurements
     is_right = np.zeros(len(system.items), np.bool_) if task.rows is None else task.rows[:, IS_RIGHT] > 0
     is_right &= [bool(item.rationale) for item in system.items]
 
@@ -117,4 +121,4 @@ def measure_filtered(
             again, texts = {whole.metric: metrics[whole.metric]}, [system.predictions["rationale"]]
             (part,) = measure_some(again, "rationale", system.items, texts, executor, is_right)[0].measurements
         filtered.append(replace(part, field=FILTERED, signature=f"{whole.signature}|{task.signature}"))
-    return [task, *filtered]
+    return Measured([task, *filtered], judged.notes)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress, repeat
+from operator import not_
 from typing import Unpack
 
 from viqar_eval.data.join import System
@@ -100,9 +102,21 @@ def measure_runs(systems: Sequence[System], metrics: Chosen, plan: Plan, executo
     for system, *parts in zip(systems, *by_field, strict=True):
         notes = [*system.notes, *note_blanks(system, "scored 0"), *_note_lengths(system, metrics)]
         notes += [note for part in parts for note in part.notes]
-        run = new_run(system, [each for part in parts for each in part.measurements], notes, plan)
+        measurements = [each for part in parts for each in part.measurements]
+        run = new_run(
+            system, list(map(_unless_direct, measurements)) if system.answers_by_letter else measurements, notes, plan
+        )
         runs.append(replace(run, chance=dict(chance.items())))
     return runs
+
+
+def _unless_direct(measurement: Measurement) -> Measurement:
+    """The text of a chosen option would pass for an answer that the model found by itself."""
+    if not measurement.signature.startswith("aokvqa-accuracy|"):
+        return measurement
+    return replace(
+        measurement, rows=None, reason="most replies choose an option by its letter, so they are no direct answers"
+    )
 
 
 def new_run(system: System, measurements: list[Measurement], notes: list[str], plan: Plan) -> Run:
@@ -119,7 +133,7 @@ def with_filtered(run: Run, system: System, rule: Rule | None, metrics: Chosen, 
     if rule is None:
         return run
     filtered = measure_filtered(rule, system, metrics.get("rationale", {}), run.measurements, executor)
-    return replace(run, measurements=run.measurements + filtered)
+    return replace(run, measurements=run.measurements + filtered.measurements, notes=run.notes + filtered.notes)
 
 
 def choose_metrics(
@@ -147,7 +161,9 @@ def _accuracies(references: References) -> list[str]:
     """What the answers are scored by, unless they are sentences."""
     items = references.items
     if references.dataset.accuracies is not None:
-        return list(references.dataset.accuracies)
+        return [
+            name for name in references.dataset.accuracies if name != "choice-accuracy" or "choices" in references.keys
+        ]
     has_options = [right_option_of(item) is not None and len(item.answer) == 1 for item in items]
     by_option = ["choice-accuracy"] * any(right_option_of(item) is not None for item in items if item.choices)
     if all(has_options):
@@ -169,8 +185,10 @@ def _is_by_option(metric: Metric) -> bool:
 
 
 def note_blanks(system: System, consequence: str) -> Iterator[str]:
+    """Unread replies have a note of their own."""
+    unread = system.details.get("unread") or repeat(False)
     for name, texts in system.predictions.items():
-        if blank := sum(map(is_blank, texts)):
+        if blank := sum(map(is_blank, compress(texts, map(not_, unread)))):
             yield f"{counted(blank, f'predicted {name} is', f'predicted {name}s are')} empty and {consequence}"
 
 

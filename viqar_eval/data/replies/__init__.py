@@ -27,6 +27,7 @@ class Reply(NamedTuple):
     option: int | None = None
     form: str = ""
     """The name of its outermost form, or nothing for plain text."""
+    is_by_letter: bool = False
 
 
 def read_reply(text: str, item: Item | None = None, field: Field | None = None, forms: Sequence[Form] = FORMS) -> Reply:
@@ -68,7 +69,7 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     reply = Reply(answer, rationale or reasoning, None, first)
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)
-    return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), reply.option, reply.form)
+    return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), *reply[2:])
 
 
 def options_of(item: Item, field: Field = "answer") -> Sequence[str]:
@@ -91,12 +92,12 @@ def as_option(answer: str, reply: str, item: Item, stated: Iterable[str] | None 
     if item.objects and not opens_with_a_letter(answer):
         return None
     options = options_of(item)
-    found = find_option(answer, reply, options, stated) if options else None
+    found = find_option(answer, reply, options, stated)
     if not found and sorted(map(str.lower, options)) == ["no", "yes"] and not opens_with_a_letter(answer):
         word = None if {"yes", "no"} <= set(_WORD.findall(answer.lower())) else yes_or_no(answer, item.question)
         return Reply(answer, "", [each.lower() for each in options].index(word)) if word else None
     if found and found.is_by_letter:
-        return Reply(options[found.number].strip() or ascii_uppercase[found.number], "", found.number, "letter")
+        return Reply(options[found.number].strip() or ascii_uppercase[found.number], "", found.number, "letter", True)
     return found and Reply(answer, "", found.number)
 
 
@@ -115,14 +116,14 @@ def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Rep
     found = as_option(answer, whole.text, item, statements(whole) if is_marked else None)
     if found is None:
         return Reply(whole.text, thinking) if reply.form == "opening" and opens_with_a_letter(reply.answer) else reply
-    if not found.form:
+    if not found.is_by_letter:
         return reply._replace(option=found.option)
     # The option's own text, after its letter, is no part of the rationale.
     after = reply.answer.partition(found.answer)[2] if opens_with_a_letter(reply.answer) else ""
     rationale = reply.rationale or (_without_lead(after) if any(map(str.isalpha, after)) else "")
     if rationale.startswith(found.answer) and _LEAD.match(rationale, len(found.answer)):
         rationale = _without_lead(rationale.removeprefix(found.answer))
-    return Reply(found.answer, rationale, found.option, reply.form or found.form)
+    return Reply(found.answer, rationale, found.option, reply.form or found.form, is_by_letter=True)
 
 
 def _without_lead(text: str) -> str:

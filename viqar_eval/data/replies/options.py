@@ -114,7 +114,7 @@ def find_option(
         answer: The part of `reply` that was taken for its answer.
         statements: If the reply marks its answer, its other statements of one, the last first.
     """
-    if not answer:
+    if not (answer and options):
         return None
     if answer in options and not (len(answer) == 1 and "A" <= answer < chr(ord("A") + len(options))):
         return Option(options.index(answer), is_by_letter=False)

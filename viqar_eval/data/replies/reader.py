@@ -34,11 +34,12 @@ class ReadTexts:
     details: dict[str, list[Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     are_replies: bool = False
+    are_letters: bool = False
+    """Most answers name an option by its letter, so the model must have seen the options."""
 
-    @property
-    def summary(self) -> str:
-        unread = sum(self.details.get("unread", ()))
-        return f"; {counted(unread, 'reply', 'replies')} could not be read and scored 0" if unread else ""
+    def take_options(self, replies: list[Reply]) -> None:
+        self.options = [each.option for each in replies]
+        self.are_letters = 2 * sum(each.is_by_letter for each in replies) > len(replies)
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class ReplyReader:
             answers = list(map(_as_answer, texts.fields["answer"], items))
             texts.fields["answer"] = [each.answer for each in answers]
             if not items[0].objects:
-                texts.options = [each.option for each in answers]
+                texts.take_options(answers)
         return texts
 
     def _refuse_plain_sentences(self, replies: list[Reply], predictions: Predictions) -> None:
@@ -151,7 +152,7 @@ class ReplyReader:
         rule = f"replies ({self.name}{'' if self.split_because is None else f', split_because={self.split_because}'})"
         texts = ReadTexts(fields, rule, are_replies=True)
         if any(map(_has_options, items)) and not items[0].objects:
-            texts.options = [each.option for each in replies]
+            texts.take_options(replies)
         return texts
 
     def _holds_replies(
