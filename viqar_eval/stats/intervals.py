@@ -21,7 +21,8 @@ CONFIDENCE = 0.95
 Bounds = tuple[float, float]
 
 _LONGEST_TAIL = 2
-"""Less would not cover CIDEr with one reference, whose skewness is near 7; more only widens the interval."""
+"""Less would not cover CIDEr with one reference, whose skewness is near 7; more only widens the interval.
+A paired difference needs none."""
 _SAME = 1e-6
 """Images whose scores are this close do not differ: a perfect BLEU falls short of 1 by more than rounding."""
 
@@ -53,7 +54,7 @@ class Bootstrap:
         if not tally.parts:
             return Estimate(None)
         value, samples, left_out = (each.score(tally) for each in (self.total, self.resampled, self._left_out))
-        return self._estimate(float(value), samples, left_out, tally, self._bounds(tally))
+        return self._estimate(float(value), samples, left_out, tally, self._bounds(tally), _LONGEST_TAIL)
 
     def difference(self, baseline: Tally, system: Tally) -> Estimate:
         """`system` minus `baseline`."""
@@ -63,9 +64,11 @@ class Bootstrap:
         value, samples, left_out = (each.difference(baseline, system) for each in totals)
         least, most = self._bounds(baseline)
         span = most - least if value or np.nan_to_num(samples).any() else 0  # Two systems that never differ.
-        return self._estimate(float(value), samples, left_out, baseline, (-span, span))
+        return self._estimate(float(value), samples, left_out, baseline, (-span, span), longest_tail=1)
 
-    def _estimate(self, value: float, samples: Floats, left_out: Floats, tally: Tally, bounds: Bounds) -> Estimate:
+    def _estimate(
+        self, value: float, samples: Floats, left_out: Floats, tally: Tally, bounds: Bounds, longest_tail: float
+    ) -> Estimate:
         samples = samples[~np.isnan(samples)]
         if math.isnan(value) or not len(samples):
             return Estimate(None if math.isnan(value) else value)
@@ -73,8 +76,8 @@ class Bootstrap:
         images = int(np.count_nonzero(np.abs(pulls) > ROUNDING))
         below, above = (images - 1) * -pulls.min(), (images - 1) * pulls.max()  # For a mean: the extreme images.
         if max(below, above) > _SAME:
-            worst = max(bounds[0], value - _stretched(below, above))
-            best = min(bounds[1], value + _stretched(above, below))
+            worst = max(bounds[0], value - _stretched(below, above, longest_tail))
+            best = min(bounds[1], value + _stretched(above, below, longest_tail))
         else:  # All images that have rows score alike, so only the metric can say what else may come.
             images = int(self.clusters.each().parts(tally)[0].any(axis=1).sum()) or self.clusters.count
             worst, best = (bound if math.isfinite(bound) else value for bound in bounds)
@@ -99,6 +102,6 @@ def percentile_interval(samples: Floats) -> Bounds:
     return float(low), float(high)
 
 
-def _stretched(distance: float, opposite: float) -> float:
+def _stretched(distance: float, opposite: float, longest_tail: float) -> float:
     """How far off the unseen image is: as far as the farthest one seen, and farther on the side of a long tail."""
-    return distance * float(np.clip(distance / max(opposite, _SAME), 1, _LONGEST_TAIL))
+    return distance * float(np.clip(distance / max(opposite, _SAME), 1, longest_tail))
