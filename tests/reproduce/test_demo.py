@@ -1,9 +1,10 @@
 import json
+from collections import Counter, defaultdict
 
 import pytest
 from PIL import Image
 
-from viqar_eval import InputError
+from viqar_eval import InputError, vcr_classify
 from viqar_eval.data.references import read_references
 from viqar_eval.reproduce.demo import make_demo
 
@@ -57,3 +58,39 @@ def test_the_evidence_region_shows_the_answer(demo):
 def test_sizes_that_cannot_be_drawn(tmp_path, sizes):
     with pytest.raises(InputError, match="at least one scene"):
         make_demo(tmp_path, *sizes)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """The default dataset's texts, without its images."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("viqar_eval.reproduce.demo._write_image", lambda *_: None)
+        return make_demo(tmp_path_factory.mktemp("whole"))
+
+
+def test_unseen_combinations_are_never_in_training(whole):
+    train, val = (read_references(path).items for path in (whole.train, whole.val))
+    known = {(item.question, item.answer, item.rationale) for item in train}
+    unseen = [item for item in val if item.extra["combination"] == "unseen"]
+    assert len(unseen) > len(val) / 3
+    assert not any((item.question, item.answer, item.rationale) in known for item in unseen)
+    assert all(item.extra["combination"] == "seen" for item in train)
+
+
+def test_question_and_answer_do_not_determine_the_rationale(whole):
+    rationales = defaultdict(set)
+    for item in (items := read_references(whole.train).items):
+        rationales[item.question, item.answer].add(item.rationale)
+    assert sum(len(rationales[item.question, item.answer]) == 1 for item in items) < len(items) / 100
+
+
+def test_a_look_up_by_question_is_near_chance(whole):
+    seen = defaultdict(Counter)
+    for item in read_references(whole.train).items:
+        seen[item.question][item.answer[0], item.rationale[0]] += 1
+    predictions = [
+        {"id": item.id} | dict(zip(("answer", "rationale"), seen[item.question].most_common(1)[0][0], strict=True))
+        for item in read_references(whole.val).items
+    ]
+    run = vcr_classify(predictions, whole.val, "rouge-l")
+    assert [run[field]["rouge-l"].value for field in ("answer", "rationale")] == pytest.approx([0.25] * 2, abs=0.05)

@@ -16,9 +16,8 @@ from viqar_eval.reproduce.demo.drawing import draw_scene
 from viqar_eval.reproduce.demo.language import OPTIONS, PERSON, Question, ask_about, caption, describe_regions
 from viqar_eval.reproduce.demo.scenes import SIZE, Box, Scene, random_scene
 
-FORMAT = 1
+FORMAT = 2
 MAX_SCENES = 100_000
-"""A seventh of all the distinct scenes that there are."""
 
 Record = dict[str, Any]
 
@@ -47,10 +46,11 @@ class Demo:
 
 
 def make_demo(folder: StrPath, train_scenes: int = 1200, val_scenes: int = 120, seed: int = 0) -> Demo:
-    """Write the dataset, unless `folder` already holds it. No two scenes show the same things in the same order.
+    """Write the dataset, unless `folder` already holds it. No validation scene occurs in training.
 
     Each line of `train.jsonl` and `val.jsonl` has VCR's keys, and also `image_id` (Visual Genome's),
-    `question_type`, and `evidence_regions` and `evidence_objects`: the ids of what the answer rests on.
+    `question_type`, `combination` (`unseen` if it is about a thing in a colour that it never has in training), and
+    `evidence_regions` and `evidence_objects`: the ids of what the answer rests on.
     """
     if min(train_scenes, val_scenes) < 1 or train_scenes + val_scenes > MAX_SCENES:
         raise InputError(f"each part needs at least one scene, and both together at most {MAX_SCENES:,}")
@@ -67,7 +67,7 @@ def make_demo(folder: StrPath, train_scenes: int = 1200, val_scenes: int = 120, 
     random = Random(seed)
     files: dict[Path, list[Record]] = defaultdict(list)
     with progress.task("Drawing synthetic scenes", train_scenes + val_scenes) as advance:
-        for number, scene in enumerate(_distinct_scenes(train_scenes + val_scenes, random), 1):
+        for number, scene in enumerate(_scenes(train_scenes, val_scenes, random), 1):
             _write_image(demo, number, scene, random)
             for name, record in _visual_genome(number, scene).items():
                 files[demo.folder / f"{name}.json"].append(record)
@@ -82,12 +82,16 @@ def make_demo(folder: StrPath, train_scenes: int = 1200, val_scenes: int = 120, 
     return demo
 
 
-def _distinct_scenes(count: int, random: Random) -> list[Scene]:
-    scenes: dict[object, Scene] = {}
-    while len(scenes) < count:
-        scene = random_scene(random)
-        scenes.setdefault(tuple((thing.name, thing.colour) for thing in scene.objects), scene)
-    return list(scenes.values())
+def _scenes(training: int, validation: int, random: Random) -> list[Scene]:
+    def content(scene: Scene) -> object:
+        return tuple((thing.name, thing.colour) for thing in scene.objects)
+
+    scenes = [random_scene(random, is_training=True) for _ in range(training)]
+    seen = set(map(content, scenes))
+    while len(scenes) < training + validation:
+        if content(scene := random_scene(random, is_training=False)) not in seen:
+            scenes.append(scene)
+    return scenes
 
 
 def _image_name(number: int) -> str:
@@ -112,6 +116,7 @@ def _vcr_line(number: int, scene: Scene, index: int, question: Question, random:
         "metadata_fn": _image_name(number).replace(".png", ".json"),
         "objects": [thing.name for thing in scene.objects],
         "question_type": question.kind,
+        "combination": "unseen" if question.evidence.is_unseen else "seen",
         "question": _tokens(question.text),
         "evidence_objects": [_id(number, scene.objects.index(question.evidence))],
         "evidence_regions": [

@@ -1,8 +1,10 @@
 """What is said about a scene: questions with their options, region descriptions and a caption."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 from random import Random
+from typing import NamedTuple
 
 from viqar_eval.reproduce.demo.scenes import (
     COLOURS,
@@ -23,6 +25,86 @@ PERSON = "PERSON"
 OPTIONS = 4
 
 
+_FACTS: dict[str, Collection[str]] = {
+    "colour": COLOURS,
+    "name": FEATURES,
+    "vehicle": VEHICLES,
+    "place": (*PLACES, "in the sky"),  # Never right, but there must be four options.
+    "ground": GROUNDS,
+    "weather": WEATHERS,
+}
+_VERBS = {"car": "drive", "boat": "sail", "bicycle": "pedal", "tractor": "chug"}
+
+
+class _Template(NamedTuple):
+    """The answer states the fact `asked`. The rationale also states `added`, which question and answer do not give."""
+
+    kind: str
+    wordings: tuple[str, ...]
+    answer: str
+    rationale: str
+    asked: str
+    added: str
+
+
+_COLOUR = _Template(
+    "what",
+    ("What colour is the {name}?", "What is the colour of the {name}?"),
+    "The {name} is {colour}.",
+    "The {name} {place} has {colour} paint.",
+    "colour",
+    "place",
+)
+_NAME_BY_COLOUR = _Template(
+    "what",
+    ("What is the {colour} thing?",),
+    "That is {a_name}.",
+    "The {colour} {name} {place} has {feature}.",
+    "name",
+    "place",
+)
+_NAME_BY_PLACE = _Template(
+    "what",
+    ("What can PERSON see {place}?",),
+    "That is {a_name}.",
+    "The {colour} {name} has {feature}.",
+    "name",
+    "colour",
+)
+_PLACE = _Template(
+    "where",
+    ("Where is the {name}?", "Where will PERSON find the {name}?"),
+    "The {name} is {place}.",
+    "The {colour} {name} stands {place}.",
+    "place",
+    "colour",
+)
+_GROUND = _Template(
+    "where",
+    ("Where is PERSON?", "Where is PERSON spending the day?"),
+    "PERSON is {ground_place}.",
+    "The {vehicle} stands on {ground}.",
+    "ground",
+    "vehicle",
+)
+_WEATHER = _Template(
+    "why",
+    ("Why does PERSON want to leave?", "Why is PERSON unhappy?"),
+    "PERSON is getting {feeling}.",
+    "{sign} over the {ground}.",
+    "weather",
+    "ground",
+)
+_VEHICLE = _Template(
+    "why",
+    ("Why won't PERSON have to walk?", "Why is PERSON in no hurry?"),
+    "PERSON can {verb} home.",
+    "The {colour} {vehicle} is waiting.",
+    "vehicle",
+    "colour",
+)
+
+
 @dataclass(frozen=True)
 class Question:
     kind: str
@@ -35,11 +117,12 @@ class Question:
 
 def ask_about(scene: Scene, random: Random) -> list[Question]:
     """The colour of each thing, what one of them is, where one is, and three questions about the whole scene."""
-    return [
-        *(_what_colour(thing, random) for thing in scene.things),
-        *(ask(random.choice(scene.things), random) for ask in (_what_thing, _where_thing)),
-        *(ask(scene, random) for ask in (_where_scene, _why_leave, _why_not_walk)),
+    asked = [(_COLOUR, thing) for thing in scene.things]
+    asked += [
+        (each, random.choice(scene.things)) for each in (random.choice([_NAME_BY_COLOUR, _NAME_BY_PLACE]), _PLACE)
     ]
+    asked += [(_GROUND, scene.ground), (_WEATHER, scene.weather), (_VEHICLE, scene.vehicle)]
+    return [_question(template, scene, evidence, random) for template, evidence in asked]
 
 
 def describe_regions(scene: Scene) -> list[tuple[str, Box, Thing | None]]:
@@ -70,75 +153,36 @@ def caption(scene: Scene, random: Random) -> str:
     )
 
 
-def _what_colour(thing: Thing, random: Random) -> Question:
-    colours = _among(thing.colour, COLOURS, random)
+def _question(template: _Template, scene: Scene, evidence: Thing, random: Random) -> Question:
+    thing = evidence if evidence.colour else scene.vehicle
+    facts = {"colour": thing.colour, "name": thing.name, "place": thing.place, "vehicle": scene.vehicle.name}
+    facts |= {"ground": scene.ground.name, "weather": scene.weather.name}
+
+    def options(sentence: str, *varied: str) -> list[str]:
+        variations = (
+            facts | dict(zip(varied, values, strict=True)) for values in product(*map(_FACTS.__getitem__, varied))
+        )
+        wrong = random.sample([each for each in variations if each != facts], OPTIONS - 1)
+        return [_spoken(sentence, each) for each in (facts, *wrong)]
+
     return Question(
-        "what",
-        random.choice(["What colour is the {}?", "What is the colour of the {}?"]).format(thing.name),
-        [f"The {thing.name} is {colour}." for colour in colours],
-        [f"It is covered in {colour} paint." for colour in colours],
-        thing,
+        template.kind,
+        _spoken(random.choice(template.wordings), facts),
+        options(template.answer, template.asked),
+        options(template.rationale, template.asked, template.added),
+        evidence,
     )
 
 
-def _what_thing(thing: Thing, random: Random) -> Question:
-    names = _among(thing.name, FEATURES, random)
-    return Question(
-        "what",
-        random.choice([f"What is the {thing.colour} thing?", f"What can PERSON see {thing.place}?"]),
-        [f"That is {_with_article(name)}." for name in names],
-        [f"It has {FEATURES[name]}." for name in names],
-        thing,
+def _spoken(sentence: str, facts: dict[str, str]) -> str:
+    return sentence.format(
+        **facts,
+        **WEATHERS[facts["weather"]]._asdict(),
+        a_name=_with_article(facts["name"]),
+        feature=FEATURES[facts["name"]],
+        ground_place=GROUNDS[facts["ground"]].place,
+        verb=_VERBS[facts["vehicle"]],
     )
-
-
-def _where_thing(thing: Thing, random: Random) -> Question:
-    places = _among(thing.place, [*PLACES, "in the sky"], random)
-    return Question(
-        "where",
-        random.choice(["Where is the {}?", "Where will PERSON find the {}?"]).format(thing.name),
-        [f"The {thing.name} is {place}." for place in places],
-        [f"It stands {place}." for place in places],
-        thing,
-    )
-
-
-def _where_scene(scene: Scene, random: Random) -> Question:
-    grounds = _among(scene.ground.name, GROUNDS, random)
-    return Question(
-        "where",
-        random.choice(["Where is PERSON?", "Where is PERSON spending the day?"]),
-        [f"PERSON is {GROUNDS[ground].place}." for ground in grounds],
-        [f"There is {ground} all around." for ground in grounds],
-        scene.ground,
-    )
-
-
-def _why_leave(scene: Scene, random: Random) -> Question:
-    weathers = [WEATHERS[name] for name in _among(scene.weather.name, WEATHERS, random)]
-    return Question(
-        "why",
-        random.choice(["Why does PERSON want to leave?", "Why is PERSON unhappy?"]),
-        [f"PERSON is getting {weather.feeling}." for weather in weathers],
-        [f"{weather.sign}." for weather in weathers],
-        scene.weather,
-    )
-
-
-def _why_not_walk(scene: Scene, random: Random) -> Question:
-    verbs = {"car": "drive", "boat": "sail", "bicycle": "pedal", "tractor": "chug"}
-    names = _among(scene.vehicle.name, VEHICLES, random)
-    return Question(
-        "why",
-        random.choice(["Why won't PERSON have to walk?", "Why is PERSON in no hurry?"]),
-        [f"PERSON can {verbs[name]} home." for name in names],
-        [f"A {scene.vehicle.colour} {name} is waiting." for name in names],
-        scene.vehicle,
-    )
-
-
-def _among(right: str, everything: Iterable[str], random: Random) -> list[str]:
-    return [right, *random.sample([each for each in everything if each != right], OPTIONS - 1)]
 
 
 def _with_article(noun: str) -> str:

@@ -1,11 +1,12 @@
 """What a synthetic scene holds: a landscape, something in the sky, a person, and three coloured things."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from random import Random
 from typing import NamedTuple
 
 SIZE = 128
-"""Of a picture's side, in pixels."""
+"""Of a image's side, in pixels."""
 
 Box = tuple[int, int, int, int]
 """Left, top, right, bottom."""
@@ -48,6 +49,9 @@ FEATURES = VEHICLES | PROPS
 COLOURS = ("red", "blue", "green", "yellow", "purple", "orange")
 PLACES = ("on the left", "in the middle", "on the right")
 
+TRAINING_COLOURS = {name: (COLOURS * 3)[start : start + 3] for start, name in enumerate(FEATURES)}
+"""In training, each kind of thing has three of the colours. A test scene gives it any of the six."""
+
 HORIZON = 60
 
 
@@ -57,6 +61,11 @@ class Thing:
     box: Box
     colour: str = ""
     place: str = ""
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether no training scene has this kind of thing in this colour."""
+        return bool(self.colour) and self.colour not in TRAINING_COLOURS[self.name]
 
 
 @dataclass(frozen=True)
@@ -77,16 +86,21 @@ class Scene:
         return next(thing for thing in self.things if thing.name in VEHICLES)
 
 
-def random_scene(random: Random) -> Scene:
+def random_scene(random: Random, is_training: bool) -> Scene:
     def square(left: range, top: range, sides: range) -> Box:
         x, y, side = random.choice(left), random.choice(top), random.choice(sides)
         return x, y, x + side, y + side
 
     names = [random.choice(list(VEHICLES)), *random.sample(list(PROPS), 2)]
     random.shuffle(names)
+    colourings = [
+        colours
+        for colours in permutations(COLOURS, 3)
+        if not is_training or all(colour in TRAINING_COLOURS[name] for name, colour in zip(names, colours, strict=True))
+    ]
     things = tuple(
         Thing(name, square(range(42 * slot + 1, 42 * slot + 8), range(42, 52), range(30, 36)), colour, PLACES[slot])
-        for slot, (name, colour) in enumerate(zip(names, random.sample(COLOURS, 3), strict=True))
+        for slot, (name, colour) in enumerate(zip(names, random.choice(colourings), strict=True))
     )
     return Scene(
         Thing("person", square(range(2, 92), range(90, 94), range(30, 35))),
