@@ -6,7 +6,7 @@ import viqar_eval
 from viqar_eval.cli import options, output
 
 
-@click.command()
+@click.command(cls=options.HeadedCommand)
 @click.argument("predictions", metavar="PREDS")
 @click.argument("references", metavar="REFS")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
@@ -17,7 +17,7 @@ from viqar_eval.cli import options, output
 @options.output_format
 @options.reading
 @options.device
-@options.choice("--precision", among=["fp32", "bf16"], help="For transformer encoders.")
+@options.precision
 def command(predictions: str, references: str, ids: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Show why items got their scores.
 
