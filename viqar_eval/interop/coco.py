@@ -14,7 +14,7 @@ from viqar_eval.interop.self_critical import plain_vectors, read_rarity
 from viqar_eval.metrics import cider, spice
 from viqar_eval.metrics.base import Floats, Metric, Rows, Settings
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.cider import SIGMA, Rarity
+from viqar_eval.metrics.cider import SIGMA, Idf
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.spice.graphs import Kind, Match
 from viqar_eval.metrics.words import ORDERS
@@ -98,7 +98,7 @@ class CiderD:
     def method(self) -> str:
         return "CIDEr-D"
 
-    def _item_scores(self, batch: Batch, rarity: Rarity, res: Results) -> Floats:
+    def _item_scores(self, batch: Batch, rarity: Idf, res: Results) -> Floats:
         return _CIDER.finalize(_CIDER.measure(batch, rarity))
 
 
@@ -123,7 +123,7 @@ class Cider(CiderD):
     def method(self) -> str:
         return "CIDEr"
 
-    def _item_scores(self, batch: Batch, rarity: Rarity, res: Results) -> Floats:
+    def _item_scores(self, batch: Batch, rarity: Idf, res: Results) -> Floats:
         if isinstance(res, Mapping):
             return super()._item_scores(batch, rarity, res)
         vectors, (predictions, references) = plain_vectors(batch.texts, rarity), batch.pairs()

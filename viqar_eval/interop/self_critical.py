@@ -11,7 +11,7 @@ import numpy as np
 from viqar_eval.errors import InputError
 from viqar_eval.files import StrPath, read_bytes
 from viqar_eval.metrics.base import share
-from viqar_eval.metrics.cider import Rarity
+from viqar_eval.metrics.cider import Idf
 from viqar_eval.metrics.words import ORDERS, ngram_words, ngrams_of
 from viqar_eval.text.tokens import Texts, Tokens
 from viqar_eval.text.trie import ABSENT, number_phrases, translate
@@ -37,7 +37,7 @@ class _DictsOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it names {module}.{name}, and only dicts, tuples, texts and numbers are read")
 
 
-def read_rarity(df: StrPath) -> Rarity:
+def read_rarity(df: StrPath) -> Idf:
     """From the file `df`, or else from `data/DF.p`, where pyciderevalcap looks."""
     path = Path(df) if Path(df).is_file() else Path("data", f"{df}.p")
     try:
@@ -55,10 +55,10 @@ def read_rarity(df: StrPath) -> Rarity:
     frequency[nodes] = np.fromiter(stored.document_frequency.values(), np.float64).clip(1)
     frequency[ABSENT] = 1
     vocabulary = {word: number for number, word in enumerate(ngrams.words)}
-    return Rarity(vocabulary, trie, np.log(stored.ref_len) - np.log(frequency))
+    return Idf(vocabulary, trie, np.log(stored.ref_len) - np.log(frequency))
 
 
-def plain_vectors(texts: Texts, rarity: Rarity) -> Any:
+def plain_vectors(texts: Texts, rarity: Idf) -> Any:
     """A sparse row for each text. The product of two is their plain CIDEr: no clipping, and no length penalty."""
     from scipy.sparse import csr_array
 

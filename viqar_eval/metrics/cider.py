@@ -30,7 +30,7 @@ from viqar_eval.text.trie import Trie, translate
 SIGMA = 6.0
 
 
-class Rarity(NamedTuple):
+class Idf(NamedTuple):
     """The IDF of every n-gram of a corpus, by node. The absent node has that of an unseen n-gram."""
 
     vocabulary: dict[str, int]
@@ -62,7 +62,7 @@ class Cider(LexicalMetric):
     def reads_corpus(self) -> bool:
         return self.idf is None
 
-    def prepare(self, corpus: Batch) -> Rarity:
+    def prepare(self, corpus: Batch) -> Idf:
         if self.idf is not None:
             other = self._read(self.idf)
             if corpus.field not in other.fields:
@@ -79,9 +79,9 @@ class Cider(LexicalMetric):
         _count_documents(ngrams, corpus.references, frequency, last_seen)
         logarithms = np.log(np.arange(len(corpus) + 1).clip(1))
         vocabulary = {word: number for number, word in enumerate(tokens.words)}
-        return Rarity(vocabulary, trie, (logarithms[-1] - logarithms)[frequency])
+        return Idf(vocabulary, trie, (logarithms[-1] - logarithms)[frequency])
 
-    def measure(self, batch: Batch, context: Rarity) -> Floats:
+    def measure(self, batch: Batch, context: Idf) -> Floats:
         tokens = ngram_words(batch.texts, self.tokenisation)
         trie, ngrams = ngrams_of(tokens)
         idf = context.idf
