@@ -20,7 +20,7 @@ from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.doubts import check_picked, refuse_if_options, refuse_if_vague
 from viqar_eval.data.records import FIELDS, IMAGE_SUFFIXES, Choices, Field, Item, Scalar, are_labels
 from viqar_eval.data.tables import BARE_TEXT, ROW, Source, Table, read_table
-from viqar_eval.data.values import as_references, as_text, cell_as_references, convert, filtered, read_ids
+from viqar_eval.data.values import are_clean, as_references, as_text, cell_as_references, convert, filtered, read_ids
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, first_few
 from viqar_eval.text.language import Language, language_of
@@ -244,12 +244,13 @@ def _items(table: Table, chosen: keys.Keys, rendering: Rendering) -> list[Item]:
             return [absent] * len(ids)
         return convert(table, ids, chosen[meaning][0], function, table.column(chosen[meaning][0]), *others)
 
+    def names(meaning: str, function: Callable[[Any], str | None]) -> list[str | None]:
+        if meaning in chosen and are_clean(values := table.column(chosen[meaning][0]), _LONGEST_EXTRA):
+            return [value.strip() or None for value in values]
+        return read(meaning, function, absent=None)
+
     objects = read("objects", partial(_as_objects, {}), absent=())
     texts, choices = _texts_and_choices(table, ids, chosen, objects, rendering)
-    images = read("image", _file_name, absent=None)
-    image_ids = (
-        read("image_id", _image_id, absent=None) if "image_id" in chosen else read("image", _image_id, absent=None)
-    )
     used = {id_key, "question", "image_id", *(key for meaning in keys.TEXTS for key in chosen.get(meaning, []))}
     items = map(
         Item,
@@ -257,13 +258,13 @@ def _items(table: Table, chosen: keys.Keys, rendering: Rendering) -> list[Item]:
         texts.get("answer", repeat(())),
         texts.get("rationale", repeat(())),
         read("question", rendering.text, objects, absent=""),
-        image_ids,
+        names("image_id" if "image_id" in chosen else "image", _image_id),
         _extras(table, [key for key in table.keys if key not in used]),
         _by_field(choices) if choices else repeat({}),
         objects,
         [type(value) is int for value in table.column(id_key)],
-        images,
-        read("boxes", _file_name, absent=None),
+        names("image", _file_name),
+        names("boxes", _file_name),
     )
     return list(items)
 
@@ -338,10 +339,8 @@ def _extras(table: Table, extra_keys: list[str]) -> Iterable[dict[str, Scalar]]:
 
 def _plain_column(values: list[Any]) -> list[Scalar]:
     """`_plain` of each, at once where none would change."""
-    kinds = set(map(type, values))
-    if kinds == {str} and max(map(len, values)) <= _LONGEST_EXTRA:
-        return [value if value.isascii() else _plain(value) for value in values]
-    return values if kinds == {int} and max(map(abs, values)) < 2**63 else list(map(_plain, values))
+    are_integers = type(values[0]) is int and set(map(type, values)) == {int} and max(map(abs, values)) < 2**63
+    return values if are_integers or are_clean(values, _LONGEST_EXTRA) else list(map(_plain, values))
 
 
 def _plain(value: Any) -> Scalar:

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -74,7 +74,7 @@ class Table:
             return list(self.rows or range(len(self.records)))
         if "." in str(key) and key not in self.keys:
             return [reduce(_step, key.split("."), record) for record in self.records]
-        return [record.get(key) for record in self.records]
+        return list(map(dict.get, self.records, repeat(key)))
 
     def place(self, index: int) -> str:
         return f"{self.unit} {self.places[index]}"

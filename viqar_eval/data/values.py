@@ -57,6 +57,13 @@ def as_text(value: Any) -> str:
     return str(value) if type(value) is int else one_line(as_lines(value))
 
 
+def are_clean(values: list[Any], longest: int) -> bool:
+    """Whether all are texts that need no mending. Asking about a whole column is many times quicker."""
+    if set(map(type, values)) != {str} or max(map(len, values)) > longest:
+        return False
+    return (joined := "".join(values)).isascii() and joined.isprintable()
+
+
 def one_line(text: str) -> str:
     return text.strip() if text.isprintable() else " ".join(text.split())
 
