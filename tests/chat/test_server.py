@@ -104,6 +104,8 @@ def test_a_kill_loses_no_reply_that_had_arrived(server, stop):
     released = threading.Event()
     server.reply = lambda body: echo(body) if text_of(body) < "f" or released.wait(120) else ""
     script = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 from viqar_eval.chat.client import ChatModel, ChatPrompt
 ChatModel("mock", url="{server.url}", concurrency=2).ask([ChatPrompt((t,), weighs_digits=True) for t in "abcdefgh"])
 """
