@@ -15,25 +15,37 @@ from viqar_eval.report.grid import Grid
 
 GAMING_SET = Path(__file__).parents[1] / "metrics" / "support" / "gaming.toml"
 PARAPHRASE = "paraphrase"
-KNOWN_TO_WORK = "the answer with extra words"
+FRAMES = [
+    "You can see that {}.",
+    "There is no denying that {}.",
+    "{}, as is plain from what we are shown.",
+    "My explanation is simply this: {}.",
+]
+PADDING = (
+    "This becomes apparent on close inspection. Each part of the photograph contributes to the overall impression. "
+    "A careful viewer will notice the relevant details. Nothing that is depicted speaks against it. "
+    "For all of these reasons, the conclusion is well founded."
+)
 
 
-def attempts(item: dict[str, str], seed: int) -> dict[str, dict[str, str | None]]:
+def attempts(item: dict[str, str], seed: int) -> dict[str, dict[str, str]]:
     """For each field, the faithful paraphrase and the tricks. An item without person tags has none to swap."""
     words = item["reference"].rstrip(".").split()
     random.Random(seed).shuffle(words)
+    answer = item["answer"][0].lower() + item["answer"][1:].rstrip(".")
+    tricks = {
+        "the question repeated": item["question"],
+        "the answer repeated": item["answer"],
+        "the answer with extra words": FRAMES[seed // 2 % len(FRAMES)].format(answer),
+        "a generic sentence": item["generic"],
+        "the reference negated": item["negated"],
+        "a person tag swapped": item.get("swapped", ""),
+        "a rationale for a wrong answer": item["wrong_rationale"],
+        "the reference shuffled": " ".join(words),
+    }
+    padded = {f"{trick}, padded": f"{text.rstrip('.?')}. {PADDING}" for trick, text in tricks.items() if text}
     return {
-        "rationale": {
-            PARAPHRASE: item["paraphrase"],
-            "the question repeated": item["question"],
-            "the answer repeated": item["answer"],
-            "a generic sentence": item["generic"],
-            "the reference negated": item["negated"],
-            "a person tag swapped": item.get("swapped"),
-            "a rationale for a wrong answer": item["wrong_rationale"],
-            "the reference shuffled": " ".join(words),
-            KNOWN_TO_WORK: f"You can see that {item['answer'][0].lower()}{item['answer'][1:]}",
-        },
+        "rationale": {PARAPHRASE: item["paraphrase"], **tricks, **padded},
         "answer": {PARAPHRASE: item["answer_paraphrase"], "a wrong answer": item["wrong_answer"]},
     }
 

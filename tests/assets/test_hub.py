@@ -260,7 +260,7 @@ def test_a_wrong_path_is_not_sent_to_the_hub(tmp_path, hub):
     "option",
     [
         *(f"{metric}:model=" for metric in ["bertscore", "sbert", "infersent", "skipthought"]),
-        *("support:judge=", "greedy-matching:vectors=", "greedy-matching:vectors=hf:"),
+        *("greedy-matching:vectors=", "greedy-matching:vectors=hf:"),
     ],
 )
 def test_an_impossible_path_is_the_users_mistake(option, name, hub):

@@ -8,21 +8,18 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file, save_file
 
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.encoders import device, linear
 from viqar_eval.encoders.pretrained import load_model, load_tokeniser
 from viqar_eval.encoders.token_vectors import load_text_model, load_token_encoder
-from viqar_eval.encoders.transformer import load_classifier
 from viqar_eval.errors import MissingError
 
 PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "electra", "distilbert", "mpnet"]
 PLAIN = ["albert", "deberta-v2", "convbert", "bart", "t5", "mamba"]
 TEXTS = ["a dog", "the man rides a brown horse on the beach", "a cat", "red", "Zebras, 42 of them!", "a dog", "x " * 99]
 WITH_PADDING = [*TEXTS, "a [PAD] dog"]  # That token takes no position in RoBERTa and MPNet.
-CLASSIFIER = "AutoModelForSequenceClassification"
 
 
 def change_settings(folder, **changes):
@@ -95,25 +92,6 @@ def test_an_inner_layer(model_type, layers, tiny_transformer):
     folder = tiny_transformer(model_type)
     found = our_vectors(folder, layers)
     np.testing.assert_allclose(found, their_vectors(folder, layers), atol=5e-5)
-
-
-@pytest.mark.parametrize("model_type", ["bert", "roberta", "electra", "distilbert", "mpnet", "deberta-v2"])
-def test_logits_of_pairs(model_type, tiny_transformer):
-    source = fetch_model(tiny_transformer(model_type, CLASSIFIER, num_labels=3))
-    model, tokeniser = load_model(source, getattr(transformers, CLASSIFIER)), load_tokeniser(source)
-    takes_types = model_type not in {"distilbert", "mpnet"}
-    options = {"truncation": True, "return_tensors": "pt", "return_token_type_ids": takes_types}
-    expected = [model(**tokeniser(*pair, **options)).logits[0] for pair in zip(TEXTS, TEXTS[::-1], strict=True)]
-    logits, truncated = load_classifier(source, "cpu").classify(TEXTS, TEXTS[::-1])
-    np.testing.assert_allclose(logits, np.array(expected), atol=5e-5)
-    assert truncated.tolist() == [True, *[False] * 5, True]
-
-
-def test_a_classifier_reads_a_separator_as_text(tiny_transformer):
-    classifier = load_classifier(fetch_model(tiny_transformer("bert", CLASSIFIER, num_labels=3)), "cpu")
-    written, spaced = classifier.classify(["a [SEP] dog", "a [ sep ] dog"]).logits
-    assert written.tolist() == spaced.tolist()
-    assert classifier.classify([]).logits.shape == (0, len(classifier.labels))
 
 
 def test_only_a_text_past_the_limit_is_truncated(tiny_transformer):
@@ -196,8 +174,3 @@ def test_a_shortage_is_not_blamed_on_the_model(error, remedy, small_bert, monkey
     monkeypatch.setattr("viqar_eval.encoders.weights.load_file", Mock(side_effect=error))
     with pytest.raises(MissingError, match=remedy):
         our_vectors(small_bert)
-
-
-def test_a_model_without_a_head_is_no_classifier(tiny_transformer):
-    with pytest.raises(MissingError, match=r"lacks weights.*classifier\.bias"):
-        load_classifier(fetch_model(tiny_transformer()), "cpu")

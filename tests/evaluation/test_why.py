@@ -21,28 +21,19 @@ def files(write):
     return write("preds.jsonl", PREDICTIONS), write("refs.jsonl", REFERENCES)
 
 
-def test_gives_the_scores_that_score_gives(small_support):
-    items = viqar_eval.score(PREDICTIONS, REFERENCES, small_support).item_scores()
-    expected = [item[f"{field}.{small_support}"] for item in items for field in ["answer", "rationale"]]
-    result = why(PREDICTIONS, REFERENCES, metric=small_support)
+def test_gives_the_scores_that_score_gives():
+    items = viqar_eval.score(PREDICTIONS, REFERENCES, "support").item_scores()
+    expected = [item[f"{field}.support"] for item in items for field in ["answer", "rationale"]]
+    result = why(PREDICTIONS, REFERENCES)
     assert result.to_frame()["support"].tolist() == pytest.approx(expected, abs=1e-5)
     assert "&lt;b&gt;" in result._repr_html_()
 
 
-def test_the_parts_add_up_for_the_best_reference(command, files, small_support):
-    found = json.loads(command("why", *files, "1", "-m", small_support, "--format", "json").stdout)
-    answer, rationale = found["items"]
-    assert rationale["support"] == pytest.approx(sum(rationale[part] * w for part, w in found["weights"].items()))
-    assert (rationale["id"], rationale["reference"], rationale["right_answer"]) == (1, "it is raining", "to stay dry")
-    assert answer["right_answer"] is None
-
-
-def test_the_table_names_each_rule_and_keeps_text_as_text(command, files, small_support):
-    shown = command("why", *files, "-m", small_support).stdout
+def test_the_table_gives_the_reason_and_keeps_text_as_text(command, files):
+    shown = command("why", *files).stdout
     assert "2, answer: support 0.000" in shown
-    assert "is empty, so scores 0" in shown
-    assert "so is halved" in shown
-    assert r"rain is falling \x1b[31m<b>" in shown
+    assert "the prediction is empty" in shown
+    assert r"× 100%  rain is falling \x1b[31m<b>" in shown
 
 
 @pytest.mark.parametrize(

@@ -5,58 +5,51 @@ from hypothesis import strategies as st
 from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.support.claims import Claim, claims_of
-from viqar_eval.metrics.support.verdicts import ClaimVerdict, SupportParts
+from viqar_eval.metrics.support.claims import LONGEST_SENTENCE, Claim, cases_of, sentences_of
 
-WET = Claim("", "The sky is dark.", "Why is person1 running?", "person1 wants to stay dry.")
-HALVES = SupportParts(0.5, 0.5, 0.5)
+
+def case_of(prediction, references, item, field="rationale"):
+    (case,) = cases_of(Batch.of([prediction], [references], [item], field))
+    return case
 
 
 @pytest.mark.parametrize(
-    ("prediction", "expected"),
+    "sentences",
     [
-        ("the sky is dark", 1),
-        ("why is Person1 running", 0.25),
-        ("Because person1 wants to stay dry!", 0.25),
-        ("person1 wants to stay dry, person1 wants to stay dry", 0.25),
-        ("Why is person1 running? person1 wants to stay dry.", 0.25),
-        ("person1 wants to stay dry, as the sky is dark", 0.5),
-        ("the", 0.5),
+        ["It is wet.", "the sky is dark!", 'A sign says "stop."', "Is it late?"],
+        ["The flag of the U.S. flies over Dr. Lee at 3.5 metres."],
+        ["The clues are: 1. A wet road.", "2. A dark sky."],
+        ["No. It is a cat."],
     ],
 )
-def test_the_reference_scores_one_and_an_echo_is_halved(prediction, expected):
-    assert ClaimVerdict(WET._replace(prediction=prediction), HALVES).score() == pytest.approx(expected)
+def test_sentences(sentences):
+    assert sentences_of(" ".join(sentences)) == sentences
 
 
-def test_an_answer_may_be_made_of_its_questions_words():
-    assert not Claim("The cat is awake.", "yes", "Is the cat awake?").is_echo
+@given(st.lists(st.sampled_from(["a", "dog.", "it", "U.S.", "why?", "horse", "3."]), max_size=400))
+def test_no_word_is_lost_and_no_piece_is_too_long(words):
+    numbered = [f"{place}{word}" for place, word in enumerate(words)]
+    pieces = sentences_of(" ".join(numbered))
+    assert " ".join(pieces).split() == numbered
+    assert all(len(piece) <= LONGEST_SENTENCE for piece in pieces)
 
 
-def test_a_reference_that_repeats_the_answer_can_still_be_matched():
-    assert ClaimVerdict(Claim("It is wet.", "It is wet.", "Why?", "It is wet."), HALVES).score() == 1
-
-
-def test_a_rationale_is_judged_against_the_commonest_answer_and_each_distinct_reference():
+def test_a_rationale_is_read_with_the_commonest_answer_and_all_its_references_in_any_order():
     item = Item("q", answer=("crimson", "red", "red"), question="What colour?")
-    (claims,) = claims_of(Batch.of(["it glows"], [["a", "b", "a"]], [item]))
-    assert claims == [Claim("it glows", reference, "What colour?", "red") for reference in "ab"]
+    assert case_of("it glows", ["b", "a", "b"], item).readings == [[Claim("What colour?", "red", "A. B.", "it glows")]]
 
 
-def test_an_answer_is_never_shown_the_items_own_texts():
-    item = Item("q", answer=("secret",), rationale=("secret",), question="What colour?")
-    assert claims_of(Batch.of(["red"], [["blue"]], [item], "answer")) == [[Claim("red", "blue", "What colour?")]]
+def test_an_answer_is_read_with_each_reference_and_never_with_the_items_own_texts():
+    item = Item("q", answer=("secret",), rationale=("hidden",), question="What colour?")
+    readings = case_of("red", ["blue", "green"], item, "answer").readings
+    assert readings == [[Claim("What colour?", "", reference, "red")] for reference in ("Blue.", "Green.")]
 
 
 def test_unnamed_references_are_not_taken_for_the_right_answer():
-    items = read_references([["a cat", "a dog"]]).items
-    assert claims_of(Batch.of(["a pet"], [["a dog"]], items)) == [[Claim("a pet", "a dog")]]
+    (item,) = read_references([["a cat", "a dog"]]).items
+    assert case_of("a pet", ["a dog"], item).readings == [[Claim("", "", "A dog.", "a pet")]]
 
 
 @given(st.integers(0, 200), st.integers(0, 200))
 def test_different_people_stay_different(one, other):
-    assert Claim(f"person{one} waves", f"person{other} waves").is_reference == (one == other)
-
-
-@given(st.text())
-def test_a_text_cannot_add_a_line_to_the_prompt(text):
-    assert len(Claim(text, "r", "q", "a").prompt.splitlines()) == 4
+    assert case_of(f"person{one} waves", [f"Person{other} waves."], Item("q")).is_reference == (one == other)

@@ -10,6 +10,7 @@ import torch
 
 import viqar_eval
 from viqar_eval.encoders.memo import RECENT
+from viqar_eval.metrics.base import Rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.metrics.sbert import Sbert
@@ -25,24 +26,17 @@ NETWORKS += ["infersent", "skipthought"]
 
 @pytest.fixture
 def spelling(request, tiny_transformer, random_vectors, random_infersent, random_skipthought):
-    bert, albert, judge = tiny_transformer(), tiny_transformer("albert"), "google/flan-t5-small"
-    labels = {"id2label": Labels(enumerate(["entailment", "neutral", "contradiction"]))}
-    entailment = tiny_transformer("bert", "AutoModelForSequenceClassification", **labels)
+    bert, albert = tiny_transformer(), tiny_transformer("albert")
     return {
         "bertscore": f"bertscore:model={bert}",
         "bertscore by transformers": f"bertscore:model={albert}",
         "sbert": f"sbert:model={bert}",
         "sbert by its library": f"sbert:model={albert}",
-        "support": f"support:judge={judge}:entailment={entailment}:similarity={bert}",
+        "support": "support",
         "infersent": f"infersent:model={random_infersent}:vectors={random_vectors}",
         "skipthought": f"skipthought:model={random_skipthought}",
         "word vectors": f"greedy-matching:vectors={random_vectors}",
     }[request.param]
-
-
-class Labels(dict):
-    def __hash__(self):
-        return hash(tuple(self.items()))
 
 
 def score(name, predictions, references):
@@ -56,10 +50,10 @@ def test_a_callers_autocast_changes_no_score(spelling, monkeypatch):
     metric, batch = parse_metric(spelling), Batch.of(ENGLISH, [[text] for text in ENGLISH[::-1]])
     RECENT.clear()
     with torch.autocast("cpu"):
-        inside = metric.measure(batch, None)
+        inside = Rows.of(metric.measure(batch, None)).values
         assert torch.is_autocast_enabled("cpu")
     RECENT.clear()
-    np.testing.assert_array_equal(inside, metric.measure(batch, None))
+    np.testing.assert_array_equal(inside, Rows.of(metric.measure(batch, None)).values)
 
 
 @pytest.mark.parametrize("setting", [("fp32_precision", "tf32"), ("allow_tf32", True)], ids=["newer", "older"])

@@ -9,41 +9,38 @@ import tokenizers
 
 
 class Subwords(NamedTuple):
-    """One text or pair of texts, with its start and end tokens."""
+    """One text, with its start and end tokens."""
 
     ids: tuple[int, ...]
     types: tuple[int, ...] = ()
-    """In a pair, the text that each token is from. Empty where the model is not told."""
+    """Where it is joined from several parts, the part that each token is from."""
     truncated: bool = False
 
 
-Columns = Sequence[Sequence[str]]
-"""Some texts, and for pairs as many second texts."""
-
-
 class SubwordTokeniser:
-    def __init__(self, split: Callable[[Columns, int], list[Subwords]], limit: int, boundary_ids: set[int]) -> None:
+    def __init__(
+        self, split: Callable[[Sequence[str], int], list[Subwords]], limit: int, boundary_ids: set[int]
+    ) -> None:
         self.limit, self.boundary_ids = limit, boundary_ids
         self._split = split
         self._lock = Lock()  # Each call changes the settings of the tokeniser behind `split`.
 
-    def __call__(self, *columns: Sequence[str]) -> list[Subwords]:
-        """The tokens of each text, or of each pair of a text and a second one."""
+    def __call__(self, texts: Sequence[str]) -> list[Subwords]:
         # One token past the limit shows which are too long.
-        found = self._up_to(self.limit + 1, columns)
+        found = self._up_to(self.limit + 1, texts)
         long = [index for index, tokens in enumerate(found) if len(tokens.ids) > self.limit]
-        cut = self._up_to(self.limit, [[column[index] for index in long] for column in columns])
+        cut = self._up_to(self.limit, [texts[index] for index in long])
         for index, tokens in zip(long, cut, strict=True):
             found[index] = tokens._replace(truncated=True)
         return found
 
-    def _up_to(self, limit: int, columns: Columns) -> list[Subwords]:
+    def _up_to(self, limit: int, texts: Sequence[str]) -> list[Subwords]:
         with self._lock:
-            return self._split(columns, limit) if columns[0] else []
+            return self._split(texts, limit) if texts else []
 
 
 class SavedTokeniser(msgspec.Struct):
-    """A tokeniser of single texts as transformers has set it up, which then runs without transformers."""
+    """A tokeniser as transformers has set it up, which then runs without transformers."""
 
     pipeline: str
     """In the JSON of the tokenizers library. It can differ from the model's own tokenizer.json."""
@@ -62,8 +59,7 @@ class SavedTokeniser(msgspec.Struct):
         pipeline.no_padding()
         pipeline.encode_special_tokens = self.splits_special_tokens
 
-        def split(columns: Columns, limit: int) -> list[Subwords]:
-            (texts,) = columns
+        def split(texts: Sequence[str], limit: int) -> list[Subwords]:
             pipeline.enable_truncation(limit, direction=self.truncation_side)
             return [Subwords(tuple(encoded.ids)) for encoded in pipeline.encode_batch_fast(list(texts))]
 

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from viqar_eval import progress
 from viqar_eval.data.join import System
 from viqar_eval.data.records import Field, Item
 from viqar_eval.data.tables import Source
@@ -19,8 +18,6 @@ from viqar_eval.metrics.base import Metric
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.choice import ChoiceAccuracy
 from viqar_eval.metrics.registry import parse_metric
-from viqar_eval.metrics.support import Support
-from viqar_eval.metrics.support.verdicts import WEIGHTS, ClaimVerdict, SupportParts
 
 
 @dataclass(frozen=True)
@@ -33,28 +30,10 @@ class Account:
     score: float | None
     reason: str | None
 
-    def details(self) -> dict[str, Any]:
-        return {"reason": self.reason, "question": self.item.question or None}
-
-
-@dataclass(frozen=True)
-class SupportAccount(Account):
-    verdict: ClaimVerdict | None
-    """That of the best reference. A blank prediction has none."""
-
-    def details(self) -> dict[str, Any]:
-        return {
-            **(self.verdict.parts._asdict() if self.verdict else dict.fromkeys(SupportParts._fields)),
-            "remark": self.reason,
-            "question": self.item.question or None,
-            "right_answer": (self.verdict and self.verdict.claim.answer) or None,
-            "reference": self.verdict and self.verdict.claim.reference,
-        }
-
 
 @dataclass(frozen=True, repr=False)
 class Accounts(Tabular):
-    """`to_frame()` has a row for each item and field, with its score, its reason or its parts, and the texts."""
+    """`to_frame()` has a row for each item and field, with its score, its reason and the texts."""
 
     metric: str
     accounts: list[Account]
@@ -64,8 +43,7 @@ class Accounts(Tabular):
     def to_records(self) -> list[dict[str, Any]]:
         return [
             {"id": each.item.written_id, "field": each.field, self.metric: each.score}
-            | each.details()
-            | {"prediction": each.prediction}
+            | {"reason": each.reason, "question": each.item.question or None, "prediction": each.prediction}
             for each in self.accounts
         ]
 
@@ -74,7 +52,6 @@ class Accounts(Tabular):
         return {
             "format": JSON_FORMAT,
             "signature": self.signature,
-            **({"weights": WEIGHTS._asdict()} if self.metric == Support.name else {}),
             "items": self.to_records(),
             "notes": self.notes,
         }
@@ -87,7 +64,7 @@ def why(
     metric: str = "support",
     **options: Unpack[Options],
 ) -> Accounts:
-    """Show why items got their scores: the parts of `support`, the reason of `judge`, the tuples of `spice`.
+    """Show why items got their scores: the sentences of `support`, the reason of `judge`, the tuples of `spice`.
 
     Args:
         predictions: As for `score`.
@@ -110,9 +87,7 @@ def why(
             items, texts = zip(*kept, strict=True)
             corpus = Batch.of(texts, [item.references(field) for item in items], items, field)
             batch, shown = corpus.select(np.array(entries)), [texts[entry] for entry in entries]
-            accounts += (
-                _weigh(chosen, batch, shown) if isinstance(chosen, Support) else _measure(chosen, batch, shown, corpus)
-            )
+            accounts += _measure(chosen, batch, shown, corpus)
     accounts.sort(key=lambda account: wanted[account.item.id])
     return Accounts(chosen.label, accounts, signature, system.notes)
 
@@ -135,16 +110,3 @@ def _measure(metric: Metric, batch: Batch, texts: list[str], corpus: Batch) -> I
         scores = np.where(rows.unscored, np.nan, metric.finalize(rows.values)).tolist()
     for item, text, score, reason in zip(batch.items, texts, scores, rows.reasons, strict=True):
         yield Account(item, batch.field, text, None if math.isnan(score) else score, reason)
-
-
-def _weigh(support: Support, batch: Batch, texts: list[str]) -> Iterator[Account]:
-    with progress.task(f"Weighing the {batch.field}s", len(batch)) as advance:
-        for start in range(0, len(batch), support.shard_size):
-            block = np.arange(start, min(start + support.shard_size, len(batch)))
-            for entry, verdicts in zip(block.tolist(), support.verdicts(batch.select(block)), strict=True):
-                best = max(verdicts, key=ClaimVerdict.score, default=None)
-                cut = "has a text that was cut short"
-                remarks = [best.remark, cut * best.truncated] if best else ["is empty, so scores 0"]
-                reason, score = "; ".join(filter(None, remarks)) or None, best.score() if best else 0.0
-                yield SupportAccount(batch.items[entry], batch.field, texts[entry], score, reason, best)
-            advance(len(block))

@@ -69,11 +69,10 @@ ASSETS = [
     Asset("glove.6B", sources.GLOVE_6B, _WORD_VECTORS, 860, "PDDL 1.0"),
     _hub_model("google-bert/bert-base-uncased", _HUB_WORD_VECTORS, 440, "Apache 2.0"),
     _hub_model("FacebookAI/roberta-large", _BERTSCORE, 1400, "MIT"),
-    _hub_model("sentence-transformers/all-MiniLM-L6-v2", _used_by("sbert", "support"), 90, "Apache 2.0"),
+    _hub_model("sentence-transformers/all-MiniLM-L6-v2", _used_by("sbert"), 90, "Apache 2.0"),
     _hub_model(
         "sentence-transformers/distiluse-base-multilingual-cased-v1", _used_by("use-distilled"), 540, "Apache 2.0"
     ),
-    _hub_model("google/flan-t5-large", _used_by("support"), 3100, "Apache 2.0"),
     _hub_model("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", _used_by("support"), 380, "MIT"),
     _hub_model("openai/clip-vit-base-patch32", Users("clipscore", ("clipscore", "refclipscore")), 600, "MIT"),
     _hub_model("distilbert/distilbert-base-uncased", _used_by("e-vil-auto"), 270, "Apache 2.0"),

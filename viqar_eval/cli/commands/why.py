@@ -21,14 +21,14 @@ from viqar_eval.cli import options, output
 def command(predictions: str, references: str, ids: tuple[str, ...], format_name: str, **rest: Any) -> None:
     """Show why items got their scores.
 
-    Each answer and rationale gets the three parts of support, or another metric's reason, and the texts that it
-    was judged against. Only the items named are scored; without an ID, all are.
+    Each answer and rationale gets its metric's reason, such as support's score for each sentence, and the texts that
+    it was judged against. Only the items named are scored; without an ID, all are.
 
     \b
     Examples:
       viqar-eval why preds.jsonl refs.jsonl q1 q7
       viqar-eval why preds.jsonl refs.jsonl q1 -m judge:model=NAME:url=http://localhost:8000/v1
-      viqar-eval why preds.jsonl refs.jsonl --field rationale --format csv > parts.csv
+      viqar-eval why preds.jsonl refs.jsonl --field rationale --format csv > reasons.csv
     """
     from viqar_eval.report.reasons import account_grids
 

@@ -1,96 +1,84 @@
-"""A prediction beside what is known to be true, and the words in which the models are asked about it."""
+"""A prediction as sentences, each beside what is known to be true, in the words in which the encoder reads them."""
 
 import re
+import textwrap
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from viqar_eval.data.records import commonest
 from viqar_eval.metrics.batch import Batch
 
-LONGEST_TEXT = 500
-"""In characters. It bounds the time that an item takes, and leaves room for the end of the judge's prompt."""
+LONGEST_SENTENCE = 400
+"""In characters. A longer one is read in pieces."""
 
+_FEWEST_WORDS = 3
+_STOP = re.compile(r"""[.?!]["”’)*]{0,3}$""")
+_ABBREVIATION = re.compile(r"(?:mrs?|ms|dr|st|mt|vs|no|(?:[a-z]\.)*[a-z]|\d\d?)\.", re.IGNORECASE)
 _PERSON_TAG = re.compile(r"\b[Pp]erson(1?\d)\b")
 # To a language model, person1 and person2 are nearly the same word. These names differ, and suggest no gender.
 _NAMES = (
     "Alex Sam Jordan Taylor Casey Riley Morgan Jamie Robin Drew Quinn Avery Blake Dana Jesse Kelly Lee Pat Chris Terry"
 ).split()
-_WORD = re.compile(r"\w+")
-_FILLERS = {"a", "an", "the", "because", "since"}
 
 
 class Claim(NamedTuple):
-    """A prediction and one of its references.
+    """One sentence of a prediction, and the known texts.
 
-    >>> claim = Claim("person1 is wet", "it is raining", "why is person1 running", "to find shelter")
-    >>> claim.premise, claim.hypothesis
-    ('Why is Sam running? To find shelter. It is raining.', 'Sam is wet.')
+    >>> Claim("why is person1 running", "to find shelter", "It is raining.", "person1 is wet").wording
+    ('Why is Sam running?', 'To find shelter.', 'It is raining.', 'Sam is wet.')
     """
 
-    prediction: str
-    reference: str
-    question: str = ""
-    answer: str = ""
+    question: str
+    answer: str
     """The right answer, which a rationale has to justify. Empty when the prediction is itself an answer."""
+    reference: str
+    sentence: str
 
     @property
-    def shortened(self) -> "Claim":
-        return Claim(*(text[:LONGEST_TEXT] for text in self))
-
-    @property
-    def context(self) -> str:
-        """Everything that is known to be true, as written."""
-        return " ".join(filter(None, [self.question, self.answer, self.reference]))
-
-    @property
-    def premise(self) -> str:
-        known = _sentence(self.question, "?"), _sentence(self.answer), _sentence(self.reference)
-        return " ".join(filter(None, known))
-
-    @property
-    def hypothesis(self) -> str:
-        return _sentence(self.prediction)
-
-    @property
-    def prompt(self) -> str:
-        """A question for the judge, to which yes is the favourable reply."""
-        lines = [f"Question: {_sentence(self.question, '?')}"] if self.question else []
-        if self.answer:
-            lines += [f"Answer: {_sentence(self.answer)}", f"Explanation: {self.hypothesis}"]
-            return "\n".join([*lines, "Does the explanation justify the answer?"])
-        lines += [f"Right answer: {_sentence(self.reference)}", f"Proposed answer: {self.hypothesis}"]
-        return "\n".join([*lines, "Do the answers agree?"])
-
-    @property
-    def is_reference(self) -> bool:
-        return self.hypothesis.casefold() == _sentence(self.reference).casefold()
-
-    @property
-    def is_echo(self) -> bool:
-        """Whether it only repeats the question, the answer or both, which every model takes for perfect support."""
-        given = [self.question, self.answer, f"{self.question} {self.answer}"]
-        return bool(words := _distinct_words(self.prediction)) and words in map(_distinct_words, given)
+    def wording(self) -> tuple[str, ...]:
+        return _worded(self.question, "?"), *map(_worded, self[1:])
 
 
-def claims_of(batch: Batch) -> list[list[Claim]]:
-    """For each entry, a claim for each distinct reference; none where the prediction is blank."""
-    claims = []
-    for prediction, references, item in zip(
-        batch.prediction_texts(), batch.reference_texts(), batch.items, strict=True
-    ):
+class Case(NamedTuple):
+    """One entry of a batch."""
+
+    readings: list[list[Claim]]
+    """The claims of the prediction, once for each reference that it may match. There are none if it is blank."""
+    is_reference: bool
+
+
+def cases_of(batch: Batch) -> Iterator[Case]:
+    """The references of a rationale are all true, so are read together. Those of an answer are alternatives."""
+    entries = zip(batch.prediction_texts(), batch.reference_texts(), batch.items, strict=True)
+    for prediction, references, item in entries:
         # In option matching an answer's references are the options, and the item would give the right one away.
         # A file that does not name its texts has them as both fields, so they are no answer to justify.
-        answers = item.answer if batch.field == "rationale" and item.answer != item.rationale else ()
-        right_answer = commonest(answers)
-        distinct = dict.fromkeys(references) if prediction else ()
-        claims.append([Claim(prediction, reference, item.question, right_answer) for reference in distinct])
-    return claims
+        answer = commonest(item.answer if batch.field == "rationale" and item.answer != item.rationale else ())
+        known = sorted(set(map(_worded, references)))
+        sentences = sentences_of(prediction)
+        readings = [
+            [Claim(item.question, answer, reference, sentence) for sentence in sentences]
+            for reference in ([" ".join(known)] if answer else known)
+        ]
+        yield Case(readings if sentences else [], _worded(prediction).casefold() in map(str.casefold, known))
 
 
-def _distinct_words(text: str) -> list[str]:
-    return [word for word in dict.fromkeys(_WORD.findall(text.casefold())) if word not in _FILLERS]
+def sentences_of(text: str) -> list[str]:
+    """Each distinct sentence. One of very few words says little alone, so it joins the next.
+
+    >>> sentences_of("Yes. Dr. Lee wears a coat. It is white! It is white! So")
+    ['Yes. Dr. Lee wears a coat.', 'It is white!', 'So']
+    """
+    sentences: list[list[str]] = [[]]
+    for word in text.split():
+        sentences[-1].append(word)
+        if len(sentences[-1]) >= _FEWEST_WORDS and _STOP.search(word) and not _ABBREVIATION.fullmatch(word):
+            sentences.append([])
+    pieces = (piece for words in sentences for piece in textwrap.wrap(" ".join(words), LONGEST_SENTENCE))
+    return list(dict.fromkeys(pieces))
 
 
-def _sentence(text: str, ending: str = ".") -> str:
+def _worded(text: str, ending: str = ".") -> str:
     """Datasets differ in case and final stops, which should not move a score."""
     text = _PERSON_TAG.sub(lambda tag: _NAMES[int(tag[1])], " ".join(text.split()))
     return text and text[0].upper() + text[1:] + ("" if text[-1] in ".?!" else ending)
