@@ -37,7 +37,7 @@ def test_a_batch_gives_what_each_prompt_gives_alone(folder):
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     found = ask(folder, [ChatPrompt((text,), weighs_digits=True) for text in TEXTS])
     for text, completion in zip(TEXTS, found, strict=True):
-        ids = tokeniser.apply_chat_template([{"role": "user", "content": text}], return_tensors="pt")["input_ids"]
+        ids = tokeniser.apply_chat_template([{"role": "user", "content": text}], return_tensors="pt", return_dict=False)
         written = model.generate(ids, max_new_tokens=TOKENS, do_sample=False)[0, ids.shape[1] :].tolist()
         has_ended = written[-1] in model.generation_config.eos_token_id
         written = written[: len(written) - has_ended]

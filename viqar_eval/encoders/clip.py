@@ -63,12 +63,18 @@ class Clip:
 
     def _run_texts(self, batch: Sequence[Subwords]) -> list[Tensor]:
         ids = torch.tensor([tokens.ids for tokens in batch], device=self._device)
-        return [self._model.get_text_features(input_ids=ids).pooler_output]
+        return [self._features("text_model", "text_projection", ids)]
 
     def _run_images(self, pixels: Iterable[Tensor]) -> Vectors:
         with inference(self._device):
-            features = self._model.get_image_features(pixel_values=torch.cat(list(pixels)).to(self._device))
-        return np.asarray(features.pooler_output.cpu())
+            features = self._features("vision_model", "visual_projection", torch.cat(list(pixels)).to(self._device))
+        return np.asarray(features.cpu())
+
+    def _features(self, tower: str, projection: str, inputs: Tensor) -> Tensor:
+        """What `get_text_features` and its twin return differs between versions. SigLIP has no projection."""
+        project = getattr(self._model, projection, torch.nn.Identity())
+        features: Tensor = project(getattr(self._model, tower)(inputs).pooler_output)
+        return features
 
 
 load_clip = loaded_once(Clip)

@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
+from packaging.version import Version
 from PIL import Image
 
 from viqar_eval.data.values import BadValueError
 from viqar_eval.encoders.linear import with_fast_linears
 from viqar_eval.encoders.pretrained import quietly
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, MissingError
 from viqar_eval.metrics.base import Floats
 from viqar_eval.model.vlm import VisionLanguageModel
 from viqar_eval.xqa.attention import Asked, Look
@@ -37,6 +39,8 @@ _EMPTY_QUESTIONS = (
 
 class HubAttention:
     def __init__(self, name: str, device: str = "auto") -> None:
+        if Version(transformers.__version__) < Version("5.24"):  # We use its newer interface to a model's cache.
+            raise MissingError(f"the attention of {name} needs a newer library: run `pip install 'transformers>=5.24'`")
         # Only the text model's weights are read, so the image encoder keeps its fused kernel.
         self._vlm = VisionLanguageModel(name, device, attn_implementation={"text_config": "eager"})
         with_fast_linears(self._vlm.model)
