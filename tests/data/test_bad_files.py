@@ -22,7 +22,7 @@ from viqar_eval import InputError, score
         ("p.jsonl", '{"id": 1, "answer": "a"}\n\n{id: 2}\n', "line 3: this is not valid JSON"),
         ("p.jsonl", '{"id": 1, "answer": "a"}\n{"answer": "b"}\n', "line 2: it has no 'id'"),
         ("p.jsonl", '{"id": 1, "answer": "café"}'.encode("latin-1"), "line 1: this is not UTF-8"),
-        ("p.jsonl.gz", gzip.compress(b"x" * 100)[:-9], "p.jsonl.gz: Compressed file ended"),
+        ("p.jsonl.gz", gzip.compress(b"x" * 100, mtime=0)[:-9], "p.jsonl.gz: Compressed file ended"),
         ("p.jsonl", '{"id": 1, "colour": "red"}\n' * 2, "pick one with --pred-key"),
         ("p.jsonl", '{"id": 1, "answer": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
         ("p.jsonl", as_lines([each | {"answer": [[["a"]]]} for each in PREDICTIONS]), "id 1 is nested too deeply"),

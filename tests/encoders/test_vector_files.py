@@ -129,7 +129,7 @@ def test_is_converted_once_and_again_if_damaged(glove, write, own_cache):
         ("commas.txt", "dog 1 2\ncat 0,5 1\n", "line 2"),
         ("nan.txt", "dog 1 2\ncat nan 1\n", "'cat' is not finite"),
         ("preds.jsonl", '{"id": 1, "answer": "yes"}\n', "line 1"),
-        ("cut.txt.gz", gzip.compress(b"dog 1 2\n")[:-9], "ended before"),
+        ("cut.txt.gz", gzip.compress(b"dog 1 2\n", mtime=0)[:-9], "ended before"),
         ("cut.bin", b"2 4\ndog " + MATRIX[0, :4].tobytes(), "unexpected end"),
         ("model.kv", pickle.dumps({}), "pickle"),
         ("two.zip", zipped(first="a 1", second="b 2"), "two.zip/FILE; it holds first, second"),

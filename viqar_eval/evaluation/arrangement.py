@@ -175,7 +175,7 @@ def _name_rows(runs: Sequence[Run]) -> list[str]:
     variants = defaultdict(list)
     for run in runs:
         variants[run.meta[SYSTEM], run.meta.get(DATASET)].append(run.meta)
-    varying = defaultdict(set)
+    varying: defaultdict[str, set[str]] = defaultdict(set)
     for (system, _), metas in variants.items():
         keys = {key for meta in metas for key in meta} - {SEED}
         varying[system] |= {key for key in keys if len({meta.get(key) for meta in metas}) > 1}
