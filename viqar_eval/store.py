@@ -140,10 +140,7 @@ def content_digest(value: object) -> bytes:
 
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file's content. That of a large file is remembered until the file changes."""
-    try:
-        return remembered_sha256(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return remembered_sha256(path, InputError)
 
 
 @contextmanager

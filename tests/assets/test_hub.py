@@ -240,7 +240,7 @@ def test_a_folder_is_known_by_its_contents(tmp_path, write, hub):
 
 
 def test_a_folder_is_read_for_its_digest_only_once(tmp_path, write, hub, monkeypatch):
-    write("model.safetensors", "weights")
+    write("model.safetensors", "weights" * 1_000_000)
     model = fetch_model(tmp_path)
     assert len(list((tmp_path / "cache" / "digests-1").iterdir())) == 1
     monkeypatch.delattr(digests, "sha256")

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from tests.data.samples import COCO, VCR, refusal
-from viqar_eval import load_run, score, vcr_classify
+from viqar_eval import InputError, load_run, score, vcr_classify
 from viqar_eval.data.references import read_questions
 
 
@@ -187,6 +187,12 @@ def test_vcr_from_a_file_equals_vcr_from_memory(write, tmp_path):
     assert run.items == score(predictions, lines, "rouge-l").items == load_run(tmp_path / "run").items
     assert run.items == pickle.loads(pickle.dumps(run.items))
     assert (run.items[0].image, run.items[0].boxes) == ("a.jpg", "a.json")
+
+
+def test_a_datasets_question_is_no_prediction(write):
+    path = write("test.csv", "pairID,hypothesis,gold_label,explanation\n1,A dog runs.,neutral,It may walk.\n")
+    with pytest.raises(InputError, match="do not tell the two sides apart"):
+        score(path, path, "rouge-l", field="rationale")
 
 
 def test_the_papers_rules_of_correctness():

@@ -69,13 +69,13 @@ def test_equals_the_definition_on_random_weights(random_clip, tmp_path, items):
 
 
 def test_each_image_is_encoded_once_for_both_metrics(random_clip, tmp_path, items, monkeypatch):
-    encode, seen = transformers.CLIPModel.get_image_features, []
+    encode, seen = transformers.models.clip.modeling_clip.CLIPVisionEmbeddings.forward, []
 
-    def counting(model, pixel_values):
+    def counting(layer, pixel_values, **options):
         seen.extend(pixel_values)
-        return encode(model, pixel_values=pixel_values)
+        return encode(layer, pixel_values, **options)
 
-    monkeypatch.setattr(transformers.CLIPModel, "get_image_features", counting)
+    monkeypatch.setattr(transformers.models.clip.modeling_clip.CLIPVisionEmbeddings, "forward", counting)
     for kind in (ClipScore, RefClipScore):
         rows(kind, random_clip, tmp_path, TEXTS, REFERENCES, items)
     assert len(seen) == 2

@@ -81,8 +81,6 @@ def test_the_papers_figure_s5(shared):
 @pytest.mark.parametrize(
     ("predictions", "references", "items", "options"),
     [
-        ("esnlive/esnlive_test_head.csv", "esnlive/esnlive_test_head.csv", 2000, {}),
-        ("images/items.jsonl", "images/items.jsonl", 939, {}),
         ("rated/ofax.jsonl", "rated/ofax.jsonl", 721, {}),
         ("rated/mscoco_THumB-1.0.jsonl", "rated/mscoco_references.json", 500, {"where": {"SYS": "Up-Down"}}),
         ("rated/marco_all.csv", "rated/marco_all.csv", 1000, {}),

@@ -124,7 +124,7 @@ def test_version_2_moves_the_n_unless_it_ends_the_text(infersent, item_scores):
 def test_a_text_without_any_vector_matches_itself(random_infersent, tmp_path, item_scores):
     vectors = random_models.write_text_vectors(tmp_path / "dog.txt", ["dog"], random_models.random_matrix(0, 1, 12))
     metric = f"infersent:model={random_infersent}:vectors={vectors}"
-    assert item_scores(metric, ["猫 が 寝る"], ["猫 が 寝る"]) == pytest.approx([1])
+    assert item_scores(metric, ["qzxv wkpj"], ["qzxv wkpj"]) == pytest.approx([1])
 
 
 def test_infersent_refuses_what_does_not_fit(random_infersent, random_vectors, tiny_vectors, tmp_path, why_missing):
@@ -179,6 +179,7 @@ def test_a_file_that_may_not_be_read_is_named(folder, why_missing, monkeypatch):
     def refuse(path):
         raise PermissionError(13, "Permission denied", str(path))
 
+    monkeypatch.setattr(digests, "_BLOCK_BYTES", 0)
     monkeypatch.setattr(digests, "sha256", refuse)
     assert "dictionary.txt: Permission denied" in why_missing(f"skipthought:model={folder}")
 

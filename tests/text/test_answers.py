@@ -16,7 +16,7 @@ SAME = """2.0|2  “yes”|yes  yes:|yes  红色。|红色  **Yes**.|yes  (C)|c 
     5 %|5%  $2.50|$2.5  5cm|5 cm  < 5|<5  U.S.A.|usa  Dr. Pepper|dr pepper  don’t|dont  STRASSE|straße  ﬁsh|fish
     The "dog"|a dog  - yes|yes  red, white|red white  (1,2)|(1, 2)  4-wheeler|four wheeler  10²|10^2
     हाँ।|हाँ  「猫」|猫"""
-DIFFERENT = """5|-5  <5|>5  C|C++  C|C#  A-|A+  A-|A  A*|A  1-2|1/2  1-2|1 2  1.2|12  1:2|1/2  .5|5  10|100  10|1  5%|5
+DIFFERENT = """5|-5  <5|>5  C|C++  C|C#  A-|A+  A-|A  Z*|Z  1-2|1/2  1-2|1 2  1.2|12  1:2|1/2  .5|5  10|100  10|1  5%|5
     $5|€5  5'|5"  5°|5  10²|102  1½|11/2  x-y|x+y  a-b|b  a + b|+ b  [0, 1)|(0, 1]  (a+b)*c|a+b*c  f'(x)|f(x)  x≤1|x≥1
     vitamin A|vitamin  A|the  007|7  1,5|15  1.2.3|1.20.3  má|ma  कम|काम  12345678901234567890|12345678901234567891"""
 

@@ -1,6 +1,7 @@
 """The checksums of model files: recorded at a download, or worked out once for each version of a file."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 from typing import Self
@@ -60,17 +61,20 @@ def short(digest: str) -> str:
     return digest[:_SHOWN_DIGITS]
 
 
-def remembered_sha256(path: Path) -> str:
+def remembered_sha256(path: Path, if_unreadable: type[Exception] = MissingError) -> str:
     """That of a large file is remembered until the file changes."""
-    if (status := path.stat()).st_size < _BLOCK_BYTES:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+    try:
+        status = path.stat()
+        is_small = status.st_size < _BLOCK_BYTES
+        return hashlib.sha256(path.read_bytes()).hexdigest() if is_small else _remembered(path, status)
+    except OSError as error:
+        raise if_unreadable(f"cannot read {path}: {error.strerror}") from error
+
+
+def _remembered(path: Path, status: os.stat_result) -> str:
     version = ascii((str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     note = cache_folder("digests-1") / hashlib.sha256(version.encode()).hexdigest()
     if note.is_file() and _SHA256.fullmatch(remembered := note.read_bytes()):
         return remembered.decode()
-    try:
-        digest = sha256(path)
-    except OSError as error:
-        raise MissingError(f"cannot read {path}: {error.strerror}") from error
-    write_text(note, digest)
+    write_text(note, digest := sha256(path))
     return digest

@@ -71,7 +71,7 @@ def _keys_beside_a_dataset(table: Table) -> list[str]:
     """Where a model's output was added to a known dataset's records, the dataset's own texts are no predictions."""
     dataset = recognise(table)
     has_output = any(keys.names(key, keys.TEXT, "predictions", slice(2)) for key in table.keys)
-    own = {*dataset.marks, *dataset.keys.values()} if has_output else set()
+    own = {*dataset.marks, *dataset.keys.values()} if has_output else {dataset.keys.get("question")}
     return [
         key
         for key in table.keys
