@@ -84,7 +84,7 @@ def is_blank(text: str) -> bool:
     >>> is_blank(" ... 🙂"), is_blank("是")
     (True, False)
     """
-    return _LETTER_OR_DIGIT.search(text) is None
+    return not (text[:1].isalnum() or _LETTER_OR_DIGIT.search(text))
 
 
 def commonest(texts: Sequence[str]) -> str:
