@@ -68,8 +68,9 @@ class _DebertaLayer:
         projected = (packing.unpack(self._by_head(project(tokens))) for project in self._projections)
         attended = torch.cat([self._attend(*blocks, rows=rows) for blocks in zip(*projected, strict=True)])
         tokens = self._norms[0](tokens + self._attention_output.multiply(attended))
-        tokens = self._norms[1](tokens.add_(self._narrow.multiply(functional.gelu(self._widen.multiply(tokens)))))
-        return tokens
+        tokens = tokens.add_(self._narrow.multiply(functional.gelu(self._widen.multiply(tokens))))
+        normalised: Tensor = self._norms[1](tokens)
+        return normalised
 
     def _by_head(self, vectors: Tensor) -> Tensor:
         return vectors.unflatten(1, (self._heads, -1))
