@@ -68,12 +68,10 @@ class _DebertaLayer:
         projected = (packing.unpack(self._by_head(project(tokens))) for project in self._projections)
         attended = torch.cat([self._attend(*blocks, rows=rows) for blocks in zip(*projected, strict=True)])
         tokens = self._norms[0](tokens + self._attention_output.multiply(attended))
-        tokens = tokens.add_(self._narrow.multiply(functional.gelu(self._widen.multiply(tokens))))
-        normalised: Tensor = self._norms[1](tokens)
-        return normalised
+        return self._norms[1](tokens.add_(self._narrow.multiply(functional.gelu(self._widen.multiply(tokens)))))
 
     def _by_head(self, vectors: Tensor) -> Tensor:
-        return vectors.unflatten(1, (self._heads, -1))
+        return torch.unflatten(vectors, 1, (self._heads, -1))
 
     def _attend(self, *blocks: Tensor, rows: Tensor) -> Tensor:
         """Queries, keys and values for the texts of one length, each by text, position and head."""
