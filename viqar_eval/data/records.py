@@ -64,6 +64,12 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def references(self, field: Field) -> tuple[str, ...]:
         return self.answer if field == "answer" else self.rationale
 
+    def answer_to_justify(self, field: Field) -> str:
+        """The right answer, which a metric may read beside a rationale; otherwise nothing."""
+        # In option matching an answer's references are the options, and the item would give the right one away.
+        # A file that does not name its texts has them as both fields, so they are no answer to justify.
+        return commonest(self.answer) if field == "rationale" and self.answer != self.rationale else ""
+
 
 class Reading(msgspec.Struct, frozen=True):
     """How a system's files were read."""

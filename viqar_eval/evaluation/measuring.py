@@ -146,8 +146,7 @@ def _every(step: int, start: int, rows: Rows) -> Rows:
 def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequence[Item]) -> Measurement:
     """A mean keeps only (1, value), so that a saved run opens without the metric's code."""
     values = rows.values[:, [COUNT, metric.value_column]] if metric.is_mean() else rows.values
-    with_reasons = compress(zip(items, rows.reasons, strict=True), rows.reasons)
-    reasons = {item.id: str(reason) for item, reason in with_reasons}
+    reasons = {item.id: reason for item, reason in zip(items, rows.reasons, strict=True) if reason}
     if rows.unscored.any():
         values = np.where(rows.unscored[:, None], np.nan, values)
         # In option matching an item has several rows. The reason that it keeps is that of its failure.

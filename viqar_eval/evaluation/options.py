@@ -20,8 +20,6 @@ from viqar_eval.metrics.plugins import FunctionMetric, load_function
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.resampling import Resampling
 
-_JUDGE = "judge:"
-
 
 class Options(TypedDict, total=False):
     """Each is the command-line option of the same name."""
@@ -79,29 +77,25 @@ class Plan:
     def of(cls, options: Options) -> "Plan":
         options = _checked(options)
         protocol = options.get("protocol", "coco")
-        reader = Reader(
-            options.get("missing"),
-            options.get("field"),
-            _reply_reader(options.get("replies", "auto"), options.get("split_because")),
-            options.get("pred_keys", {}),
-            options.get("ref_keys", {}),
-            options.get("where", {}),
-            Rendering(options.get("tags", "class"), natural=protocol == "coco"),
-            options.get("dataset"),
-        )
+        rendering = Rendering(options.get("tags", "class"), natural=protocol == "coco")
+        ref_keys = options.get("ref_keys", {})
         hardware = options.get("device", "auto"), options.get("precision", "fp32")
         images = os.fspath(options["images"]) if "images" in options else None
         if images is not None and not Path(images).is_dir():
             raise InputError(f"{images}: there is no such folder of images")
-        settings = Settings(protocol, *hardware, reader.rendering, tuple(reader.ref_keys.items()), images)
+        settings = Settings(protocol, *hardware, rendering, tuple(ref_keys.items()), images)
         resampling = Resampling(options.get("resamples", Resampling.resamples), options.get("seed", Resampling.seed))
+        reader = Reader(
+            options.get("missing"),
+            options.get("field"),
+            _reply_reader(options.get("replies", "auto"), options.get("split_because"), settings),
+            options.get("pred_keys", {}),
+            ref_keys,
+            options.get("where", {}),
+            rendering,
+            options.get("dataset"),
+        )
         by = options.get("by") or ()
-        if (
-            (reader_model := options.get("replies"))
-            and isinstance(reader_model, str)
-            and reader_model.startswith(_JUDGE)
-        ):
-            reader = replace(reader, replies=_with_a_model(reader.replies, reader_model, settings))
         return cls(reader, settings, resampling, (by,) if isinstance(by, str) else tuple(by), options.get("scheduler"))
 
     def on(self, references: References) -> "Plan":
@@ -110,8 +104,11 @@ class Plan:
         return replace(self, settings=replace(self.settings, images=images, language=references.language))
 
 
-def _reply_reader(method: str | re.Pattern[str] | ReplyFunction, split_because: bool | None) -> ReplyReader:
-    method = "auto" if isinstance(method, str) and method.startswith(_JUDGE) else method
+def _reply_reader(
+    method: str | re.Pattern[str] | ReplyFunction, split_because: bool | None, settings: Settings
+) -> ReplyReader:
+    if isinstance(method, str) and method.startswith("judge:"):
+        return _with_a_model(method, split_because, settings)
     if method in ("auto", "off"):
         return ReplyReader(cast(Literal["auto", "off"], method), split_because, str(method))
     if isinstance(method, str) and re.fullmatch(r"[^()]+::\w+", method):
@@ -129,14 +126,14 @@ def _reply_reader(method: str | re.Pattern[str] | ReplyFunction, split_because: 
     return ReplyReader(pattern, None, pattern.pattern)
 
 
-def _with_a_model(rules: ReplyReader, spelling: str, settings: Settings) -> ReplyReader:
+def _with_a_model(spelling: str, split_because: bool | None, settings: Settings) -> ReplyReader:
     """The language model of a `judge` reads what the rules leave unread."""
     from viqar_eval.chat.client import ChatModel
     from viqar_eval.chat.reading import read_with_model
 
     model = cast(ChatModel, parse_metric(spelling, settings))
     second_reader = partial(read_with_model, model, device=settings.device)
-    return replace(rules, second_reader=second_reader, name=f"auto, then {model.identity()}")
+    return ReplyReader("auto", split_because, f"auto, then {model.identity()}", second_reader=second_reader)
 
 
 def _checked(options: Options) -> Options:

@@ -164,10 +164,9 @@ def _accuracies(references: References) -> list[str]:
         return [
             name for name in references.dataset.accuracies if name != "choice-accuracy" or "choices" in references.keys
         ]
-    has_options = [right_option_of(item) is not None and len(item.answer) == 1 for item in items]
-    by_option = ["choice-accuracy"] * any(right_option_of(item) is not None for item in items if item.choices)
-    if all(has_options):
+    if all(right_option_of(item) is not None and len(item.answer) == 1 for item in items):
         return ["choice-accuracy"]
+    by_option = ["choice-accuracy"] * any(right_option_of(item) is not None for item in items if item.choices)
     if not by_option and not are_labels([item.answer for item in items]):
         return []
     has_ten_answers = 2 * sum(len(item.answer) >= _VQA_ANSWERS for item in items) > len(items)

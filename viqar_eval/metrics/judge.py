@@ -19,7 +19,7 @@ from viqar_eval.assets.digests import short
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import MARKS_LEGEND, ShownImage, count_gaps, image_notes, shown_images
 from viqar_eval.chat.prompts import ChatPrompt, Completion, fenced, token_notes
-from viqar_eval.data.records import Field, Item, commonest
+from viqar_eval.data.records import Field, Item
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted
 from viqar_eval.metrics.base import Floats, Metric, Rows, mean_rows
@@ -171,7 +171,7 @@ def _describe(field: Field, item: Item, prediction: str, references: Sequence[st
     return fenced(
         {
             "question": item.question,
-            "answer": commonest(item.answer) if field == "rationale" and item.answer != item.rationale else "",
+            "answer": item.answer_to_justify(field),
             "references": list(dict.fromkeys(references)),
             f"model_{field}": prediction,
         }

@@ -15,12 +15,13 @@ def model_files(name: str, *modules: str) -> HubModel:
     return fetch_model(name.removeprefix(HUB_PREFIX))
 
 
-def unknown_to(words: list[str], *sources: HubModel) -> NDArray[np.bool_]:
-    """Which words any of the models cannot read. A table of static vectors has no transformer's tokeniser to ask."""
+def unknown_to(words: list[str], source: HubModel) -> NDArray[np.bool_]:
+    """Which words the model cannot read. A table of static vectors has no transformer's tokeniser to ask."""
     from viqar_eval.encoders.transformer import unknown_words
 
-    found = [unknown_words(source, words) for source in sources if (source.folder / "config.json").is_file()]
-    return np.asarray(np.any([np.zeros(len(words), np.bool_), *found], axis=0))
+    if not (source.folder / "config.json").is_file():
+        return np.zeros(len(words), np.bool_)
+    return np.asarray(unknown_words(source, words), np.bool_)
 
 
 def lacks_precision(settings: Settings) -> bool:

@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from viqar_eval.data.records import commonest
 from viqar_eval.metrics.batch import Batch
 
 LONGEST_SENTENCE = 400
@@ -51,9 +50,7 @@ def cases_of(batch: Batch) -> Iterator[Case]:
     """The references of a rationale are all true, so are read together. Those of an answer are alternatives."""
     entries = zip(batch.prediction_texts(), batch.reference_texts(), batch.items, strict=True)
     for prediction, references, item in entries:
-        # In option matching an answer's references are the options, and the item would give the right one away.
-        # A file that does not name its texts has them as both fields, so they are no answer to justify.
-        answer = commonest(item.answer if batch.field == "rationale" and item.answer != item.rationale else ())
+        answer = item.answer_to_justify(batch.field)
         known = sorted(set(map(_worded, references)))
         sentences = sentences_of(prediction)
         readings = [
