@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import ClassVar
 
 import msgspec
 import torch
 from torch import Tensor, nn
 
-from viqar_eval.data.records import Field, Item
+from viqar_eval.data.records import FIELDS, Field, Item
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError
 from viqar_eval.model.config import IMAGE_SETTINGS, Config, Extraction, Widths, differences
@@ -16,7 +17,7 @@ from viqar_eval.model.features.boxes import BOX
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.network.batches import FeatureBatch
 from viqar_eval.model.network.decoding import Found
-from viqar_eval.model.network.viqar import Inputs
+from viqar_eval.model.network.viqar import Decoder, Inputs
 from viqar_eval.model.network.vocabulary import END, Sentences, Vocabulary
 from viqar_eval.model.responses import DecodedSentence, Response
 
@@ -100,10 +101,14 @@ class ReferenceModel(nn.Module, ABC):
             words = [self.vocabulary.words[number] for number in numbers if number != END]
             yield DecodedSentence(rendering.text(words), words, attention[: len(words), : len(boxes)].copy())
 
-    def fit_scales(self, sample: Inputs) -> None:
+    def initialise(self, sample: Inputs, items: Sequence[Item]) -> None:
+        """Fit what is not left to gradients on a sample of the training questions."""
         self.question_scale.fit(sample.question)
         self.caption_scale.fit(sample.caption)
         self.region_scale.fit(sample.regions[sample.present])
+        decoders = [each for each in self.modules() if isinstance(each, Decoder)]
+        for decoder, field in zip(reversed(decoders), cycle(reversed(FIELDS))):  # The last writes a rationale.
+            decoder.start_from_frequencies(self.references(items, field, epoch=0))
 
     def standardised(self, inputs: Inputs) -> Inputs:
         question, caption = self.question_scale(inputs.question), self.caption_scale(inputs.caption)

@@ -16,6 +16,8 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from viqar_eval.model.config import Config, Widths
 from viqar_eval.model.network.vocabulary import START, Sentences
 
+_UNSEEN_COUNT = 0.1
+
 
 class Inputs(NamedTuple):
     """An input that the model does not read has no columns."""
@@ -117,6 +119,12 @@ class Decoder(nn.Module):
         self.language_fixed = nn.Linear(previous + hidden, gates)  # h^p, T
         self.language_step = nn.Linear(widths.region + 2 * hidden, gates, bias=False)  # V̂_t, h^a, h^l
         self.output = nn.Linear(hidden, words)  # W_lh, b_lh
+
+    def start_from_frequencies(self, sample: Sentences) -> None:
+        """Set b_lh to the words' log-frequencies. From even odds, the LSTMs saturate to make up for it, and stall."""
+        is_word = torch.arange(sample.words.shape[1]) < sample.lengths.unsqueeze(1)
+        counts = torch.bincount(sample.words[is_word], minlength=self.output.out_features) + _UNSEEN_COUNT
+        self.output.bias.data = (counts / counts.sum()).log()
 
     def begin(self, encoding: EncodedInputs, previous: Sequence[Tensor]) -> tuple[State, Fixed]:
         """`previous` holds h^p, or nothing for a decoder that follows no other."""

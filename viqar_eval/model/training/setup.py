@@ -29,7 +29,7 @@ from viqar_eval.model.training.distributed import ProcessGroup, process_group
 from viqar_eval.model.training.history import History
 from viqar_eval.model.training.loop import OUTPUTS, Position, Start, Trainer
 
-_SCALE_SAMPLE = 1024
+_INITIAL_SAMPLE = 1024
 _TIMED_STEPS = 3
 _COPIES = 4
 """Of the weights on the disk: the best, the latest, and Adam's two moments."""
@@ -168,8 +168,8 @@ def _saved_position(folder: Path, config: Config, data: str, features: Features)
 def _begin(config: Config, items: Sequence[Item], features: Features, data: str) -> Start:
     torch.manual_seed(config.seed)
     model = checkpoint.kind_of(config).for_data(config, features, items)
-    sample = [items[row] for row in torch.randperm(len(items))[:_SCALE_SAMPLE].tolist()]
-    model.fit_scales(read_batch(features, sample, config).inputs)
+    sample = [items[row] for row in torch.randperm(len(items))[:_INITIAL_SAMPLE].tolist()]
+    model.initialise(read_batch(features, sample, config).inputs, sample)
     return Start(model, Position(1, model.card, data, step=0, losses=[0.0] * len(model.loss_names), epochs=[]), {})
 
 
