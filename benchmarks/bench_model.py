@@ -7,6 +7,7 @@ lengths drawn like them.
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,7 @@ from workloads import read_lines, synthetic_pairs, write_lines
 from viqar_eval.assets.hub import fetch_model
 from viqar_eval.data.records import FIELDS
 from viqar_eval.data.references import read_questions, read_references
+from viqar_eval.encoders.device import pick_device
 from viqar_eval.generation import generate
 from viqar_eval.model.checkpoint import load_model
 from viqar_eval.model.config import Config, Extraction, Widths
@@ -36,7 +38,7 @@ QUESTIONS_PER_IMAGE = 4
 
 
 def run(data: Path | None, images: int = 96, config: Config | None = None) -> Iterator[Result]:
-    yield training_step(data, config or Config(dropout=0))
+    yield from training_step(data, config or Config(dropout=0))
     with TemporaryDirectory() as name:
         folder = Path(name)
         questions = write_lines(folder / "questions.jsonl", items(data, images, folder))
@@ -119,25 +121,30 @@ def random_sentences(lengths: list[int]) -> Sentences:
     return Sentences(words.masked_fill(torch.arange(words.shape[1]) >= counts[:, None], END), counts + 1)
 
 
-def training_step(data: Path | None, config: Config) -> Result:
+def training_step(data: Path | None, config: Config) -> Iterator[Result]:
+    """On a GPU if there is one, and there in both precisions."""
     torch.manual_seed(0)
-    size = config.batch_size
-    network = ViqarNetwork(config, WIDTHS, WORDS)
+    size, device = config.batch_size, pick_device()
+    truths = [Sentences(words.to(device), n) for words, n in map(random_sentences, sentence_lengths(data, size))]
+    with device:
+        network = ViqarNetwork(config, WIDTHS, WORDS)
+        regions, present = torch.randn(size, REGIONS, WIDTHS.region), torch.ones(size, REGIONS, dtype=torch.bool)
+        batch = Inputs(*torch.randn(2, size, WIDTHS.text), regions, present)
     optimiser = torch.optim.Adam(network.parameters(), lr=0, fused=True)  # Both then start from the same weights.
-    regions, present = torch.randn(size, REGIONS, WIDTHS.region), torch.ones(size, REGIONS, dtype=torch.bool)
-    batch = Inputs(*torch.randn(2, size, WIDTHS.text), regions, present)
-    truths = list(map(random_sentences, sentence_lengths(data, size)))
-    found = []
+    found, repeats = [], 1 if device.type == "cpu" else 9
 
-    def step(losses_of) -> None:
-        loss = losses_of(network, batch, *truths).sum() / size
+    def step(losses_of, is_mixed: bool = False) -> None:
+        with torch.autocast(device.type, torch.bfloat16, enabled=is_mixed):
+            loss = losses_of(network, batch, *truths).sum() / size
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()
         found.append(loss.item())
 
     step(ViqarNetwork.forward)  # Adam allocates its moments in the first step.
-    ours, theirs = seconds(lambda: step(ViqarNetwork.forward)), seconds(lambda: step(transcription.losses))
-    padding = 1 - sum(each.lengths.sum() for each in truths) / sum(each.words.numel() for each in truths)
-    remark = f"losses differ by {abs(found[-1] / found[-2] - 1):.0e}; {padding:.0%} of the padded batch is padding"
-    return Result(f"a training step, batch {size}, hidden {config.hidden}", ours, "the equations", theirs, remark)
+    for precision in ["fp32", *["bf16"] * (device.type == "cuda")]:
+        ways = (partial(step, way, precision == "bf16") for way in (ViqarNetwork.forward, transcription.losses))
+        ours, theirs = (seconds(way, repeats) for way in ways)
+        remark = f"losses differ by {abs(found[-1] / found[-1 - repeats] - 1):.0e}"
+        job = f"a training step, {device}, {precision}, batch {size}, hidden {config.hidden}"
+        yield Result(job, ours, "the equations", theirs, remark)

@@ -1,4 +1,4 @@
-"""BERTScore beside bert-score, and the sentence metrics beside sentence-transformers, on the CPU.
+"""BERTScore beside bert-score, and the sentence metrics beside sentence-transformers, on a GPU if there is one.
 
 Each row also gives the share of the measured matrix-multiply peak that it reaches, counting only the linear layers
 of real tokens. A row near 100% can gain no more in that precision.
@@ -19,7 +19,7 @@ from workloads import VCR_VALIDATION_SIZE, Pairs, pair_files, rationale_pairs, r
 
 import viqar_eval
 from viqar_eval.assets.hub import HubModel, fetch_model
-from viqar_eval.encoders.device import has_bf16
+from viqar_eval.encoders.device import batch_tokens, has_bf16, pick_device
 from viqar_eval.encoders.linear import FastLinear
 from viqar_eval.encoders.memo import RECENT
 from viqar_eval.encoders.pretrained import load_config, load_tokeniser, quietly
@@ -29,11 +29,14 @@ from viqar_eval.metrics.registry import parse_metric
 
 RATED_ITEMS = 721
 LAYER = 17
+DEVICE = pick_device()
 WARM_UP: Pairs = ["A man rides a horse."], [["Someone is riding."]]
 
 
 def run(data: Path | None) -> Iterator[Result]:
-    if data is None:
+    if DEVICE.type == "cuda":
+        pairs = rationale_pairs(data)
+    elif data is None:
         pairs = synthetic_pairs(RATED_ITEMS)
     else:
         rated = read_lines(data / "rated" / "ofax.jsonl")
@@ -41,45 +44,47 @@ def run(data: Path | None) -> Iterator[Result]:
     yield memory(data, 4000, VCR_VALIDATION_SIZE)
     yield start_up(repeats=3)
     yield from bertscore(pairs)
-    yield sentences("sbert", pairs, repeats=3)
-    yield sentences("use-distilled", pairs, repeats=1)
+    yield from sentences("sbert", pairs, repeats=3)
+    yield from sentences("use-distilled", pairs, repeats=1)
 
 
-def bertscore(pairs: Pairs) -> Iterator[Result]:
-    source = fetch_model(DEFAULT_MODEL)
+def bertscore(pairs: Pairs, model: str = DEFAULT_MODEL) -> Iterator[Result]:
+    source = fetch_model(model)
     with quietly():
-        peer = BERTScorer(model_type=str(source.folder), num_layers=LAYER, device="cpu")
+        peer = BERTScorer(model_type=str(source.folder), num_layers=LAYER, device=str(DEVICE))
     peer._tokenizer = load_tokeniser(source, add_prefix_space=True)  # On transformers 5 it would lose the space.
     peer.score(*WARM_UP)
     found = []
     peer_time = seconds(lambda: found.append(peer.score(*pairs)[2].numpy()))
     work = operations(source, LAYER, pairs, opening=" ")
-    for precision, dtype in [("fp32", torch.float32), *[("bf16", torch.bfloat16)] * has_bf16(torch.device("cpu"))]:
-        time, scores = time_metric("bertscore", pairs, precision, repeats=1)
-        remarks = [
-            share_of_peak(work, time, peer_time, dtype),
-            f"items within {np.abs(scores - found[0]).max():.0e}, corpus within {abs(np.mean(scores - found[0])):.0e}",
-        ]
-        job = f"BERTScore, roberta-large, {precision}, {len(scores):,} pairs"
-        yield Result(job, time, "bert-score", peer_time, "; ".join(remarks))
+    yield from beside(f"bertscore:model={model}:layer={LAYER}", pairs, 1, work, "bert-score", peer_time, found[0])
 
 
-def sentences(name: str, pairs: Pairs, repeats: int) -> Result:
+def sentences(name: str, pairs: Pairs, repeats: int) -> Iterator[Result]:
     source = fetch_model(parse_metric(name).options["model"])
     with quietly():
-        peer = SentenceTransformer(str(source.folder), device="cpu")
+        peer = SentenceTransformer(str(source.folder), device=str(DEVICE))
     peer.encode(WARM_UP[0])
     texts, found = distinct_texts(pairs), {}  # Handing it each text once is in the peer's favour.
     peer_time = seconds(
         lambda: found.update(zip(texts, peer.encode(texts, normalize_embeddings=True), strict=True)), repeats
     )
-    expected = [found[prediction] @ found[reference] for prediction, (reference,) in zip(*pairs, strict=True)]
-    time, scores = time_metric(name, pairs, "fp32", repeats)
+    expected = np.array([found[prediction] @ found[reference] for prediction, (reference,) in zip(*pairs, strict=True)])
     work = operations(source, load_config(source).num_hidden_layers, pairs)
-    remark = (
-        f"{share_of_peak(work, time, peer_time, torch.float32)}; items within {np.abs(scores - expected).max():.0e}"
-    )
-    return Result(f"{name}, {len(scores):,} pairs", time, "sentence-transformers", peer_time, remark)
+    yield from beside(name, pairs, repeats, work, "sentence-transformers", peer_time, expected)
+
+
+def beside(
+    name: str, pairs: Pairs, repeats: int, work: float, peer: str, peer_time: float, expected: np.ndarray
+) -> Iterator[Result]:
+    """The metric in each precision that the device has, against the peer in float32."""
+    for precision, dtype in [("fp32", torch.float32), *[("bf16", torch.bfloat16)] * has_bf16(DEVICE)]:
+        time, scores = time_metric(name, pairs, precision, repeats)
+        gaps = (
+            f"items within {np.abs(scores - expected).max():.0e}, corpus within {abs(np.mean(scores - expected)):.0e}"
+        )
+        job = f"{name.partition(':')[0]}, {DEVICE}, {precision}, {len(scores):,} pairs"
+        yield Result(job, time, peer, peer_time, f"{share_of_peak(work, time, peer_time, dtype)}; {gaps}")
 
 
 def start_up(repeats: int) -> Result:
@@ -109,11 +114,11 @@ def time_metric(name: str, pairs: Pairs, precision: str, repeats: int) -> tuple[
 
     def score(texts: Pairs) -> None:
         RECENT.clear()
-        runs.append(viqar_eval.score(*texts, name, field="rationale", device="cpu", precision=precision))
+        runs.append(viqar_eval.score(*texts, name, field="rationale", precision=precision))
 
     score(WARM_UP)
     time = seconds(lambda: score(pairs), repeats)
-    return time, np.array([item[f"rationale.{name}"] for item in runs[-1].item_scores()])
+    return time, np.array([[*item.values()][-1] for item in runs[-1].item_scores()])
 
 
 def distinct_texts(pairs: Pairs) -> list[str]:
@@ -136,7 +141,7 @@ def share_of_peak(work: float, time: float, peer_time: float, dtype: torch.dtype
 @cache
 def matmul_peak(dtype: torch.dtype) -> float:
     """Operations a second in the best of several large products, through PyTorch's own layer and through ours."""
-    inputs, weight = torch.randn(1536, 1024, dtype=dtype), torch.randn(4096, 1024, dtype=dtype)
+    inputs, weight = (torch.randn(rows, 1024, dtype=dtype, device=DEVICE) for rows in (batch_tokens(DEVICE), 4096))
     ours = FastLinear(weight)
-    ways = [lambda: inputs @ weight.T, lambda: ours(inputs)]
+    ways = [lambda: (inputs @ weight.T)[0, 0].item(), lambda: ours(inputs)[0, 0].item()]  # `item` waits for a GPU.
     return 2 * len(inputs) * weight.numel() / min(seconds(way) for way in ways for _ in range(10))

@@ -58,10 +58,11 @@ def stepper(shared, decoder, inputs, h_p):
 def decode(shared, decoder, inputs, h_p, sentences):
     """Each sentence's log-likelihood, and the two hidden states after it."""
     step = stepper(shared, decoder, inputs, h_p)
-    word, log_likelihood, last = torch.full((len(h_p),), START), 0, 0
+    word, log_likelihood, last = torch.full_like(sentences.words[:, 0], START), 0, 0
+    lengths = sentences.lengths.to(word.device)
     for t, target in enumerate(sentences.words.T):
         log_p, states = step(word)
-        is_real = t < sentences.lengths
+        is_real = t < lengths
         log_likelihood = log_likelihood + log_p.gather(1, target[:, None])[:, 0] * is_real
         last, word = torch.where(is_real[:, None], states, last), target
     return log_likelihood, last
