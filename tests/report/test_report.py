@@ -80,6 +80,22 @@ def test_meteors_matches_lie_on_the_text_as_written(report, protocol):
     assert marks(page, ".reference") == [["stem", "connected"], ["exact", "can't"], ["synonym", "lounge"]]
 
 
+GERMAN = "Er hält das Kind für groß und eine Tür"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "metric", "expected"),
+    [
+        ("das Kinds", GERMAN, "meteor", [["exact", "das"]]),
+        ("das Kinds", GERMAN, "rouge-l", [["exact", "das"]]),
+        ("das Kinds", GERMAN, "meteor:language=en", [["exact", "das"], ["stem", "Kinds"]]),
+        ("他用iPhone拍照。", "她在雪山上用iPhone打电话。", "meteor", [["exact", "用iPhone"]]),
+    ],
+)
+def test_highlights_follow_the_language_as_the_score_does(report, prediction, reference, metric, expected):
+    assert marks(report(viqar_eval.score([prediction], [reference], metric)), ".prediction") == expected
+
+
 def test_the_reference_shows_the_matches_of_the_system_under_the_pointer(report):
     page = report(*(viqar_eval.score([text], ["zebra and violin"], "meteor") for text in ("zebra", "violin")))
     assert marks(page, ".reference") == [["exact", "violin"]]

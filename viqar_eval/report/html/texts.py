@@ -1,6 +1,7 @@
 """The items' texts for the report's browser, with METEOR's matches word by word."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
@@ -11,11 +12,12 @@ from viqar_eval.data.records import Field
 from viqar_eval.data.replies.reader import letter_of
 from viqar_eval.errors import InputError
 from viqar_eval.evaluation.run import Run
-from viqar_eval.metrics.base import Protocol
+from viqar_eval.metrics.base import Protocol, Settings
 from viqar_eval.metrics.batch import Batch
-from viqar_eval.metrics.meteor import best_pairs, statistics
+from viqar_eval.metrics.meteor import Meteor, best_pairs, statistics
 from viqar_eval.metrics.meteor.alignment import align
 from viqar_eval.report.html.document import without_folders
+from viqar_eval.text.language import language_of
 from viqar_eval.text.ragged import Offsets, Ragged
 from viqar_eval.text.tokens import numbering
 
@@ -40,7 +42,7 @@ def describe_texts(runs: Sequence[Run], field: Field, notes: list[str]) -> dict[
     )
     references = batch.references.take(np.arange(0, len(batch), len(runs)))
     try:
-        matches = _matches(batch, _protocol(runs[0]))
+        matches = _matches(batch, _meteor_of(runs[0]))
     except InputError as error:
         matches = None
         notes.append(f"the {field}s are not highlighted: {error}")
@@ -58,7 +60,7 @@ def as_accuracy(similarity: str) -> str:
     return f"accuracy by {without_folders(similarity)}"
 
 
-def _matches(batch: Batch, protocol: Protocol) -> dict[str, Any]:
+def _matches(batch: Batch, meteor: Meteor) -> dict[str, Any]:
     """METEOR's words of each text; for each entry the place of its best reference, and a digit for each matcher."""
     lengths = np.fromiter(map(len, batch.texts.strings), np.intp)
     characters = sum(int(lengths[texts].sum()) for texts in batch.pairs())
@@ -69,7 +71,7 @@ def _matches(batch: Batch, protocol: Protocol) -> dict[str, Any]:
     by_entry: dict[str, list[Any]] = {"reference": [], "predicted": [], "referenced": []}
     with progress.task(f"Highlighting the {batch.field}s", len(batch)) as advance:
         for shard in (batch.shard(start, start + size) for start in range(0, len(batch), size)):
-            alignments = align(shard, protocol)
+            alignments = align(shard, meteor.tokenisation, meteor.is_english)
             tokens, best = alignments.tokens, best_pairs(shard, statistics(alignments))
             numbers = np.array([words[word] for word in tokens.words], np.object_)  # Each is then one int, shared.
             numbered = _split(numbers[tokens.sentences.values].tolist(), tokens.sentences.offsets)
@@ -104,8 +106,15 @@ def _choices(runs: Sequence[Run], field: Field) -> dict[str, Any] | None:
     return {"items": [item.choices.get(field) for item in runs[0].items], "chosen": chosen} if chosen else None
 
 
-def _protocol(run: Run) -> Protocol:
-    return "nlg-eval" if any("|protocol=nlg-eval" in each.signature for each in run.measurements) else "coco"
+def _meteor_of(run: Run) -> Meteor:
+    """As it scored the run, or else as it would have. A run keeps its settings only in its signatures."""
+    signatures = [each.signature for each in run.measurements]
+    protocol: Protocol = "nlg-eval" if any("|protocol=nlg-eval" in each for each in signatures) else "coco"
+    language = language_of([text for item in run.items for text in item.answer + item.rationale])
+    meteor = Meteor(settings=Settings(protocol=protocol, language=language))
+    if own := next((each for each in signatures if each.startswith("meteor|")), None):
+        return replace(meteor, language="other" if "|language=other" in own else "en")
+    return meteor
 
 
 def _digits(matchers: Ragged) -> list[str]:
