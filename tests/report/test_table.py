@@ -123,6 +123,15 @@ def test_scores_share_a_column_by_signature_not_by_name(save):
     assert grid.footnotes[1].startswith("C (2): cider|") and "nlg-eval" in grid.footnotes[1]
 
 
+def test_a_label_stands_for_one_signature_in_every_field(save):
+    first = save("preds", {"system": "a"}, "cider", protocol="nlg-eval", field="rationale")
+    last = save("preds", {"system": "c"}, "cider", protocol="nlg-eval", field="answer")
+    result = table(first, save("preds", {"system": "b"}, "cider"), last)
+    grid = result.to_grid()
+    explained = dict(line.split(": ") for line in grid.footnotes)
+    assert [explained[label] for label in grid.header[1:]] == [column.signature for column in result.columns]
+
+
 def test_other_items_or_references_never_share_a_column():
     def run(system, ids, reference="a red bus"):
         made = score(dict.fromkeys(ids, "a bus"), dict.fromkeys(ids, reference), "rouge-l")
@@ -226,6 +235,12 @@ def test_quoted_rows_are_marked_and_never_tested(runs, command, write):
     ]
     printed = command("table", *runs, "--quoted", quoted, "--fields", "filtered", "--format", "markdown").stdout
     assert "| New† | – | **910.6** | 22.1 |" in printed and "(New: Their Table 2)" in printed
+
+
+def test_a_system_that_is_quoted_from_two_places_cites_both(runs):
+    row = {"system": "Theirs", "field": "rationale", "C": 80}
+    quoted = [row | {"dataset": "X", "source": "Table 2"}, row | {"dataset": "Y", "source": "Table 5"}]
+    assert "(Theirs: Table 2; Theirs: Table 5)" in table(*runs, quoted=quoted).to_grid().legend
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,8 @@ class ResultsTable(Tabular):
     columns: list[TableColumn]
     cells: Cells
     quoted: Cells
-    sources: dict[str, str]
-    """Where each quoted system's numbers were published."""
+    sources: list[str]
+    """Where the quoted numbers were published, each after its system's name."""
     baselines: dict[ItemSet, str]
     digits: int
     notes: list[str]
@@ -144,10 +144,16 @@ class ResultsTable(Tabular):
         return list(map(spell, column))
 
     def _label(self, column: TableColumn) -> str:
-        """One metric that was computed in several ways gets a number for each, which the signatures explain."""
+        """A metric that was computed in several ways on one dataset gets a number for each, the same in all fields."""
+
+        def kind(each: TableColumn) -> object:
+            return each.item_set, each.field in (FILTERED, SCALED), _short_name(each)
+
+        ways = list(
+            dict.fromkeys(each.signature for each in self.columns if each.signature and kind(each) == kind(column))
+        )
         name = _short_name(column)
-        alike = [each for each in self.columns if each[:2] == column[:2] and _short_name(each) == name]
-        return f"{name} ({alike.index(column) + 1})" if alike[1:] else name
+        return f"{name} ({ways.index(column.signature) + 1})" if column.signature and ways[1:] else name
 
     def _field_label(self, column: TableColumn) -> str:
         is_filtered = any(
@@ -159,7 +165,7 @@ class ResultsTable(Tabular):
         cells, fields = self.cells.values(), {column.field for column in self.columns}
         names = dict(filter(None, (_NAMES.get(_base_name(column.metric)) for column in self.columns)))
         seeds = " or ".join(map(str, sorted({cell.runs for cell in cells if cell.runs > 1})))
-        sources = "; ".join(f"{system}: {source}" for system, source in self.sources.items())
+        sources = "; ".join(self.sources)
         sentences = {
             f"Scores are ×{SCALE}, and the best is in bold": True,
             ", ".join(f"{short}: {name}" for short, name in names.items()): names,
@@ -244,7 +250,7 @@ def table(
         return place_among_metrics(key[1]) is not None and (not wanted_fields or key[0] in wanted_fields)
 
     arrangement = Arrangement(list(map(_load, runs, names or [""] * len(runs))), is_shown)
-    published, sources = ({}, {}) if quoted is None else _read_quoted(quoted, arrangement)
+    published, sources = ({}, []) if quoted is None else _read_quoted(quoted, arrangement)
     published = {place: cell for place, cell in published.items() if is_shown(place[1][1:3])}
     columns = list(dict.fromkeys([*arrangement.columns, *(column for _, column in published)]))
     _require_present(
@@ -280,11 +286,11 @@ def _load(source: Run | StrPath, system: str) -> Run:
     return replace(run, meta=meta, name=run.name if isinstance(source, Run) else os.fspath(source))
 
 
-def _read_quoted(source: Source, arrangement: Arrangement) -> tuple[Cells, dict[str, str]]:
-    """The cells, and each system's source."""
+def _read_quoted(source: Source, arrangement: Arrangement) -> tuple[Cells, list[str]]:
+    """The cells, and their sources."""
     found = read_table(source, "quoted numbers", ["system", "dataset", "field"])
     cells: Cells = {}
-    sources: dict[str, str] = {}
+    sources: list[str] = []
     for index, record in enumerate(found.records):
         given = {str(key).strip().lower(): value for key, value in record.items() if value not in (None, "", "-", "–")}
         system, dataset, field, cited = (str(given.pop(key, "")) for key in ("system", "dataset", "field", "source"))
@@ -298,8 +304,8 @@ def _read_quoted(source: Source, arrangement: Arrangement) -> tuple[Cells, dict[
                     raise InputError(f"{system} already has another value for {name}")
         except InputError as error:
             found.fail(index, str(error))
-        sources |= {system: cited} if cited else {}
-    return cells, sources
+        sources += [f"{system}: {cited}"] * bool(cited)
+    return cells, list(dict.fromkeys(sources))
 
 
 def _find_item_set(dataset: str, item_sets: Sequence[ItemSet]) -> ItemSet:
