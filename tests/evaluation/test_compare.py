@@ -93,6 +93,13 @@ def test_three_systems_for_a_paper(files, command):
     )
 
 
+def test_no_filtered_score_is_called_the_best(files, command):
+    arguments = ["--refs", files[2], "-m", "meteor", "--correct", "rouge-l:threshold=0.3", "--format", "markdown"]
+    lines = command("compare", *files[:2], *arguments).stdout.splitlines()
+    bold = {name: ["**" in line for line in lines if line.startswith(f"| {name} ")] for name in ("filtered", "scaled")}
+    assert bold == {"filtered": [False, False], "scaled": [True, True]}
+
+
 def test_runs_that_cannot_be_compared(files):
     run = score(*files[1:], "rouge-l")
     others = {

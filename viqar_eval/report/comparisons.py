@@ -34,7 +34,8 @@ def summary_grid(contrast: Contrast, title: str = "") -> Grid:
     for field, metrics in contrast.scores[first].items():
         for number, metric in enumerate(metrics):
             values = {system: scores[field][metric].value for system, scores in contrast.scores.items()}
-            best = max((value for value in values.values() if value is not None), default=None)
+            comparable = [] if field == FILTERED else values.values()  # Each system has its own right answers.
+            best = max((value for value in comparable if value is not None), default=None)
             cells = [
                 Cell(
                     _spell(value), bold=value is not None and value == best, starred=(system, field, metric) in starred
