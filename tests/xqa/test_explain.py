@@ -1,9 +1,13 @@
 import json
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import ExifTags, Image
 
 import viqar_eval
@@ -197,6 +201,41 @@ def test_the_picture_has_the_box_and_the_heat_in_place(explain, tmp_path):
 def test_a_word_longer_than_a_line_stays_inside_the_picture(explain):
     picture = explain(question="w" * 200, heatmap=LEFT).to_image()
     assert np.asarray(picture)[:, -20:].min() == 255
+
+
+@pytest.fixture
+def font_of_a_cat(tmp_path):
+    """Its only letter is 猫, which it draws as a filled square."""
+    pen, builder = TTGlyphPen(None), FontBuilder(1000)
+    pen.moveTo((0, 0))
+    for corner in [(0, 800), (800, 800), (800, 0)]:
+        pen.lineTo(corner)
+    pen.closePath()
+    builder.setupGlyphOrder([".notdef", "cat"])
+    builder.setupCharacterMap({ord("猫"): "cat"})
+    builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "cat": pen.glyph()})
+    builder.setupHorizontalMetrics({".notdef": (1000, 0), "cat": (1000, 0)})
+    builder.setupHorizontalHeader(ascent=800, descent=-200)
+    builder.save(path := str(tmp_path / "cats.ttf"))
+    return path
+
+
+def test_the_picture_takes_other_letters_from_an_installed_font_or_says_that_none_has_them(
+    explain, font_of_a_cat, write, monkeypatch
+):
+    def panel(answer, *fonts):
+        monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: list(map(str, fonts)))
+        drawn = replace(explanation, answer=answer).to_image()
+        return np.asarray(drawn.convert("L"))[:, 720:] < 64, np.asarray(drawn)[:, 720:].min(axis=(1, 2)) < 255
+
+    def has_a_square(ink):
+        return sliding_window_view(ink, (12, 12)).all(axis=(2, 3)).any()
+
+    explanation = explain(heatmap=LEFT)
+    (_, latin), (ink, rows) = panel("a cat"), panel("a 猫", write("bad.ttf", "no font"), font_of_a_cat)
+    assert has_a_square(ink) and np.flatnonzero(rows)[-1] == np.flatnonzero(latin)[-1]
+    ink, rows = panel("a 猫")
+    assert not has_a_square(ink) and np.flatnonzero(rows)[-1] > np.flatnonzero(latin)[-1]
 
 
 def test_the_image_is_never_written_over(explain, room):

@@ -1,13 +1,17 @@
 """An explanation as a picture: the heat map and the chosen boxes over the image, beside the sentences."""
 
 import math
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.ft2font import FT2Font
 from PIL import Image, ImageDraw, ImageFont
 
 from viqar_eval.data.images import load_image
@@ -23,6 +27,7 @@ _INK, _FAINT, _NO_PICTURE = "#1a2130", "#626c7f", "#4a5261"
 BADGE = 24
 _NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _SIDE, _PANEL, _MARGIN = 720, 440, 24
+_NO_FONT = "Some letters could not be drawn. Write a page (.html), or install a font that has them, such as Noto."
 
 
 def draw(explanation: Finding) -> Image.Image:
@@ -36,7 +41,7 @@ def draw(explanation: Finding) -> Image.Image:
     for number, (x, y) in enumerate(badge_corners(boxes, image.size), 1):
         _draw_badge(pen, x, y, number)
 
-    panel = _panel(_paragraphs(explanation))
+    panel = _panel(list(_paragraphs(explanation)))
     whole = Image.new("RGB", (image.width + panel.width, max(image.height, panel.height)), "white")
     whole.paste(image)
     whole.paste(panel, (image.width, 0))
@@ -108,36 +113,42 @@ def _paragraphs(explanation: Finding) -> Iterator[_Paragraph]:
         factors = f"score {each.score:.3g}, attention {each.attention:.2g}, language {each.language:.3g}"
         yield _Paragraph(each.text, 15, gap=0, indent=BADGE + 10, badge=number)
         yield _Paragraph(factors, 12, gap=10, indent=BADGE + 10, colour=_FAINT)
-    yield _Paragraph(caption(explanation), 12, gap=_MARGIN, colour=_FAINT)
+    yield _Paragraph(caption(explanation), 12, gap=0, colour=_FAINT)
 
 
-def _panel(paragraphs: Iterable[_Paragraph]) -> Image.Image:
+def _panel(paragraphs: list[_Paragraph]) -> Image.Image:
     """Laid out first, as its height depends on the texts."""
-    lines, badges, top = [], [], _MARGIN
+    others = _other_fonts({letter for each in paragraphs for letter in printable(each.text) if not letter.isspace()})
+    if None in others.values():
+        paragraphs = [*paragraphs, _Paragraph(_NO_FONT, 12, gap=0, colour=_FAINT)]
+    pieces, badges, top = [], [], _MARGIN
     for text, size, gap, indent, bold, colour, badge in paragraphs:
         if badge:
             badges.append((top + 4, badge))
-        font = _font(size, bold)
-        for line in _wrapped(printable(text), font, _PANEL - 2 * _MARGIN - indent):
-            lines.append(((_MARGIN + indent, top), line, colour, font))
+        face = _Typeface(size, bold, others)
+        for line in _wrapped(printable(text), face.width, _PANEL - 2 * _MARGIN - indent):
+            left, baseline = float(_MARGIN + indent), top + _font(size, bold).getmetrics()[0]
+            for piece, font in face.pieces(line):
+                pieces.append(((left, baseline), piece, colour, font))
+                left += font.getlength(piece)
             top += round(1.35 * size)
         top += gap
 
-    sheet = Image.new("RGB", (_PANEL, top), "white")
+    sheet = Image.new("RGB", (_PANEL, top + _MARGIN), "white")
     pen = ImageDraw.Draw(sheet)
-    for each in lines:
-        pen.text(*each)
+    for each in pieces:
+        pen.text(*each, anchor="ls")
     for y, number in badges:
         _draw_badge(pen, _MARGIN, y, number)
     return sheet
 
 
-def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: int) -> Iterator[str]:
+def _wrapped(text: str, width_of: Callable[[str], float], width: int) -> Iterator[str]:
     """Broken at spaces, and inside a word that is longer than a line."""
     line = ""
     for word in text.split():
-        for piece in [f" {word}"] if font.getlength(word) <= width else f" {word}":
-            if font.getlength(line + piece) > width:
+        for piece in [f" {word}"] if width_of(word) <= width else f" {word}":
+            if width_of(line + piece) > width:
                 yield line
                 line = ""
             line = (line + piece).lstrip()
@@ -149,7 +160,48 @@ def _draw_badge(pen: ImageDraw.ImageDraw, x: float, y: float, number: int) -> No
     pen.text((x + BADGE / 2, y + BADGE / 2), str(number), _INK, _font(14, bold=True), anchor="mm")
 
 
-@cache
-def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
+class _Typeface(NamedTuple):
+    size: int
+    bold: bool
+    others: dict[str, str | None]
+
+    def pieces(self, text: str) -> list[tuple[str, ImageFont.FreeTypeFont]]:
+        """Each stretch of the text that one font draws."""
+        return [("".join(part), _font(self.size, self.bold, file)) for file, part in groupby(text, self.others.get)]
+
+    def width(self, text: str) -> float:
+        return sum(font.getlength(piece) for piece, font in self.pieces(text))
+
+
+def _other_fonts(letters: set[str]) -> dict[str, str | None]:
+    """For each letter that DejaVu Sans lacks, as it lacks Chinese and Hindi, an installed font that has it, or None."""
+    lacking = letters - _letters_in(_dejavu(bold=False), letters)
+    found: dict[str, str | None] = dict.fromkeys(lacking)
+    # Pieces are laid from left to right, which would scramble a script that runs the other way.
+    lacking = {letter for letter in lacking if unicodedata.bidirectional(letter) not in ("R", "AL")}
+    if lacking:
+        from matplotlib.font_manager import findSystemFonts
+
+        # The shortest names are those of the plain styles. LastResort has a box for every letter.
+        for file in sorted(findSystemFonts(), key=lambda file: ("Regular" not in file, len(Path(file).name), file)):
+            if lacking and "LastResort" not in file:
+                found |= dict.fromkeys(own := _letters_in(file, lacking), file)
+                lacking -= own
+    return found
+
+
+def _letters_in(file: str, letters: set[str]) -> set[str]:
+    with suppress(OSError, RuntimeError):  # A damaged font has none.
+        if (font := FT2Font(file)).scalable:
+            return {letter for letter in letters if font.get_char_index(ord(letter))}
+    return set()
+
+
+def _dejavu(bold: bool) -> str:
     """matplotlib's DejaVu Sans: it is the same on every machine, and has far more letters than Pillow's own."""
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf", f"DejaVuSans{'-Bold' * bold}.ttf"), size)
+    return str(Path(matplotlib.get_data_path(), "fonts/ttf", f"DejaVuSans{'-Bold' * bold}.ttf"))
+
+
+@cache
+def _font(size: int, bold: bool, file: str | None = None) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(file or _dejavu(bold), size)
