@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,6 +13,7 @@ import requests
 
 from viqar_eval import InputError
 from viqar_eval.xqa.attention import Look
+from viqar_eval.xqa.detector import Detector
 from viqar_eval.xqa.graph_formats import parse_graph
 from viqar_eval.xqa.serving import serve_explainer
 
@@ -48,8 +48,11 @@ def ask(page, question):
 
 def test_a_photograph_is_explained_with_and_without_attention(serve, room, room_graph, open_page, hostile, monkeypatch):
     detected = []
-    detector = SimpleNamespace(graph=lambda picture: detected.append(picture.size) or parse_graph(room_graph, "room"))
-    monkeypatch.setattr("viqar_eval.xqa.serving.load_detector", lambda *_: detector)
+    detector = Detector.__new__(Detector)  # Without its model.
+    detector._last = None
+    detector._detect = lambda picture: detected.append(picture.size) or parse_graph(room_graph, "room").objects
+    for module in ("serving", "explainer"):
+        monkeypatch.setattr(f"viqar_eval.xqa.{module}.load_detector", lambda *_: detector)
     with serve() as address:
         page = open_page(address)
         page.until(lambda: page.all("button", "Explain"), seconds=60)

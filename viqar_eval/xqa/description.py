@@ -1,4 +1,9 @@
-"""Algorithms 2 and 3 of the XQA paper: a depth-first description of objects and their relations."""
+"""Algorithms 2 and 3 of the XQA paper: a depth-first description of objects and their relations.
+
+The paper's Algorithm 2 sorts by Equation 1, and its Algorithm 3 by the language model alone, which would undo that.
+Here Equation 1 orders both. Attributes are not used. Relations come first, as in the paper, so in a rich graph an
+object that has none goes unmentioned, however well it scores.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence

@@ -14,7 +14,6 @@ from viqar_eval.report.html.document import render_page
 from viqar_eval.xqa.finding import Finding
 from viqar_eval.xqa.graph import Box
 from viqar_eval.xqa.picture import backdrop, badge_corners, caption, colour_of, draw, glow
-from viqar_eval.xqa.ranking import NUMBERS
 
 MAX_CARDS = 200
 """Each holds a picture, and browsers struggle with much more."""
@@ -42,8 +41,7 @@ def explanations_page(explanations: Sequence[Finding], notes: Sequence[str], fai
     notes = [*notes, *map(str, failures[:MAX_CARDS])]
     context = {"cards": cards, "pictures": pictures, "total": len(explanations), "notes": notes}
     heat_key = _uri(glow(np.linspace(0, 1, 64)[None], (64, 1)), "png")
-    numbers = {name: _FACTORS[name] for name in NUMBERS}
-    return render_page("explain", ["explain.js"], None, __package__, numbers=numbers, heat_key=heat_key, **context)
+    return render_page("explain", ["explain.js"], None, __package__, numbers=_FACTORS, heat_key=heat_key, **context)
 
 
 def notebook_view(explanation: Finding) -> str:

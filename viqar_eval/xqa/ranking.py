@@ -14,6 +14,13 @@ from viqar_eval.encoders.memo import RECENT
 from viqar_eval.metrics.base import Floats
 from viqar_eval.xqa.graph import Box, Entity
 
+if TYPE_CHECKING:
+    from viqar_eval.xqa.language import LanguageModel
+
+LanguageScore = Literal["relative", "plain"]
+
+_LEAD_IN = "I know this because the picture shows"
+
 NUMBERS = ("score", "attention", "language", "length", "tightness")
 """The score of a piece of evidence, and its factors."""
 
@@ -24,13 +31,14 @@ class ScoredPhrase(NamedTuple):
     text: str
     box: Box
     attention: float
-    """The share of the heat map inside the box; 1 in the language-only baseline."""
+    """The share of the heat map inside the box; 1 in the language-only baseline. It is a total, as in the paper, so
+    a diffuse map favours large boxes."""
     language: float
     """The language model's score of the phrase, given the question and the answer."""
     length: float
     """The square root of the number of words."""
     tightness: float
-    """1 / ln(area in pixels), and at most 1."""
+    """1 / ln(area in pixels), and at most 1, so that a box of one pixel does not divide by zero."""
 
     @classmethod
     def of(cls, entity: Entity, attention: float, language: float) -> "ScoredPhrase":
@@ -62,14 +70,6 @@ def rank_regions(evidence: Sequence[ScoredPhrase]) -> list[ScoredPhrase]:
     for index in best_first(evidence):
         distinct.setdefault(evidence[index].text.casefold(), evidence[index])
     return list(distinct.values())
-
-
-if TYPE_CHECKING:
-    from viqar_eval.xqa.language import LanguageModel
-
-LanguageScore = Literal["relative", "plain"]
-
-_LEAD_IN = "I know this because the picture shows"
 
 
 def prompt_for(question: str, answer: str) -> str:

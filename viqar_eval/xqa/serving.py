@@ -10,12 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 from unittest.mock import patch
 
-from PIL import Image
-
 from viqar_eval.errors import InputError, MissingError, require_extra
 from viqar_eval.xqa.attention import DEFAULT_ATTENTION, NO_ATTENTION
 from viqar_eval.xqa.explainer import Explainer, ExplainOptions, load_attention, load_detector, load_language_model
-from viqar_eval.xqa.graph import SceneGraph
 from viqar_eval.xqa.page import explanations_page
 from viqar_eval.xqa.query import GraphSource, Query, open_graphs
 
@@ -73,11 +70,10 @@ def serve_explainer(
 
 
 class _Asker:
-    """Loads the models, and keeps the objects of the last photograph. The attention model keeps its own work."""
+    """Loads the models at once, so that the first question does not wait for them."""
 
     def __init__(self, explainer: Explainer, scene_graph: GraphSource | None) -> None:
         self._explainer, self._graphs = explainer, open_graphs(scene_graph)
-        self._detected: tuple[Image.Image, SceneGraph] | None = None
         self.has_attention = explainer.attention != NO_ATTENTION
         if self._graphs is None and explainer.method == "regions":
             raise InputError("--method regions needs --scene-graph")
@@ -93,9 +89,6 @@ class _Asker:
             raise InputError("drop in a photograph first")
         query = Query.of(Path(photograph), question, answer.strip() or None, self._graphs)
         inputs = self._explainer.read(query)
-        if inputs.graph is None and inputs.image:
-            guessed = f"{self._explainer.detector} looked for the objects; their relations are guessed from the boxes"
-            inputs = inputs._replace(graph=self._detect(inputs.image), notes=[guessed])
         found = []
         if self.has_attention:
             found.append(self._explainer.explain(replace(query, id="With attention"), inputs))
@@ -103,11 +96,6 @@ class _Asker:
         baseline = replace(self._explainer, attention=NO_ATTENTION)
         found.append(baseline.explain(replace(query, id="Without attention"), inputs))
         return explanations_page(found, found[0].notes, [])
-
-    def _detect(self, image: Image.Image) -> SceneGraph:
-        if self._detected is None or self._detected[0] != image:
-            self._detected = image, load_detector(self._explainer.detector, self._explainer.device).graph(image)
-        return self._detected[1]
 
 
 def _environment_for_gradio(uploads: str) -> Any:
