@@ -37,6 +37,19 @@ class Look(NamedTuple):
 
 @runtime_checkable
 class Attention(Protocol):
+    """Your own source of attention. The store does not keep its explanations, since its code can change.
+
+    Examples:
+        >>> from viqar_eval.xqa.attention import Look
+        >>> class Mine:
+        ...     name = "mine"
+        ...
+        ...     def look(self, asked):
+        ...         return Look(answer="a kitchen", heat=[[0.1, 0.6], [0.1, 0.2]])
+        >>> isinstance(Mine(), Attention)
+        True
+    """
+
     name: str
 
     def look(self, asked: Asked) -> Look: ...

@@ -1,7 +1,9 @@
 """The attention of a pretrained vision-language model, which needs no training.
 
 Such a model parks much of its attention on a few patches, whatever it is asked. The heat map is therefore what the
-answer pays each patch beyond the most that the answer to any of four empty questions pays it.
+answer pays each patch beyond the most that the answer to any of four empty questions pays it. With the default model,
+that lowered the correlation between the maps of different questions from 0.50 to 0.11 on four images of Visual
+Genome, and from 0.90 to 0.25 on two of GQA (benchmarks/attention_shift.py).
 """
 
 import math
