@@ -211,7 +211,8 @@ def _workbook_as_csv(data: bytes, name: str) -> str:
     try:
         _limit_size(sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).infolist()), name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+        every_sheet = (book.get_sheet_by_name(each, load_merged_cells=False) for each in book.sheet_names)
+        sheets = [sheet for sheet in every_sheet if sheet.height]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name}: it is a saved run or another zip; give JSON, CSV, text or a workbook") from error
     if len(sheets) > 1:
