@@ -371,3 +371,88 @@ def test_a_reply_that_was_parsed_already():
 
 def test_letters_against_references_without_options_are_refused():
     assert "choices=KEY" in refusal(["A", "B", "B"], ["0", "1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        *[(each, 1) for each in ["*A*", "**A**", "*Answer: A*", "**Answer: A**", "A - a star", "A (a star)"]],
+        *[(each, 0) for each in ["A*", "Answer: A*", "The answer is A*.", "A-frame", "The answer is A-10", "A(x) = 2"]],
+    ],
+)
+def test_a_letter_inside_a_name_is_no_option(reply, right):
+    assert score([reply], ["A"])["answer"]["choice-accuracy"].value == right
+
+
+def test_a_hyphenated_word_names_an_option_by_its_text():
+    reference = {"id": 1, "choices": ["a ring", "a hook", "a bar"], "answer": "a hook"}
+    assert score({1: "C-shaped, like a hook."}, [reference]).details["option"] == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("There is a kite in the image, but it is not flying.", "A"),
+        ("yes there is one and no more", None),
+        ("yes there is", "A"),
+        ("yes or perhaps", None),
+        ("The image shows a kite with no tail.", None),
+        ("The image shows a bird, not a kite.", "B"),
+        ("There is a beach without a kite in it.", "B"),
+        ("There is a kite shop in the image, but no kite in it.", "B"),
+    ],
+)
+def test_a_denial_of_something_else_is_not_a_no(reply, letter):
+    reference = {"id": 1, "question": "Is there a kite in the image?", "choices": ["yes", "no"], "answer": "yes"}
+    assert score({1: reply}, [reference]).details["option"] == [letter]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "1. There is a kite on the left.\n2. There is another on the right.",
+        "Step 1: we count the kites that are there.",
+        "Counting the kites:\n\nThere are two of them.",
+        "Just because it is windy, they need not fly.",
+    ],
+)
+def test_an_opening_that_is_no_answer(reply):
+    assert read_reply(reply, Item("1", ("1",))).answer == " ".join(reply.split())
+
+
+@pytest.mark.parametrize("answer", ["shower", "He is in the shower."])
+def test_a_short_answer_beside_a_long_one(answer):
+    reply = read_reply("Short answer: shower\nLong answer: He stands in a shower.", Item("1", (answer,)))
+    assert reply[:2] == ("shower", "He stands in a shower.")
+
+
+@pytest.mark.parametrize("reply", ["```\nshower\n```", "It is wet, so the answer is indeed shower."])
+def test_what_surrounds_an_answer_is_dropped(reply):
+    assert read_reply(reply, Item("1", ("shower",))).answer == "shower"
+
+
+@pytest.mark.parametrize("key", ["text", "prediction"])
+def test_rationales_that_state_the_answer_stay_whole(key):
+    plain, stating = "there is a shower head", "there is a shower head. Therefore, the answer is shower."
+    references = [SHOWER | {"id": n} for n in range(10)]
+
+    def rationales(stated, key=key, **options):
+        records = [{"id": n, key: stating if n < stated else plain} for n in range(10)]
+        return score(records, references, "rouge-l", field="rationale", **options).predictions["rationale"]
+
+    assert rationales(2) == [stating] * 2 + [plain] * 8
+    assert rationales(10) == [f"{plain}."] * 10
+    with pytest.raises(InputError, match=f"--pred-key text={key}, and if rationales --pred-key rationale={key}"):
+        rationales(5)
+    assert rationales(5, pred_keys={"rationale": key})[0] == stating
+    assert rationales(5, pred_keys={"text": key})[0] == rationales(5, "response")[0] == f"{plain}."
+
+
+def test_a_scorer_never_judges_a_batch_of_samples():
+    scorer = Scorer([SHOWER | {"id": n} for n in range(2)], "rouge-l", field="rationale")
+    run = scorer.score({0: "there is a shower head. The answer is shower.", 1: "there is a shower head"})
+    assert run["rationale"]["rouge-l"].value == 1
+
+
+def test_unread_texts_against_bare_letters_point_to_the_options():
+    assert any("--ref-key choices=KEY" in note for note in score(["a kite", "B"], ["A", "B"]).notes)

@@ -113,6 +113,11 @@ class Reader:
         if unread := sum(texts.details.get("unread", ())):
             method += f"; {counted(unread, 'reply', 'replies')} could not be read and scored 0"
             notes.append(f"{counted(unread, 'reply is', 'replies are')} unread; `score --unread` lists them")
+            if texts.options is not None and not any(item.choices for item in items):
+                notes.append(
+                    f"{references.name} gives only letters, so a reply that gives an option's text is unread; "
+                    "if it has the options, name them with --ref-key choices=KEY"
+                )
         stem = PurePath(predictions.table.name.removesuffix(".gz")).stem
         reading = self._reading(predictions, references, scored, method, texts)
         notes += texts.notes + _notes_on_copies(scored, items, references)
@@ -217,7 +222,7 @@ class Reader:
             ours = f"the {name} in {lone!r}" if texts.are_replies else repr(predictions.key(name))
             theirs = [repr(key) for key in references.keys.get(name) or references.keys.get(keys.TEXT, [])]
             pairs.append(f"{ours} against {first_few(theirs, 3) or 'the right option'}")
-        kinds = " with ".join(filter(None, [predictions.kind, dataset.title if dataset.marks else ""]))
+        kinds = " with ".join(filter(None, dict.fromkeys([predictions.kind, dataset.title if dataset.marks else ""])))
         summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}."
         picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
         rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}

@@ -28,6 +28,8 @@ class Predictions:
     is_filtered: bool
     """It has every key of `--where` itself."""
     is_references_too: bool
+    may_be_one_field: bool
+    """Its lone text has a key that does not say whether it is a whole reply, as `response` would."""
 
     def key(self, meaning: str) -> str | None:
         return self.keys.get(meaning, [None])[0]
@@ -59,12 +61,20 @@ def read_predictions(
         free = [key for key in _keys_left_by(references, table, picked) if key in free] if is_references_too else free
     settled |= picked
     chosen = keys.choose(free, "predictions", settled, table.name)
-    predictions = Predictions(table, known.name, chosen, settled, len(own) == len(where), is_references_too)
+    is_named = keys.TEXT in settled or keys.names(chosen.get(keys.TEXT, [""])[0], keys.TEXT, "predictions", slice(1, 2))
+    is_open = keys.TEXT in chosen and not (is_named or _are_samples(source))
+    predictions = Predictions(table, known.name, chosen, settled, len(own) == len(where), is_references_too, is_open)
     _require_predictions(predictions)
     accounted_for = chosen | {"theirs": [key for key in table.keys if key not in free]}
     refuse_if_vague(table, accounted_for, settled, "predictions")
     refuse_if_beside_a_reply(table, accounted_for, settled)
     return predictions
+
+
+def _are_samples(source: Source) -> bool:
+    """Texts that a program hands over without keys are replies, so that a `Scorer` reads them alike in any batch."""
+    values = source.values() if isinstance(source, Mapping) else source
+    return isinstance(source, Mapping | list | tuple) and not isinstance(next(iter(values)), dict)
 
 
 def _keys_beside_a_dataset(table: Table) -> list[str]:

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from viqar_eval.data.records import Field, Item
-from viqar_eval.data.replies.cleaning import own_turn, tidy_answer, tidy_rationale, without_thinking
+from viqar_eval.data.replies.cleaning import own_turn, tidy_answer, tidy_rationale, without_fence, without_thinking
 from viqar_eval.data.replies.forms import FORMS, Form, Passage, is_label, statements
 from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, names_several, opens_with_a_letter, yes_or_no
 from viqar_eval.data.values import one_line
@@ -46,6 +46,8 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
         ('C', 'Based on the shadow', 2)
     """
     text, thinking = without_thinking(own_turn(text))
+    if text[:3] == "```":
+        text = without_fence(text)
     if item and text.startswith("A: ") and (not options_of(item) or as_option(text[3:], text[3:], item)):
         text = text[3:]  # It follows a prompt of Q: and A:.
     whole = passage = Passage.of(text, item is None or _expects_label(item), field)
@@ -66,6 +68,8 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
         return Reply("", one_line(text))
 
     answer = tidy_answer(passage.text, whole.expects_label) if first or text.startswith("**") else text
+    if first and answer[-1:] == "*" and text.count("*") % 2 == 0 and answer.count("*") == 1:
+        answer = answer[:-1]  # Its emphasis began before the label.
     reply = Reply(answer, rationale or reasoning, None, first)
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)

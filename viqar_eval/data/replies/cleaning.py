@@ -68,6 +68,15 @@ def without_thinking(text: str) -> tuple[str, str]:
     return _without_tokens(said if is_open else [*said, text[start:]]), _without_tokens(thought)
 
 
+def without_fence(text: str) -> str:
+    r"""
+    >>> without_fence("```text\nshower\n```")
+    'shower'
+    """
+    inner, _, after = text.partition("\n")[2].partition("```")
+    return text if after or not inner else inner.strip()
+
+
 def tidy_answer(answer: str, is_label: bool) -> str:
     r"""Without the markup around it, and a label without its full stop.
 

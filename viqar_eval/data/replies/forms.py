@@ -157,10 +157,14 @@ _LABELS = {
     word: re.compile(word + _LABEL_END)
     for word in (*_ANSWER_LABELS, "conclusion", *_RATIONALE_LABELS, *_REASONING_LABELS, "question", "confidence")
 }
-_QUALIFIERS = r"""[*_"'{]*(?:(?:the|my|final|correct|short|brief|detailed|best|step[- ]by[- ]step)[ _]|正确|最终)*"""
+_QUALIFIERS = (
+    r"""[*_"'{]*(?:(?:the|my|final|correct|short|brief|long|full|detailed|best|step[- ]by[- ]step)[ _]|正确|最终)*"""
+)
 _LINE_BEFORE_LABEL = re.compile(rf"[\W_]*(?:\d[.)] )?{_QUALIFIERS}")
 _WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}\Z")
 _ANOTHER_ANSWER = re.compile(r"\b(?:wrong|incorrect|alternative|other|possible|previous|your|for|of|behind)[ *_]*\Z")
+_LONG = re.compile("long|full|detailed")
+"""Beside a short answer, such an answer is its explanation."""
 _EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question", "conclusion", "confidence")
 """Inside a sentence, as in "for one reason: it rains", these are no label."""
 
@@ -170,12 +174,14 @@ def _sections(passage: Passage) -> Parts | None:
     if not labels:
         return None
     pieces, rest = [], [text[: labels[0][0]]]
-    for (_, start, label), end in zip(labels, [*(each[0] for each in labels[1:]), len(text)], strict=True):
+    for (opening, start, label), end in zip(labels, [*(each[0] for each in labels[1:]), len(text)], strict=True):
         if label == "question" and (len(rest) > 1 or is_label(rest[0])):
             # The model went on to ask itself the next question.
             pieces += [("answer", rest.pop())] if len(rest) == 1 else []
             break
         piece = text[start:end]
+        if label == "answer" and "short answer" in passage.lowered and _LONG.search(passage.lowered, opening, start):
+            label = "explanation"
         if label in _ANSWER_LABELS:
             piece, below = _first_line(piece)
             rest.append(below)
@@ -229,7 +235,7 @@ _BEFORE_STATEMENT = re.compile(
     r"(?:(?:final|correct|right|best|closest|most|likely|short|appropriate|suitable|accurate|probable) )*\Z"
 )
 _AFTER_STATEMENT = re.compile(
-    r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
+    r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|indeed|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
     r"(?!$|not (?:[a-j]\b|\(|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|based on|that\b)"
 )
 
@@ -274,11 +280,15 @@ _OPENING = re.compile(
       | ,[ ](?: (?<=\byes,[ ]) | (?<=\bno,[ ]) | (?<=\*\*,[ ]) ) )""",
     re.VERBOSE,
 )
+_HEADING = re.compile(r"[\W_]*+(?:step \d|1\. (?s:.{1,500}?)\n\W*2\. |(?:based on|according to) )")
+"""These open as a short answer would, but only lead up to one."""
 
 
 def _opening(passage: Passage) -> Parts | None:
     match = _OPENING.match(passage.lowered) if passage.expects_label else None
     if not match or not is_label(label := passage.text[: match.end("label")]) or "because" in match["label"]:
+        return None
+    if label.rstrip("* ").endswith(":") or _HEADING.match(passage.lowered):
         return None
     rest = passage.text[match.end() :].strip()
     if rest[:8].lower() == "because ":
@@ -290,7 +300,7 @@ def _opening(passage: Passage) -> Parts | None:
 
 # shower because there is a shower head
 
-_BECAUSE = re.compile(r"because(?<![a-z]because)\b")
+_BECAUSE = re.compile(r"because(?<![a-z]because)(?<!^just because)\b")
 _SUBJECT = re.compile(r"(?:the|an?|his|her|their|some) \S+ \S")
 """Too long for an answer, as "the floor shines" is."""
 

@@ -11,11 +11,15 @@ LETTERS_ONLY = ("",) * 26
 """Options whose texts are not known."""
 
 _LETTER = r"(?:[(\[（] ?\**(?P<bracketed>[A-Za-z])\** ?[)\]）]|(?P<bare>[A-Za-z])(?![\w'’]))"
-_OPENING_LETTER = re.compile(rf"[\s*$\"'`]*(?P<word>(?i:option|choice|letter):? \**)?{_LETTER}[*$\"'`]*")
+_OPENING_LETTER = re.compile(
+    rf"(?!\s*[A-Za-z]\*(?!\*))[\s*$\"'`]*(?P<word>(?i:option|choice|letter):? \**)?{_LETTER}[*$\"'`]*"
+)
+"""A star that closes no emphasis belongs to a name, as in A*."""
 _AFTER_BARE_LETTER = re.compile(
-    r"[ \t]*(?:$|[\r\n]|[.):,;!。，、](?![^\W_]\.)|[-–—(] ?\S\S"
+    r"(?!-\w|\(\w\))[ \t]*(?:$|[\r\n]|[.):,;!。，、](?![^\W_]\.)|[-–—(] ?(?:\S\S|a \w)"
     r"|(?:because|since|as)\b|is (?:the )?(?:corr|right|best|answ))"
 )
+"""In C-shaped and in C(x), the letter belongs to a word."""
 _ANOTHER_LETTER = re.compile(
     r"""[.)]? (?: ,?[ ](?:or|and|&)[ ] | [,;][ ]? | / | [ ]?(?=\([A-Z]\)[ ]?(?:$|\()) )
         (?: (?:maybe|possibly|option)[ ] )? \(?[A-Z] (?: \) | [.,/] | $ | [ ](?:or|and|are|is)\b )
@@ -51,7 +55,9 @@ _LEADS_TO_RESULT = re.compile(
     r"(?:[=≈为是]|\b(?:is|are|be|equals?|may|will|would))(?: (?:most|likely|to|equal|approximately|about|:))*$"
 )
 _ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
-_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none)\b")
+_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none|absent|lacks?)|^without\b\b")
+_NEXT_CLAUSE = re.compile(r"; | (?=(?:but|although|though|because|without|with no) )|, (?=not )")
+_OPENING_YES = re.compile(r"yes (?!or |and )")
 _DIGIT = re.compile(r"=.*\d|\bis \d")
 _A_VERB = re.compile(r" (?:shows|says|states|describes|suggests|refers|would|could|seems)\b")
 _PREMISES = ("given ", "if ", "since ", "as ")
@@ -77,7 +83,7 @@ def named_option(text: str, options: Sequence[str], is_label: bool = True) -> in
 
 
 def yes_or_no(reply: str, question: str) -> str | None:
-    """What a reply that says neither word means, if it restates the question or opens with a denial.
+    """What a sentence means, if it opens with yes or with a denial, or restates the question.
 
     >>> [yes_or_no(each, "Is the bed larger?") for each in ["The bed is much larger.", "It is not.", "It is red."]]
     ['yes', 'no', None]
@@ -85,13 +91,23 @@ def yes_or_no(reply: str, question: str) -> str | None:
     asked = [word for word in _form(_sentences(question)[-1]).split() if word not in _ASKING_WORDS]
     reply = reply.replace("’", "'")
     first, last = _sentences(reply[:_ENDS])[0].lower(), _sentences(reply[-_ENDS:])[-1].lower()
+    if _OPENING_YES.match(first):
+        return "yes"
     if _HEDGE.search(first) or _DENIAL.search(question.lower()):
         return None
     for sentence in (first, last):
-        said = iter(_form(sentence).split())
-        if asked and all(word in said for word in asked) and not _HEDGE.search(sentence):
-            return "no" if _DENIAL.search(sentence) else "yes"
-    return "no" if _DENIAL.search(first) else None
+        # In "there is a dog, but it is not asleep", the denial is of something else.
+        restating = [clause for clause in _NEXT_CLAUSE.split(sentence) if _restates(clause, asked)]
+        if (restating or _restates(sentence, asked)) and not _HEDGE.search(sentence):
+            return "no" if any(map(_DENIAL.search, restating or [sentence])) else "yes"
+    opening, *later = _NEXT_CLAUSE.split(first)
+    on_topic = (clause for clause in later if any(len(word) > 2 and word in clause for word in asked))
+    return "no" if any(map(_DENIAL.search, (opening, *on_topic))) else None
+
+
+def _restates(text: str, asked: list[str]) -> bool:
+    said = iter(_form(text).split())
+    return bool(asked) and all(word in said for word in asked)
 
 
 def opens_with_a_letter(text: str) -> bool:

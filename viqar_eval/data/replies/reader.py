@@ -96,6 +96,8 @@ class ReplyReader:
             replies = [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
             if field is None and named[0] == keys.TEXT:
                 self._refuse_plain_sentences(replies, predictions)
+            if only_field == "rationale" and predictions.may_be_one_field and not is_unnamed:
+                replies = self._whole_if_rationales(replies, raw, items, predictions)
             texts = self._from_replies(
                 self._read_again(replies, raw, items) if field != "rationale" else replies, items
             )
@@ -111,6 +113,20 @@ class ReplyReader:
             texts, columns, named, items, is_answer_scored="answer" in available and only_field != "rationale"
         )
         return texts
+
+    def _whole_if_rationales(
+        self, replies: list[Reply], raw: list[str], items: Sequence[Item], predictions: Predictions
+    ) -> list[Reply]:
+        """A rationale may end in "so the answer is C" just as a whole reply does, so only the file can tell."""
+        if self.method != "auto" or self.split_because is not None:
+            return replies
+        are_split = [bool(each.form or each.answer) for each in replies if each.form or each.rationale]
+        if not any(are_split) or _are_replies(are_split, "rationale", predictions):
+            return replies
+        return [
+            read_reply(text, item, "rationale", forms=()) if each.form else each
+            for each, text, item in zip(replies, raw, items, strict=True)
+        ]
 
     def _read_again(self, replies: list[Reply], raw: list[str], items: Sequence[Item]) -> list[Reply]:
         if self.second_reader is None:
@@ -179,18 +195,12 @@ class ReplyReader:
             is_either = keys.is_vague(key, "predictions") and "answer" in available
         if not is_either or self.split_because is not None:
             return is_either and bool(self.split_because)
-        forms = [
-            read_reply(text, item, "rationale" if only_field == "rationale" else None)
+        have_forms = [
+            bool(read_reply(text, item, "rationale" if only_field == "rationale" else None).form)
             for text, item in zip(raw, items, strict=True)
             if not (is_blank(text) or is_label(text))
         ]
-        share = sum(bool(each.form) for each in forms) / len(forms) if forms else 0
-        if _RARE[meaning] < share < _OVERWHELMING:
-            raise InputError(
-                f"{predictions.table.name}: {share:.0%} of the texts under {key!r} give an answer and a reason; "
-                f"if they are whole replies give --pred-key text={key}, and if {meaning}s --pred-key {meaning}={key}"
-            )
-        return share >= _OVERWHELMING
+        return _are_replies(have_forms, meaning, predictions)
 
     def _by_own_method(self, text: str, item: Item) -> tuple[str, str]:
         found: Any
@@ -241,6 +251,17 @@ def option_text(option: int | None, item: Item, field: Field = "answer") -> str:
     if option is None:
         return ""
     return ascii_uppercase[option] if option < len(ascii_uppercase) else item.choices[field].option(option)
+
+
+def _are_replies(have_forms: list[bool], meaning: str, predictions: Predictions) -> bool:
+    """Whether a file's lone texts are whole replies, or else texts of one meaning. In between, it is refused."""
+    share, (key,) = sum(have_forms) / max(1, len(have_forms)), predictions.text_keys.values()
+    if _RARE[meaning] < share < _OVERWHELMING:
+        raise InputError(
+            f"{predictions.table.name}: {share:.0%} of the texts under {key!r} give an answer and a reason; "
+            f"if they are whole replies give --pred-key text={key}, and if {meaning}s --pred-key {meaning}={key}"
+        )
+    return share >= _OVERWHELMING
 
 
 def _as_answer(text: str, item: Item) -> Reply:
