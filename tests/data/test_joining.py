@@ -136,3 +136,52 @@ def test_a_whole_output_saved_as_the_answer_is_split_where_answers_are_labels():
     sentences = [each | {"rationale": "so it is"} for each in predictions]
     run = score(predictions, sentences, "exact-match", field="answer")
     assert run["answer"]["exact-match"].value == 1
+
+
+def llava(question_id, question, text):
+    prompt = f"{question}\nBe brief."
+    return {"question_id": question_id, "prompt": prompt, "text": text, "answer_id": f"x{len(prompt)}{text}"}
+
+
+SIGNS = [("f00d", "What does the sign say?", "no entry at any time"), ("f00d", "What is its colour?", "red and white")]
+TEXTVQA = {
+    "data": [
+        {"question_id": 700 + n, "image_id": image, "image_classes": [], "question": asked.lower(), "answers": [a] * 10}
+        for n, (image, asked, a) in enumerate(SIGNS)
+    ]
+}
+
+
+def test_llavas_ids_that_name_the_image():
+    run = score([llava(*each) for each in SIGNS], TEXTVQA)
+    assert run.to_flat_dict() == {"answer/vqa-accuracy": 1}
+    assert "'prompt' differs" in refusal([llava(*each) for each in SIGNS[::-1]], TEXTVQA)
+
+
+def test_llavas_answers_to_other_questions():
+    references = [
+        {"question_id": n, "text": f"Is there a {x}?", "label": "no"} for n, x in enumerate(["cow", "bus"], 1)
+    ]
+    answers = [llava(1, "Is there a cow?", "No"), llava(2, "Is there a kite?", "No")]
+    assert "--pred-key question=" in refusal(answers, references)
+    assert score(answers, references, pred_keys={"question": ""})["answer"]["choice-accuracy"].value == 1
+
+
+@pytest.mark.parametrize(("key", "name"), [("image_id", int), ("image", "COCO_val2014_{:012}.jpg".format)])
+def test_items_without_ids_are_joined_by_their_images(key, name):
+    captions = {51: "a dog runs by", 62: "two cats sleep here", 73: "a red bus stops"}
+    references = [{"image": f"val2014/COCO_val2014_{n:012}.jpg", "caption": [text]} for n, text in captions.items()]
+    results = [{key: name(n), "caption": text} for n, text in reversed(captions.items())]
+    assert values(results, references, "rouge-l") == {("rationale", "rouge-l"): 1}
+    assert values(results[1:], references, "rouge-l", missing="skip") == {("rationale", "rouge-l"): 1}
+    assert "1 image that references lacks: 99" in refusal([*results[1:], results[0] | {key: name(99)}], references)
+
+
+def test_lmms_evals_placeholder_is_no_reference(write):
+    records = [
+        {"doc_id": n, "doc": {"answers": [text] * 10}, "target": "answer", "filtered_resps": [text]}
+        for n, text in enumerate(["red", "two"])
+    ]
+    log = write("log.jsonl", records)
+    assert "--ref-key answer=doc.answers" in refusal(log, log)
+    assert score(log, log, ref_keys={"answer": "doc.answers"}).to_flat_dict() == {"answer/vqa-accuracy": 1}

@@ -34,6 +34,8 @@ def refuse_if_vague(table: Table, chosen: keys.Keys, settled: Mapping[str, str],
     """`text` may be the prompt and `caption` the context, so they are read only if nothing else could be meant."""
     for meaning in keys.TEXTS:
         key = chosen.get(meaning, [""])[0]
+        if role == "references" and key == "target":
+            _refuse_placeholder(table, key)
         if meaning in settled or not keys.is_vague(key, role) or len(table.keys) == 1:
             continue
         # Beside the references' sentences, a column of labels is one to slice on.
@@ -50,6 +52,15 @@ def refuse_if_vague(table: Table, chosen: keys.Keys, settled: Mapping[str, str],
         if len(sample) > 2 and all("?" in text for text in sample):
             option = keys.OPTION[role]
             raise InputError(f"{table.name}: {key!r} holds questions; name the {role} with {option} {meaning}=KEY")
+
+
+def _refuse_placeholder(table: Table, key: str) -> None:
+    """Where a dataset has no column `answer`, as TextVQA and OK-VQA have none, lmms-eval logs that word itself."""
+    if all(value == "answer" for value in table.column(key)[:_SAMPLE]):
+        remedy = ", or --ref-key answer=doc.answers" * table.has("doc.answers")
+        raise InputError(
+            f"{table.name}: {key!r} is only the word 'answer'; give the dataset's own file as the references{remedy}"
+        )
 
 
 def refuse_if_beside_a_reply(table: Table, chosen: keys.Keys, settled: Mapping[str, str]) -> None:

@@ -36,7 +36,11 @@ def match(predictions: Predictions, references: References, keep_first: bool = F
             return _by_id(ids, predictions, references)
     if predictions.is_references_too:
         return Pairing(list(range(len(table.records))), "both in one file", [])
-    return _by_row_number(predictions, references) or _by_position(predictions, references)
+    return (
+        _by_image(predictions, references)
+        or _by_row_number(predictions, references)
+        or _by_position(predictions, references)
+    )
 
 
 def _by_id(ids: list[str], predictions: Predictions, references: References) -> Pairing:
@@ -69,7 +73,7 @@ def _by_id(ids: list[str], predictions: Predictions, references: References) -> 
         if keys.names_an_item(key) and "id" in references.picked:
             continue
         if are_row_numbers or keys.names_an_item(key):
-            table.fail(wrong[0], f"its {key!r} is not that of the reference with its id; {_PICK_THE_ID}")
+            table.fail(wrong[0], f"its {key!r} is not that of the reference with its id; {_settle(predictions, key)}")
         notes.append(f"{counted(len(wrong), 'prediction has', 'predictions have')} another {key} than the reference")
     has_other_keys = len(table.keys) > 1 + len(predictions.text_keys)
     if are_row_numbers and has_other_keys and "id" not in references.picked and all(map(_counts_rows, (ids, theirs))):
@@ -89,6 +93,28 @@ def _ids_to_match(id_key: str, ids: list[str], references: References) -> list[s
         if len(distinct := set(values)) == len(values) and distinct.issuperset(ids):
             return values
     return [item.id for item in references.items]
+
+
+def _by_image(predictions: Predictions, references: References) -> Pairing | None:
+    """Where each item has an image of its own, that is its id, whether a file gives its number, name or path."""
+    table, items = predictions.table, references.items
+    if not (key := next(filter(_names_an_image, table.keys), None)):
+        return None
+    row_of = {_image_name(str(value).removesuffix(".0")): row for row, value in enumerate(table.column(key))}
+    theirs = [_image_name(item.image_id or "") for item in items]
+    if len(row_of) < len(table.records) or len(set(theirs)) < len(theirs):
+        return None
+    rows: RowOfEach = [row_of.pop(name, None) for name in theirs]
+    if 2 * rows.count(None) > len(rows) and row_of:
+        return None  # The two files name their images in different ways.
+    if row_of and not references.left_out:
+        surplus = f"{counted(len(row_of), 'image')} that {references.name} lacks: {first_few(list(row_of))}"
+        raise InputError(f"{table.name} has {surplus}")
+    for other, wrong in _disagreements(predictions, references, rows):
+        table.fail(
+            wrong[0], f"its {other!r} is not that of the reference with its image; {_settle(predictions, other)}"
+        )
+    return Pairing(rows, f"joined by the image in {key!r}", [])
 
 
 def _by_row_number(predictions: Predictions, references: References) -> Pairing | None:
@@ -119,7 +145,7 @@ def _by_position(predictions: Predictions, references: References) -> Pairing:
     if len(items) > 1:
         _refuse_other_order(predictions, references, ignore_counters=False)
     for key, wrong in (*_disagreements(predictions, references, rows), *_strays(predictions, items, rows)):
-        table.fail(wrong[0], f"without ids, records pair by position, but {key!r} differs; {_PICK_THE_ID}")
+        table.fail(wrong[0], f"without ids, records pair by position, but {key!r} differs; {_settle(predictions, key)}")
     notes = ["only one of the two files has ids, so items were paired by position"]
     return Pairing(rows, "paired by position", notes if predictions.key("id") or references.id_key else [])
 
@@ -203,7 +229,7 @@ def _disagreements(
     if wrong := _wrong_questions(predictions, items, rows):
         yield predictions.key("question") or "", wrong
     for key in table.keys:
-        is_image = keys.names(key, "image_id", "references") or keys.names(key, "image", "references")
+        is_image = _names_an_image(key)
         if key != predictions.key("id") and (is_image or keys.names_an_item(key)):
             spell = _image_name if is_image else str
             pairs = _paired(table, key, [_value(item, key) for item in items], rows)
@@ -241,6 +267,16 @@ def _paired(table: Table, key: str, theirs: list[object], rows: RowOfEach) -> It
     for row, value in zip(rows, theirs, strict=True):
         if row is not None and value not in (None, "") and isinstance(ours[row], str | int) and ours[row] != "":
             yield row, str(ours[row]).strip().removesuffix(".0"), str(value).removesuffix(".0")
+
+
+def _settle(predictions: Predictions, key: str) -> str:
+    """The remedy where a prediction and its reference disagree in a key."""
+    is_question = key == predictions.key("question")
+    return _PICK_THE_ID + ", or give --pred-key question= if it is only worded differently" * is_question
+
+
+def _names_an_image(key: str) -> bool:
+    return keys.names(key, "image_id", "references") or keys.names(key, "image", "references")
 
 
 def _image_name(name: str) -> str:

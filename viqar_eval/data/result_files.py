@@ -42,6 +42,16 @@ def _vlmevalkit(table: Table) -> ResultFile | None:
     return ResultFile("VLMEvalKit's sheet", replace(table, records=records), {"text": "prediction"})
 
 
+def _llava(table: Table) -> ResultFile:
+    """`answer_id` is random. For TextVQA and MME, `question_id` names the image, which has several questions."""
+    ids, prompts = (list(map(str, table.column(key))) for key in ("question_id", "prompt"))
+    if len(set(ids)) == len(set(zip(ids, prompts, strict=True))):
+        return ResultFile("", table, {"question": "prompt"})
+    unused = ("question_id", "answer_id")
+    records = [{key: value for key, value in each.items() if key not in unused} for each in table.records]
+    return ResultFile("", replace(table, records=records), {"question": "prompt"})
+
+
 def _openai_batch(table: Table) -> ResultFile | None:
     """A request that failed has no body, and so an empty reply."""
     if not any(isinstance(each.get("response") or each.get("error"), dict) for each in table.records):
@@ -88,6 +98,7 @@ def _generations(table: Table) -> ResultFile:
 _KINDS: tuple[tuple[tuple[str, ...], Callable[[Table], ResultFile | None]], ...] = (
     (("doc_id", "filtered_resps"), _lmms_eval),
     (("index", "question", "prediction"), _vlmevalkit),
+    (("question_id", "prompt", "text", "answer_id"), _llava),
     (("custom_id", "response"), _openai_batch),
     (("multiple_choice",), _aokvqa),
     (("evidence", "answer_source", "rationale"), _explanations),
