@@ -155,6 +155,7 @@ TEXTVQA = {
 def test_llavas_ids_that_name_the_image():
     run = score([llava(*each) for each in SIGNS], TEXTVQA)
     assert run.to_flat_dict() == {"answer/vqa-accuracy": 1}
+    assert score([llava(*each) for each in SIGNS], TEXTVQA, pred_keys={"text": "text"}).predictions == run.predictions
     assert "'prompt' differs" in refusal([llava(*each) for each in SIGNS[::-1]], TEXTVQA)
 
 

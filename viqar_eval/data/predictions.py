@@ -48,7 +48,7 @@ def read_predictions(
     theirs = references.all_keys if references else []
     own = {key: value for key, value in where.items() if whole.has(key) or key not in theirs}
     known = recognise_results(table := filtered(whole, own))
-    table = table if picked.keys() & keys.TEXTS else known.table
+    table = known.table if all(map(known.table.has, filter(None, picked.values()))) else table
     check_picked(table, picked, "predictions")
 
     settled = {meaning: key for meaning, key in known.keys.items() if not key or table.has(key)}
