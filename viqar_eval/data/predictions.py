@@ -73,8 +73,9 @@ def read_predictions(
 
 def _are_samples(source: Source) -> bool:
     """Texts that a program hands over without keys are replies, so that a `Scorer` reads them alike in any batch."""
-    values = source.values() if isinstance(source, Mapping) else source
-    return isinstance(source, Mapping | list | tuple) and not isinstance(next(iter(values)), dict)
+    if isinstance(source, Mapping):
+        return not isinstance(next(iter(source.values())), dict)
+    return isinstance(source, list | tuple) and not isinstance(source[0], dict)
 
 
 def _keys_beside_a_dataset(table: Table) -> list[str]:
