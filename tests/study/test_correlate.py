@@ -93,7 +93,25 @@ def test_equally_good_metrics_rarely_differ_and_intervals_cover():
     truth = 1 / np.sqrt(2 * 4 / 3)
     estimates = [group.metrics["first"]["pearson"] for group in groups]
     assert 0.01 <= np.mean([group.differences[0].p < 0.05 for group in groups]) <= 0.1
-    assert 0.88 <= np.mean([each.low < truth < each.high for each in estimates]) <= 0.99
+    assert 0.9 <= np.mean([each.low < truth < each.high for each in estimates]) <= 0.99
+
+
+def test_intervals_cover_with_ten_texts():
+    groups = [correlate(made_up(10, (1, 1), seed), first, resamples=200)["rated texts"] for seed in range(400)]
+    estimates, truth = [group.metrics["first"]["pearson"] for group in groups], 1 / np.sqrt(2 * 4 / 3)
+    assert np.mean([each.low < truth < each.high for each in estimates]) >= 0.93
+    assert groups[0].ceiling.low is None
+
+
+def test_the_ceilings_interval_covers():
+    ceilings = [correlate(made_up(30, seed=seed), first, resamples=200)["rated texts"].ceiling for seed in range(300)]
+    assert 0.93 <= np.mean([each.low < np.sqrt(3 / 4) < each.high for each in ceilings]) <= 0.99
+
+
+def test_a_few_texts_in_the_right_order_get_no_interval_of_zero_width():
+    rated = [{"prediction": str(n), "reference": "r", "rating": n} for n in range(4)]
+    found = correlate(rated, first)["rated texts"].metrics["first"]["spearman"]
+    assert (found.value, found.low, found.high) == (1, None, None)
 
 
 def test_a_small_group_gets_no_p_value():

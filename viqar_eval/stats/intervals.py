@@ -33,14 +33,6 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    @classmethod
-    def of(cls, samples: Floats) -> "Estimate":
-        """From its value on the sample itself, followed by those on bootstrap resamples."""
-        if math.isnan(samples[0]):
-            return cls(None)
-        defined = samples[1:][~np.isnan(samples[1:])]
-        return cls(float(samples[0]), *percentile_interval(defined) if len(defined) else ())
-
 
 class Bootstrap:
     """The same resamples of some clusters, for every score and difference."""

@@ -27,15 +27,16 @@ from viqar_eval.stats.coefficients import STATISTICS, Statistic, Variable, coeff
 from viqar_eval.stats.intervals import Estimate
 from viqar_eval.stats.resampling import Indices, Resampling, weightings
 from viqar_eval.stats.significance import ALPHA, holm
+from viqar_eval.stats.student import coefficient_estimate, estimate, p_value
 from viqar_eval.stats.tally import Measurement, Tally
 from viqar_eval.study.rated import ALWAYS_APART, RatedText, read_rated
-from viqar_eval.study.raters import Ratings
+from viqar_eval.study.raters import Ratings, agreement_estimate
 from viqar_eval.text.language import language_of
 
 MEAN = "mean"
 MAX_GROUPS = 200
 FEWEST_TO_TEST = 30
-"""In a smaller group, the normal approximation of the paired test does not hold."""
+"""In a smaller group, the gap between two coefficients is too far from normal to be tested."""
 
 _OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler", "images"}
 
@@ -86,10 +87,10 @@ class Correlation(Tabular):
 
     def to_records(self) -> list[dict[str, Any]]:
         return [
-            {"group": name, "items": group.items, "metric": metric, "statistic": statistic, **asdict(estimate)}
+            {"group": name, "items": group.items, "metric": metric, "statistic": statistic, **asdict(found)}
             for name, group in self.groups.items()
             for metric, estimates in group.metrics.items()
-            for statistic, estimate in estimates.items()
+            for statistic, found in estimates.items()
         ]
 
     def to_grids(self) -> list[Grid]:
@@ -237,12 +238,13 @@ def correlate_scores(
         for name, sample in samples.items():
             blocks[name].append(sample.under(weights))
     drawn = {name: [np.concatenate(each) for each in zip(*parts, strict=True)] for name, parts in blocks.items()}
-    sizes = {name: len(indices) for name, indices in groups.items()}
+    members = {name: [texts[index] for index in indices] for name, indices in groups.items()}
     if len(groups) > 1:
         name = MEAN if MEAN not in groups else f"{MEAN} of the groups"
-        drawn[name], sizes[name] = [np.mean(each, axis=0) for each in zip(*drawn.values(), strict=True)], len(texts)
+        drawn[name] = [np.mean(each, axis=0) for each in zip(*drawn.values(), strict=True)]
+        members[name] = [text for each in members.values() for text in each]
     return {
-        name: _summarise(sizes[name], list(scores), ceiling, found, statistic)
+        name: _summarise(members[name], list(scores), ceiling, found, statistic)
         for name, (ceiling, found) in drawn.items()
     }
 
@@ -263,31 +265,27 @@ class _Sample:
         return self._raters.ceiling(weights), coefficients(self._scores, self._ratings, weights)
 
 
-def _summarise(size: int, metrics: list[str], ceiling: Floats, found: Floats, statistic: Statistic) -> Group:
+def _summarise(
+    texts: list[RatedText], metrics: list[str], ceiling: Floats, found: Floats, statistic: Statistic
+) -> Group:
+    count = len({text.cluster for text in texts})
+    shared = len({text.cluster for text in texts if len(text.ratings) > 1})
     estimates = {
-        metric: dict(zip(STATISTICS, map(Estimate.of, found[:, index].T), strict=True))
+        metric: {each: coefficient_estimate(found[:, index, column], count) for column, each in enumerate(STATISTICS)}
         for index, metric in enumerate(metrics)
     }
     tested = dict(zip(metrics, found[..., STATISTICS.index(statistic)].T, strict=True))
-    return Group(size, Estimate.of(ceiling), estimates, _differences(tested, size >= FEWEST_TO_TEST))
+    differences = _differences(tested, count, len(texts) >= FEWEST_TO_TEST)
+    return Group(len(texts), agreement_estimate(ceiling, shared, least=0), estimates, differences)
 
 
-def _differences(tested: Mapping[str, Floats], is_testable: bool) -> list[Gap]:
+def _differences(tested: Mapping[str, Floats], clusters: int, is_testable: bool) -> list[Gap]:
     """Every pair of metrics, those of the best first."""
     ranked = sorted((name for name in tested if not math.isnan(tested[name][0])), key=lambda name: -tested[name][0])
     gaps = {(better, worse): tested[better] - tested[worse] for better, worse in combinations(ranked, 2)}
-    raw = {pair: p for pair, gap in gaps.items() if is_testable and (p := _p_value(gap)) is not None}
+    raw = {pair: p for pair, gap in gaps.items() if is_testable and (p := p_value(gap, clusters)) is not None}
     corrected = dict(zip(raw, holm(list(raw.values())), strict=True))
-    return [Gap(*pair, Estimate.of(gap), corrected.get(pair)) for pair, gap in gaps.items()]
-
-
-def _p_value(gap: Floats) -> float | None:
-    """The gap over its bootstrap standard error is taken as normal, so that p is not held above 1 / resamples."""
-    resampled = gap[1:][~np.isnan(gap[1:])]
-    if len(resampled) < 2:
-        return None
-    error = resampled.std(ddof=1)
-    return math.erfc(abs(gap[0]) / error / math.sqrt(2)) if error > 1e-12 else float(abs(gap[0]) < 1e-12)
+    return [Gap(*pair, estimate(gap, clusters), corrected.get(pair)) for pair, gap in gaps.items()]
 
 
 def _group(texts: Sequence[RatedText], by: Sequence[str]) -> dict[str, Indices]:

@@ -12,7 +12,7 @@ from viqar_eval.stats.intervals import Estimate
 from viqar_eval.stats.jackknife import Jackknife
 from viqar_eval.stats.resampling import Resampling, weightings
 from viqar_eval.study.rated import cluster_of
-from viqar_eval.study.raters import Ratings
+from viqar_eval.study.raters import Ratings, agreement_estimate
 
 Sample = TypeVar("Sample")
 
@@ -56,7 +56,12 @@ def agreement(judgements: Sequence[Judgement[Sample]], prompts: Mapping[str, sli
         for weights in weightings([cluster_of(same[0].item) for same in samples], resampling)
     ]
     alphas = np.concatenate(blocks, axis=1)
-    return {(measure, "", "alpha"): Estimate.of(drawn) for measure, drawn in zip(prompts, alphas, strict=True)}
+    shared = len({cluster_of(same[0].item) for same in samples if len(same) > 1})
+    least = -1 / max(1, max(map(len, samples)) - 1)  # Many raters cannot all disagree with each other.
+    return {
+        (measure, "", "alpha"): agreement_estimate(drawn, shared, least)
+        for measure, drawn in zip(prompts, alphas, strict=True)
+    }
 
 
 def by_sample(judgements: Sequence[Judgement[Sample]]) -> list[list[Judgement[Sample]]]:

@@ -7,6 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from viqar_eval.metrics.base import Floats
+from viqar_eval.stats.intervals import Estimate
+from viqar_eval.stats.student import coefficient_estimate
+
+FEWEST_CLUSTERS = 30
+"""Fewer often hold none of the rare bad texts that raters agree on, and then no interval for their agreement covers."""
+
+
+def agreement_estimate(samples: Floats, clusters: int, least: float) -> Estimate:
+    """For a ceiling or an alpha. `clusters` counts those that have a thing with several ratings."""
+    return coefficient_estimate(samples if clusters >= FEWEST_CLUSTERS else samples[:1], clusters, least)
 
 
 class Ratings(NamedTuple):
