@@ -206,6 +206,20 @@ def test_the_papers_rules_of_correctness():
         assert run["scaled"]["rouge-l"].value == pytest.approx(0.75 * filtered.value)
 
 
+def test_e_vils_rationales_are_not_tokenised_as_in_its_script():
+    from pycocoevalcap.rouge.rouge import Rouge
+
+    references = [{"id": n, "answer": "red", "rationale": f"It isn't blue, thing {n}."} for n in range(2)]
+    predictions = [
+        {"id": n, "answer": each, "rationale": "it is blue thing 0."} for n, each in enumerate(["red", "no"])
+    ]
+    run, plain = (score(predictions, references, "rouge-l", correct=rule) for rule in ("e-vil", "exact-match"))
+    expected = Rouge().calc_score([predictions[0]["rationale"]], [references[0]["rationale"]])
+    assert run["filtered"]["rouge-l"].value == pytest.approx(expected) != plain["filtered"]["rouge-l"].value
+    assert "protocol=nlg-eval" in run["filtered"]["rouge-l"].signature
+    assert run["rationale"]["rouge-l"].value == plain["rationale"]["rouge-l"].value
+
+
 def test_published_figures(shared):
     files = shared / "data/vqax/nlxgpt_full.json", shared / "data/vqax/vqaX_test.json"
     run = score(*files, "bleu-4,cider", correct="nlx-gpt", resamples=0)

@@ -14,7 +14,7 @@ from viqar_eval.evaluation.executors import Executor
 from viqar_eval.evaluation.measuring import Measured, measure_field, measure_some
 from viqar_eval.evaluation.option_matching import DEFAULT_SIMILARITY, match_options, right_options
 from viqar_eval.evaluation.run import ACCURACY, FILTERED, IS_RIGHT, TASK
-from viqar_eval.metrics.base import Floats, Metric, Settings, mean_rows
+from viqar_eval.metrics.base import Floats, Metric, Protocol, Settings, mean_rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.tally import Measurement, Tally
@@ -53,10 +53,16 @@ class Rule:
     threshold: float | None = None
     stricter: Metric | None = None
     """What an answer must pass for its rationale to count, where that is more than accuracy asks."""
+    protocol: Protocol | None = None
+    """That of its paper's rationale scores, where it does not follow the run's."""
 
     @classmethod
     def parse(cls, spelling: str, settings: Settings, dataset: Dataset) -> "Rule":
-        spelling = dataset.rules.get(spelling.lower(), spelling)
+        rule = cls._spelt(dataset.rules.get(spelling.lower(), spelling), settings)
+        return replace(rule, protocol="nlg-eval") if spelling.lower() == "e-vil" else rule  # It does not tokenise.
+
+    @classmethod
+    def _spelt(cls, spelling: str, settings: Settings) -> "Rule":
         if (paper := spelling.lower()) in ("nlx-gpt", "e-vil"):
             return cls(paper, _HumanAnswer(), stricter=_HumanAnswer(commonest=True) if paper == "nlx-gpt" else None)
         if match := _OPTIONS.fullmatch(spelling):
@@ -75,6 +81,12 @@ class Rule:
 
     def signature(self, of_metric: str) -> str:
         return f"correct={self.kind}({of_metric})"
+
+    def adapt(self, metric: Metric) -> Metric:
+        """A metric as it scores the rationales of the right answers."""
+        if metric.uses_protocol and self.protocol and self.protocol != metric.settings.protocol:
+            return replace(metric, settings=replace(metric.settings, protocol=self.protocol))
+        return metric
 
     def judge(self, system: System, executor: Executor) -> Measured:
         """The task, in rows of (1, credit towards task accuracy, whether the answer is right)."""
@@ -105,7 +117,8 @@ def measure_filtered(
 ) -> Measured:
     """The task's measurement, then each rationale metric's with zero rows for the wrongly answered items.
 
-    A metric that reads the whole corpus is measured afresh, because its IDF comes from the right items alone.
+    A metric that reads the whole corpus is measured afresh, because its IDF comes from the right items alone. So is
+    one that the rule gives another protocol.
     """
     if len(system.predictions) < 2:
         raise InputError("--correct needs an answer and a rationale in both files")
@@ -117,8 +130,12 @@ def measure_filtered(
     filtered = []
     for whole in (each for each in unfiltered if each.field == "rationale"):
         part = whole if whole.rows is None else replace(whole, rows=np.where(is_right[:, None], whole.rows, 0))
-        if is_right.any() and whole.rows is not None and whole.metric in metrics and metrics[whole.metric].reads_corpus:
-            again, texts = {whole.metric: metrics[whole.metric]}, [system.predictions["rationale"]]
-            (part,) = measure_some(again, "rationale", system.items, texts, executor, is_right)[0].measurements
-        filtered.append(replace(part, field=FILTERED, signature=f"{whole.signature}|{task.signature}"))
+        signature = whole.signature
+        if whole.rows is not None and (own := metrics.get(whole.metric)):
+            metric = rule.adapt(own)
+            signature = signature if metric is own else metric.signature()
+            if is_right.any() and (metric.reads_corpus or metric is not own):
+                again, texts = {whole.metric: metric}, [system.predictions["rationale"]]
+                (part,) = measure_some(again, "rationale", system.items, texts, executor, is_right)[0].measurements
+        filtered.append(replace(part, field=FILTERED, signature=f"{signature}|{task.signature}"))
     return Measured([task, *filtered], judged.notes)
