@@ -191,3 +191,10 @@ def test_spice_has_the_originals_shape(corenlp):
 def test_omitting_all_but_one_of_nlg_evals_metrics():
     omitted = [name for name in [*NLGEval.valid_metrics, *NLGEval.glove_metrics, "SPICE"] if name != "METEOR"]
     assert NLGEval(metrics_to_omit=omitted).compute_metrics([["a dog", "a cat"]], ["a dog", "a cat"]) == {"METEOR": 1}
+
+
+def test_nlg_evals_hypothesis_is_not_read_as_a_chat_reply(write):
+    vectors = write("vectors.txt", "yes 1 0 0\nbecause 0 1 0\nrain 0 0 1\n")
+    scorer = NLGEval(no_overlap=True, no_skipthoughts=True, vectors=vectors)
+    found = scorer.compute_individual_metrics(["yes"], "yes because rain")
+    assert found["EmbeddingAverageCosineSimilarity"] == pytest.approx(3**-0.5)

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, MissingError
+from viqar_eval.evaluation.options import Options
 from viqar_eval.evaluation.scoring import score
 from viqar_eval.files import StrPath
 from viqar_eval.interop.coco import score_overlap
@@ -58,7 +59,8 @@ class NLGEval:
             overlap = score_overlap(dict(enumerate(references)), {i: [text] for i, text in enumerate(hypotheses)})
             results = {key: corpus for key, (corpus, _) in overlap.items() if key not in self._omitted}
         if self._models:
-            run = score(hypotheses, references, self._models.values(), protocol="nlg-eval", field="answer", resamples=0)
+            options: Options = {"protocol": "nlg-eval", "field": "answer", "replies": "off", "resamples": 0}
+            run = score(hypotheses, references, self._models.values(), **options)
             for key, name in self._models.items():
                 found = run["answer"][name]
                 if found.value is None:
