@@ -70,6 +70,11 @@ def test_a_text_too_long_to_parse_is_unscored_and_counted(text, spice):
     assert run.measurements[0].item_reasons["2"].startswith("a reference is too long to parse")
 
 
+def test_the_limit_holds_for_each_sentence(spice):
+    run = viqar_eval.score(["A dog runs. " * 70], ["A dog runs."], spice, protocol="nlg-eval", field="rationale")
+    assert run["rationale"][spice].value == 1
+
+
 def test_a_tie_in_merging_is_always_broken_alike(corenlp):
     """`big` is a synonym of both `large` and `bad`, and `large` counts as a size only if `big` does not join it."""
     references = [["a large dog", "a bad dog", "a big dog", f"a cat {number}"] for number in range(20)]

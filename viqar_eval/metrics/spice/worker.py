@@ -19,9 +19,9 @@ import jpype  # type: ignore[import-untyped]
 Tuples = list[list[str]]
 
 LONGEST = 250
-"""In CoreNLP's tokens. The parser's time grows with the cube of this, and its memory with the square."""
+"""Of a sentence, in CoreNLP's tokens. The parser's time grows with the cube of this, and its memory with the square."""
 _LONGEST_CHARACTERS = 40 * LONGEST
-_TOO_LONG = f"is too long to parse, with over {LONGEST} words and marks"
+_TOO_LONG = f"is too long to parse, with a sentence of over {LONGEST} words and marks"
 _REMEMBERED_TEXTS = 100_000
 """For when the store is off, as in a training loop."""
 
@@ -36,7 +36,7 @@ _SUB_SCORES = ("object", "attribute", "relation", "cardinality", "color", "size"
 class Parser:
     """From texts to tuples."""
 
-    # The longest text's chart takes 1.6 GB, and the models 0.3.
+    # The longest sentence's chart takes 1.6 GB, and the models 0.3.
     java_options = ("-Xmx2400m", "-Xmn200m", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages")
 
     def __init__(self) -> None:
@@ -55,11 +55,12 @@ class Parser:
 
     def _parse(self, text: str) -> Tuples | str:
         if len(text) > _LONGEST_CHARACTERS:
-            return _TOO_LONG
+            return f"is too long to parse, with over {_LONGEST_CHARACTERS:,} characters"
         annotation = _corenlp("pipeline.Annotation")(text)
         try:
             self._tokeniser.annotate(annotation)
-            if (length := len(annotation.get(_corenlp("ling.CoreAnnotations$TokensAnnotation")))) > LONGEST:
+            sentences, tokens = (_corenlp(f"ling.CoreAnnotations${name}Annotation") for name in ("Sentences", "Tokens"))
+            if (length := max((len(each.get(tokens)) for each in annotation.get(sentences)), default=0)) > LONGEST:
                 return _TOO_LONG
             with self._charts.holding(_chart_cells(length)):
                 self._parser.annotate(annotation)
