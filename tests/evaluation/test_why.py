@@ -69,3 +69,11 @@ def test_finds_the_images_where_score_finds_them(write, tmp_path, server):
     references = write("refs.jsonl", [each | {"image": "a.png"} for each in REFERENCES])
     why(PREDICTIONS, references, 1, f"judge:model=mock:url={server.url}:image=true")
     assert [body["messages"][0]["content"][0]["type"] for body in server.bodies] == ["image_url"] * 2
+
+
+def test_takes_a_folder_of_images(command, write, tmp_path, server):
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (8, 8)).save(tmp_path / "photos/a.png")
+    files = write("preds.jsonl", PREDICTIONS), write("refs.jsonl", [each | {"image": "a.png"} for each in REFERENCES])
+    command("why", *files, "1", "-m", f"judge:model=mock:url={server.url}:image=true", "--images", tmp_path / "photos")
+    assert server.bodies[0]["messages"][0]["content"][0]["type"] == "image_url"

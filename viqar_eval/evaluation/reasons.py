@@ -71,7 +71,7 @@ def why(
         references: As for `score`.
         ids: The items to show; by default all. Only these are scored.
         metric: One metric, with any options.
-        options: Those of `score` that concern reading the files, and `device` and `precision`. See `Options`.
+        options: Those of `score` that concern reading the files, and `images`, `device` and `precision`. See `Options`.
     """
     plan = Plan.of(options)
     known = plan.reader.references_for(predictions, references)

@@ -16,6 +16,7 @@ from viqar_eval.cli import options, output
 @options.protocol
 @options.output_format
 @options.reading
+@options.images
 @options.device
 @options.precision
 def command(predictions: str, references: str, ids: tuple[str, ...], format_name: str, **rest: Any) -> None:
