@@ -4,8 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack
 
 import msgspec
@@ -16,10 +16,11 @@ from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import ShownImage, count_gaps, image_notes, shown_images
 from viqar_eval.chat.prompts import CUT, REFUSED, Completion, token_notes
 from viqar_eval.data.image_folder import image_names
-from viqar_eval.data.records import Item
-from viqar_eval.data.references import References, read_questions
+from viqar_eval.data.records import Item, are_labels
+from viqar_eval.data.references import References, open_dataset, read_questions, read_references
 from viqar_eval.data.replies import Reply, read_reply
-from viqar_eval.data.tables import read_text
+from viqar_eval.data.tables import read_table, read_text
+from viqar_eval.data.values import as_lines, convert, filtered
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, MissingError, counted
 from viqar_eval.evaluation.results import Tabular
@@ -35,6 +36,7 @@ _IMAGE_KEY = re.compile(r"image|img|pic|photo", re.IGNORECASE)
 class _Scope(NamedTuple):
     name: str
     was_written: bool = False
+    is_finished: bool = False
 
 
 _SCOPES = Store("generations", _Scope)
@@ -94,7 +96,7 @@ def generate(
     device: str = "auto",
     **chat: Unpack[ChatOptions],
 ) -> "Generated | GeneratedReplies":
-    """Answer each question and say why. Any answers in the file are never read.
+    """Answer each question and say why. The model is never shown an answer from the file.
 
     Args:
         questions: The file of a dataset, or of records with a `question` and an `image`.
@@ -123,10 +125,11 @@ def generate(
     if not is_checkpoint and (beam != 1 or drafts or attention or shuffle_images):
         raise InputError("beam, drafts, attention and shuffle_images are for a checkpoint, not for a language model")
     check_outputs([(output, PREDICTIONS_FILE)], [questions, given.get("prompt")])
-    asked = read_questions(questions, where=where, dataset=dataset)
 
     if not is_checkpoint:
-        return _ask_chat_model(asked, os.fspath(model), output, images, protocol, device, **given)
+        asked, in_sentences = _chat_questions(questions, where, dataset)
+        return _ask_chat_model(asked, in_sentences, os.fspath(model), output, images, protocol, device, **given)
+    asked = read_questions(questions, where=where, dataset=dataset)
     if features is None:
         raise InputError(
             "give --features, the folder that `viqar-eval model features` made for these questions; "
@@ -146,8 +149,28 @@ def _write(output: StrPath | None, records: list[dict[str, Any]]) -> None:
             stream.write(msgspec.json.Encoder().encode_lines(records))
 
 
+def _chat_questions(source: StrPath, where: Mapping[str, str] | None, dataset: str | None) -> tuple[References, bool]:
+    """Each question with any context that its dataset gives, and whether the answers will be scored as sentences."""
+    table = read_table(source, "references")
+    asked = replace(read_questions(table, where=where, dataset=dataset), source=source)
+    if (key := asked.dataset.context) in asked.all_keys:
+        kept = filtered(open_dataset(table, dataset)[1], where or {})
+        contexts = convert(kept, None, key, as_lines, kept.column(key))
+        items = [
+            msgspec.structs.replace(item, question=f"{item.question}\nContext: {context}") if context else item
+            for item, context in zip(asked.items, contexts, strict=True)
+        ]
+        asked = replace(asked, items=items)
+    if asked.dataset.accuracies is None:
+        with suppress(InputError):  # Answers that cannot be read are no reason not to ask the questions.
+            answers = [item.answer for item in read_references(table, where=where, dataset=dataset).items]
+            return asked, any(answers) and not are_labels(answers)
+    return asked, False
+
+
 def _ask_chat_model(
     asked: References,
+    in_sentences: bool,
     name: str,
     output: StrPath | None,
     images: StrPath | None,
@@ -158,40 +181,45 @@ def _ask_chat_model(
     **options: Any,
 ) -> GeneratedReplies:
     model, template = ChatModel(name, **options), _read_template(prompt) if prompt else None
-    texts = [fill(template or built_in_template(item, asked.dataset.name), item) for item in asked.items]
+    is_lettered = asked.dataset.orders_options
+    texts = [
+        fill(template or built_in_template(item, asked.dataset, in_sentences), item, is_lettered)
+        for item in asked.items
+    ]
     shown = [None] * len(texts) if blind else _images(asked, texts, images)
-    with _scope_of(output) if model.url else nullcontext(_Scope("")) as scope:
-        completions = answer_questions(model, asked.items, texts, shown, not template, device, scope.name)
-        answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
-        if not answered:
-            raise MissingError(f"no question got a reply: {completions[0].problem}")
-        responses = {item.id: read_reply(text, item) for item, text in answered}
-        _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
+    path = os.fsencode(os.path.realpath(output)) if output else None
+    scope = _scope_of(path, model) if model.url else ""
+    completions = answer_questions(model, asked.items, texts, shown, not template, device, scope)
+    answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
+    if not answered:
+        raise MissingError(f"no question got a reply: {completions[0].problem}")
+    responses = {item.id: read_reply(text, item) for item, text in answered}
+    _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
+    if path and scope:
+        _SCOPES.put(path, _Scope(scope, True, not any(each.problem for each in completions)))
 
     notes = [*_notes(completions), *([] if blind else image_notes(*count_gaps(asked.items, shown).sum(axis=0)))]
-    if scope.was_written:
-        notes.append(f"what {name} had replied for {output} was not asked again; if the model is new, delete that file")
     if asked.dataset.name == "a-okvqa" and "{options}" in (template or "{options}"):
         notes.append("the options were shown, so only choice-accuracy is fair; for direct answers give a --prompt")
     return GeneratedReplies(records, responses, notes)
 
 
-@contextmanager
-def _scope_of(output: StrPath | None) -> Iterator[_Scope]:
-    """Checkpoint after checkpoint is often served under one name, so a server's replies serve only one output file.
+def _scope_of(output: bytes | None, model: ChatModel) -> str:
+    """Near checkpoints give many equal replies, which a sample cannot tell apart. So replies serve one output file.
 
-    They stop serving it when that file, once written, is deleted or moved away.
+    They stop serving it when it is deleted or moved away, and on the user's own server when it is finished.
     """
     new = _Scope(os.urandom(16).hex())
     if not output:
-        yield new
-        return
-    path = os.fsencode(os.path.realpath(output))
-    scope = _SCOPES.get(path)
-    if scope is None or (scope.was_written and not os.path.isfile(path)):
-        _SCOPES.put(path, scope := new)
-    yield scope
-    _SCOPES.put(path, scope._replace(was_written=True))
+        return new.name
+    scope = _SCOPES.get(output)
+    if (
+        not scope
+        or (scope.was_written and not os.path.isfile(output))
+        or (scope.is_finished and model.may_swap_weights)
+    ):
+        _SCOPES.put(output, scope := new)
+    return scope.name
 
 
 def _read_template(path: StrPath) -> str:

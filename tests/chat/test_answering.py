@@ -41,8 +41,6 @@ def test_two_commands_make_a_table_and_need_no_torch(questions, server, command,
 
     scores = json.loads(command("score", output, questions, "-m", "exact-match", "--format", "json").stdout)["scores"]
     assert scores["answer"]["exact-match"]["value"] == 0.5 and "rationale" in scores
-    command(*arguments)
-    assert len(server.bodies) == 2
 
 
 def test_a_new_checkpoint_under_the_same_name_is_asked_anew(questions, server, command, tmp_path):
@@ -53,13 +51,21 @@ def test_a_new_checkpoint_under_the_same_name_is_asked_anew(questions, server, c
         assert f"Answer: {name}" in command("model", "generate", questions, "--model=mock", "--url", server.url).stdout
 
 
+def test_a_finished_output_is_asked_anew_even_if_few_replies_change(server, write, tmp_path):
+    questions = write("many.jsonl", [{"id": n, "question": f"Is it {n}?"} for n in range(100)])
+    for changed in ("7", "8"):
+        server.reply = lambda body, n=changed: f"{'no' if f' {n}?' in text_of(body) else 'yes'} because so it seems"
+        generated = viqar_eval.generate(questions, "mock", output=tmp_path / "preds.jsonl", url=server.url)
+        assert [each for each, reply in generated.responses.items() if reply.answer == "no"] == [changed]
+
+
+@pytest.mark.usefixtures("as_a_service")
 def test_an_output_that_was_moved_away_is_asked_anew(questions, server, tmp_path):
     output = tmp_path / "preds.jsonl"
     for name in ("old", "new"):
         server.reply = lambda _, name=name: f"Answer: {name}\nRationale: so it seems"
         first, again = (viqar_eval.generate(questions, "mock", output=output, url=server.url) for _ in range(2))
         assert first.responses["1"].answer == again.responses["1"].answer == name
-        assert ["not asked again" in " ".join(each.notes) for each in (first, again)] == [False, True]
         output.rename(tmp_path / f"{name}.jsonl")
     assert len(server.bodies) == 4
 
@@ -71,7 +77,7 @@ def test_a_run_that_stopped_before_its_output_carries_on(questions, server, tmp_
         viqar_eval.generate(questions, "mock", **options)
     server.reply = lambda _: REPLY
     viqar_eval.generate(questions, "mock", **options)
-    assert (len(lines(options["output"])), len(server.bodies)) == (2, 3)
+    assert (len(lines(options["output"])), len(server.bodies)) == (2, 3 + 1)  # One checks the weights.
 
 
 def test_a_model_that_gives_no_reason_is_asked_for_one(questions, server):
@@ -106,6 +112,35 @@ def test_options_are_shown_by_letter_and_an_own_prompt_is_used_as_it_is(write, s
     server.reply = lambda _: "dog"
     viqar_eval.generate(questions, "mock", url=server.url, prompt=write("mine.txt", '{question} As {"a": 1}\n'))
     assert list(map(text_of, server.bodies[1:])) == ['Which {options}? As {"a": 1}']
+
+
+@pytest.mark.parametrize(
+    ("answer", "asks"),
+    [("rain", "a word or a short phrase"), ("He wants to stay dry.", "one sentence"), (None, "a word")],
+)
+def test_the_answer_is_asked_for_in_the_form_of_the_references(write, server, answer, asks):
+    server.reply = lambda _: REPLY
+    viqar_eval.generate(write("q.jsonl", [{"question": "Why run?", "answer": answer}]), "mock", url=server.url)
+    assert text_of(server.bodies[0]).startswith(f"Why run?\nAnswer with {asks}")
+
+
+def test_scienceqas_hint_is_shown_whole_and_its_solution_is_not(write, server):
+    problem = {"question": "Which?", "choices": ["a", "b"], "answer": 1, "lecture": "secret", "solution": "secret"}
+    hints = [("train", "Another."), ("test", "Read this.\n" + "Long. " * 500), ("test", "")]
+    problems = {n: problem | {"split": split, "hint": hint} for n, (split, hint) in enumerate(hints, 1)}
+    server.reply = lambda _: REPLY
+    viqar_eval.generate(write("problems.json", json.dumps(problems)), "mock", url=server.url, where={"split": "test"})
+    shown = [text_of(body).partition("\nA. a")[0] for body in server.bodies]
+    assert shown == [f"Which?\nContext: {hints[1][1]}", "Which?"] and "secret" not in str(server.bodies)
+
+
+def test_visual7ws_options_have_no_letters(write, server):
+    pair = {"qa_id": 9, "question": "Who?", "answer": "Zoe.", "multiple_choices": ["Ann.", "Bob."]}
+    path = write("v7w.json", json.dumps({"images": [{"image_id": 1, "filename": "a.jpg", "qa_pairs": [pair]}]}))
+    server.reply = lambda _: "Zoe.\nRationale: Her name is on her shirt."
+    generated = viqar_eval.generate(path, "mock", url=server.url, blind=True)
+    assert text_of(server.bodies[0]).startswith("Who?\n- Ann.\n- Bob.\n- Zoe.\nAnswer with the right option, word")
+    assert viqar_eval.score(generated.to_records(), path)["answer"]["choice-accuracy"].value == 1
 
 
 def test_vcr_has_its_people_marked_and_its_options_hidden(demo, server, tmp_path):

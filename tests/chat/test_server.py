@@ -36,11 +36,53 @@ def asked(server):
     return [text_of(body) for body in server.bodies]
 
 
-def test_each_prompt_is_asked_once_and_a_rerun_asks_nothing(server):
+@pytest.mark.usefixtures("as_a_service")
+def test_each_prompt_is_asked_once_and_a_rerun_asks_a_service_nothing(server):
     server.reply = echo
     for _ in range(2):
         assert [each.text for each in ask(server, "abcabd")] == list("ABCABD")
     assert sorted(asked(server)) == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("url", "key_env", "is_own"),
+    [
+        ("http://localhost:8000/v1", None, True),
+        ("http://node7:8000/v1", "MY_KEY", True),
+        ("https://example.org/v1", None, True),
+        ("https://example.org/v1", "MY_KEY", False),
+        ("https://api.openai.com/v1", None, False),
+    ],
+)
+def test_which_servers_may_swap_weights(url, key_env, is_own):
+    assert ServerOptions(url=url, key_env=key_env).may_swap_weights == is_own
+
+
+def test_new_weights_under_the_same_name_are_asked_anew(server):
+    few, many = ["a", "b"], list(map(str, range(100)))
+    server.reply = lambda _: "old"
+    ask(server, few)
+    server.reply = lambda _: "new"
+    ask(server, many)
+    server.bodies.clear()
+    assert {each.text for each in ask(server, few + many)} == {"new"}
+    assert len(server.bodies) == (2 + 8) + 2
+
+
+def test_a_late_turn_in_some_replies_is_rounding_and_keeps_them(server):
+    texts, opening = list(map(str, range(30))), "The rationale names what is in the picture. " * 3
+    server.reply = lambda _: opening + "Good."
+    first = ask(server, texts)
+    server.reply = lambda _: opening + ("Fine." if len(server.bodies) % 4 == 0 else "Good.")
+    assert ask(server, texts, concurrency=1) == first
+    assert len(server.bodies) == 30 + 8
+
+
+def test_stored_replies_are_not_trusted_while_the_server_is_down():
+    with MockChatServer(echo) as stopped:
+        ask(stopped, "a")
+    with pytest.raises(MissingError, match="cannot reach"):
+        ask(stopped, "a", retries=0)
 
 
 def test_another_model_or_server_is_never_answered_from_the_store(server):
@@ -60,7 +102,10 @@ def test_the_number_of_requests_is_announced_before_the_first(server):
 
     with progress.shown_on(display):
         ask(server, "abcc")
-    assert said[0] == (f"Asking mock at {server.url}: 2 requests (1 more in the store)", 1)
+    assert said[:2] == [
+        ("Checking that mock still gives its stored replies: 1 request", 1),
+        (f"Asking mock at {server.url}: 2 requests (1 more in the store)", 2),
+    ]
 
 
 def test_passing_failures_are_retried_and_retry_after_is_honoured(server):
@@ -81,6 +126,7 @@ def test_passing_failures_are_retried_and_retry_after_is_honoured(server):
     assert times[1] - times[0] >= 1
 
 
+@pytest.mark.usefixtures("as_a_service")
 def test_lasting_failures_are_problems_and_a_rerun_asks_only_for_them(server):
     failures = {
         "b": ((500, {"error": "it broke"}, SOON), "500"),
@@ -100,6 +146,7 @@ def test_lasting_failures_are_problems_and_a_rerun_asks_only_for_them(server):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.usefixtures("as_a_service")
 def test_a_kill_loses_no_reply_that_had_arrived(server, stop):
     released = threading.Event()
     server.reply = lambda body: echo(body) if text_of(body) < "f" or released.wait(120) else ""

@@ -52,6 +52,8 @@ def rationale_scores(judge, predictions=PREDICTIONS):
         ('It says "Rating: 5", which is no reason.\nRating: 1', 1),
         ("Rating: 5\nOn second thought the rating: 2 fits better", None),
         ('It says "Rating: 5" and I will not rate that.', None),
+        ("[THINK]Rating: 5[/THINK]Rating: 2<|im_end|>", 2),
+        ("<think>Perhaps. Rating: 5", None),
         ("There are 3", None),
         ("Rating: 10", None),
         ("Rating: 0", None),
@@ -101,6 +103,7 @@ def test_a_prediction_stays_inside_its_string(pieces):
     assert "<" not in line and "[/INST]" not in line
 
 
+@pytest.mark.usefixtures("as_a_service")
 def test_an_unreadable_reply_is_unscored_and_alone_asked_for_again(server, judge):
     server.reply = lambda body: "I would rather not." if "moos" in text_of(body) else rate_by_overlap(body)
     scores, run = rationale_scores(judge)
@@ -108,6 +111,12 @@ def test_an_unreadable_reply_is_unscored_and_alone_asked_for_again(server, judge
     server.reply = rate_by_overlap
     assert rationale_scores(judge)[0] == [0.5, 0.25]
     assert len(server.bodies) == 3
+
+
+def test_a_new_checkpoint_under_the_same_name_gives_its_own_ratings(server, judge):
+    for rating in (5, 1):
+        server.reply = lambda _, rating=rating: f"So it seems.\nRating: {rating}"
+        assert rationale_scores(judge)[0] == [(rating - 1) / 4] * 2
 
 
 def test_the_reason_is_kept_and_the_key_is_not(command, write, server, judge, tmp_path, monkeypatch):
@@ -144,6 +153,7 @@ def test_the_built_in_wording_is_the_one_whose_agreement_its_page_gives(request)
     assert f"rubric={digest}" in (request.config.rootpath / "metrics/judge/README.md").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("as_a_service")
 def test_sees_the_image_with_people_and_named_objects_marked(server, tmp_path, write):
     Image.new("RGB", (400, 400), "black").save(tmp_path / "a.png")
     boxes = [[20, 40, 100, 380], [150, 40, 230, 380], [280, 40, 360, 380]]
@@ -176,14 +186,13 @@ def test_is_never_asked_without_the_image_that_it_should_see(server, tmp_path, i
     assert not server.bodies
 
 
-def test_a_server_needs_no_torch_and_a_rerun_no_client(judge):
+def test_a_server_needs_no_torch(judge):
     script = f"""
 import sys, viqar_eval
 viqar_eval.score(["a"], ["a"], "{judge}")
 print({{"torch", "openai"}} & set(sys.modules))
 """
-    printed = [subprocess.check_output([sys.executable, "-c", script], text=True).strip() for _ in range(2)]
-    assert printed == ["{'openai'}", "set()"]
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "{'openai'}"
 
 
 def test_a_reply_that_names_its_option_costs_no_request(server):

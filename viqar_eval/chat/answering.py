@@ -8,6 +8,7 @@ import msgspec
 from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import MARKS_LEGEND, ShownImage
 from viqar_eval.chat.prompts import ChatPrompt, Completion
+from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.records import Item
 from viqar_eval.data.replies import read_reply
 from viqar_eval.data.replies.reader import letter_of
@@ -17,24 +18,26 @@ FOLLOW_UP = "Describe in one short sentence what you see in the image that shows
 
 # In prose, since a small model copies a form that it is to fill in.
 _FORM = 'Answer with {answer}. Then, on a new line that starts with "Rationale:", say why in one sentence.'
+_GENERAL = Dataset()
 _PLACEHOLDER = re.compile(r"\{(question|options)\}")
 
 
-def built_in_template(item: Item, dataset: str = "") -> str:
+def built_in_template(item: Item, dataset: Dataset = _GENERAL, in_sentences: bool = False) -> str:
     """VCR's options are not shown, since its task here is to write the answer."""
-    if dataset == "e-snli-ve":
+    if dataset.name == "e-snli-ve":
         task = "Statement: {question}\nDoes the image entail the statement, contradict it, or leave it open?"
         answer = "entailment, contradiction or neutral"
     elif item.objects:
         task, answer = "{question}", "one sentence, which calls people by their tags"
     elif "answer" in item.choices:
-        task, answer = "{question}\n{options}", "the letter of the right option"
+        task = "{question}\n{options}"
+        answer = "the letter of the right option" if dataset.orders_options else "the right option, word for word"
     else:
-        task, answer = "{question}", "a word or a short phrase"
+        task, answer = "{question}", "one sentence" if in_sentences else "a word or a short phrase"
     return f"{task}\n{_FORM.format(answer=answer)}"
 
 
-def fill(template: str, item: Item) -> str:
+def fill(template: str, item: Item, is_lettered: bool = True) -> str:
     """Other braces in the template, and any in the item's texts, stay as they are.
 
     >>> fill('{question} Reply as {"answer": ...}', Item("q1", question="What does {options} mean?"))
@@ -45,7 +48,7 @@ def fill(template: str, item: Item) -> str:
         if found[1] == "question":
             return item.question
         options = item.choices["answer"].options if "answer" in item.choices else ()
-        return "\n".join(f"{letter_of(index)}. {text}" for index, text in enumerate(options))
+        return "\n".join(f"{letter_of(n)}. {text}" if is_lettered else f"- {text}" for n, text in enumerate(options))
 
     return _PLACEHOLDER.sub(value, template)
 

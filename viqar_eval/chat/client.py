@@ -1,9 +1,12 @@
 """Asking a language model many things, each of them once."""
 
+import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from viqar_eval import progress
 from viqar_eval.assets.hub import HubModel, fetch_model
@@ -21,9 +24,20 @@ REVISION = 1
 
 _HOPELESS = 50
 """A run stops if so many replies fail before one can be used."""
+_RECHECKED = 8
+"""So many of each earlier run's replies are asked for again, to see whether a server still has the same weights."""
+_STEADY_CHARACTERS = 250
+"""A server's rounding depends on its batch, so the same weights may take another turn, but rarely within so many."""
 _WAITING = Completion(problem="the batch holds no reply to it yet")
 
-_store = Store("replies", Completion)
+
+class _Stored(NamedTuple):
+    run: bytes
+    """Shared by the replies that were asked for together, and so came from the same weights."""
+    completion: Completion
+
+
+_store = Store("replies", _Stored)
 
 
 @dataclass(frozen=True)
@@ -60,7 +74,7 @@ class ChatModel(ServerOptions):
     def ask(
         self, prompts: Sequence[ChatPrompt], check: Check = lambda _text: None, device: str = "auto", scope: str = ""
     ) -> list[Completion]:
-        """A completion for each prompt. One without a `problem` is stored as it arrives, and is never asked for again.
+        """A completion for each prompt. One without a `problem` is stored as it arrives, for later calls.
 
         Args:
             prompts: Equal ones are asked once.
@@ -86,12 +100,14 @@ class ChatModel(ServerOptions):
     ) -> dict[str, Completion]:
         place = self.url, scope  # Two servers may give one name to different models.
         stored = zip(prompts, _store.get_many((place, key) for key in prompts), strict=True)
-        found = {key: each for key, each in stored if each and not check(each.text)}
+        kept = {key: each for key, each in stored if each and not check(each.completion.text)}
+        outdated = self._outdated_runs(kept, prompts) if kept and self.may_swap_weights else set()
+        found = {key: each.completion for key, each in kept.items() if each.run not in outdated}
         pending = {key: prompt for key, prompt in prompts.items() if key not in found}
         if not pending:
             return found
 
-        has_worked = bool(found)
+        has_worked, run = bool(found), os.urandom(8)
         plan = f"Asking {self.model}{f' at {self.url}' * bool(self.url)}: {counted(len(pending), 'request')}"
         with (
             progress.task(plan + f" ({len(found):,} more in the store)" * bool(found)),
@@ -101,13 +117,31 @@ class ChatModel(ServerOptions):
             for arrived in arrivals:
                 found |= (new := {key: completion.checked(check) for key, completion in arrived})
                 # One write for all that arrived during the last, so that a slow disk lets no backlog grow.
-                _store.put_many(usable := [((place, key), each) for key, each in new.items() if not each.problem])
+                usable = [((place, key), _Stored(run, each)) for key, each in new.items() if not each.problem]
+                _store.put_many(usable)
                 has_worked |= bool(usable)
                 if not has_worked and len(found) >= _HOPELESS:
                     problem = commonest([str(each.problem) for each in found.values()])
                     raise InputError(f"none of the first {_HOPELESS} replies can be used: {problem}")
                 advance(len(new))
         return found
+
+    def _outdated_runs(self, kept: Mapping[str, _Stored], prompts: Mapping[str, ChatPrompt]) -> set[bytes]:
+        """Those whose replies the server no longer gives.
+
+        Only its replies can tell. vLLM's list of models has the time of the request and a path that training may
+        overwrite, and the `system_fingerprint` of Ollama and of transformers is a constant.
+        """
+        runs = defaultdict(list)
+        for key in sorted(kept):  # They are digests, so the first are a random sample.
+            runs[kept[key].run].append(key)
+        sample = {key: prompts[key] for keys in runs.values() for key in keys[:_RECHECKED]}
+        with progress.task(
+            f"Checking that {self.model} still gives its stored replies: {counted(len(sample), 'request')}"
+        ):
+            arrivals = Server(self, self.model, self.max_tokens, has_answered=False).complete(sample)
+            texts = {key: (kept[key].completion.text, each.text) for arrived in arrivals for key, each in arrived}
+        return {run for run, keys in runs.items() if _differ([texts[key] for key in keys[:_RECHECKED]])}
 
     def _complete(self, prompts: Mapping[str, ChatPrompt], device: str, has_worked: bool) -> Arrivals:
         if self.url:
@@ -135,3 +169,9 @@ class ChatModel(ServerOptions):
     def _files(self) -> HubModel:
         require_extra("neural", "torch", "transformers")
         return fetch_model(self.model.removeprefix(HUB_PREFIX))
+
+
+def _differ(pairs: Sequence[tuple[str, str]]) -> bool:
+    """Whether old and new replies part ways too soon for rounding to be the cause."""
+    shared = sum(len(os.path.commonprefix(pair)) for pair in pairs)  # noqa: RUF071
+    return _STEADY_CHARACTERS * sum(old != new for old, new in pairs) > shared

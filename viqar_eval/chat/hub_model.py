@@ -97,7 +97,8 @@ class HubChatModel:
                 pad_token_id=self._tokeniser.pad_token_id,
                 logits_processor=transformers.LogitsProcessorList([watch]),
             )
-        ends = torch.as_tensor(self.model.generation_config.eos_token_id or []).flatten().tolist()
+        end = self.model.generation_config.eos_token_id
+        ends = [end] if isinstance(end, int) else end or []
         values, rivals = (torch.stack(each, dim=1).tolist() for each in zip(*likeliest, strict=True))
         completions = []
         for row, tokens in enumerate(output[:, inputs["input_ids"].shape[1] :].tolist()):

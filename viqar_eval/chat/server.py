@@ -49,6 +49,11 @@ class ServerOptions:
     """The seconds to wait for one reply."""
     retries: int = 5
 
+    @property
+    def may_swap_weights(self) -> bool:
+        """Users serve one checkpoint after another under one name. A service that takes a key over HTTPS does not."""
+        return self.url is not None and not (self.url.startswith("https:") and key_variable(self))
+
     def check_server(self) -> None:
         # Neither value is quoted, since it may hold a key by mistake.
         if self.url is not None and not _ADDRESS.fullmatch(self.url):

@@ -20,6 +20,7 @@ from viqar_eval.chat.client import ChatModel
 from viqar_eval.chat.images import MARKS_LEGEND, ShownImage, count_gaps, image_notes, shown_images
 from viqar_eval.chat.prompts import ChatPrompt, Completion, fenced, token_notes
 from viqar_eval.data.records import Field, Item
+from viqar_eval.data.replies.cleaning import without_thinking
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted
 from viqar_eval.metrics.base import Floats, Metric, Rows, mean_rows
@@ -88,7 +89,7 @@ def read_rating(completion: Completion) -> Rating | None:
     >>> read_rating(Completion("Good. Rating: 4", digits=[{"4": math.log(0.75), "5": math.log(0.25)}])).value
     4.25
     """
-    text = completion.text.rpartition("</think>")[2].strip()
+    text = without_thinking(completion.text)[0]
     found = _CLOSING_RATING.search(text, max(0, len(text) - _LONGEST_ENDING)) or _OPENING_RATING.match(text)
     if not found:
         return None

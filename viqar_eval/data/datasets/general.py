@@ -15,6 +15,8 @@ class Dataset:
     """A file that has all these keys is this dataset."""
     keys: ClassVar[Mapping[str, str]] = {}
     """The key of each meaning, or "" for none. A meaning that is not settled here is found by its usual names."""
+    context: ClassVar[str] = ""
+    """The key of a text that its own prompt shows beside the question."""
     deferred: ClassVar[tuple[str, ...]] = ()
     """Keys of long lists, whose entries are decoded only if they are used."""
     image_folders: ClassVar[tuple[str, ...]] = ()
@@ -23,6 +25,8 @@ class Dataset:
     """The official metrics of its answers. With None, the answers themselves decide."""
     rules: ClassVar[Mapping[str, str]] = {}
     """What `--correct nlx-gpt` and `--correct e-vil` stand for here, where that is not their usual rule."""
+    orders_options: ClassVar[bool] = True
+    """Its file gives the options an order, so that a letter names the same one for everybody."""
     has_gaps: ClassVar[bool] = False
     """Some items have no rationale, and are left out of its scores."""
     allows_subset: ClassVar[bool] = False

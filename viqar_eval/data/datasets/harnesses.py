@@ -15,6 +15,7 @@ class VlmEvalKit(Dataset):
     summary = "Its TSV files and result sheets, with options in the columns A, B, C and so on"
     marks = frozenset({"index", "question", "answer"})
     keys = {"id": "index", "answer": "answer", "text": ""}
+    context = "hint"
 
     def recognises(self, table: Table) -> bool:
         has_own_columns = "prediction" in table.keys or {"A", "B"} <= set(table.keys)

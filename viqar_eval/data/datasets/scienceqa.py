@@ -12,6 +12,7 @@ class ScienceQa(Dataset):
     summary = "Options; the solution is the rationale. Pick a split with --where split=test"
     marks = frozenset({"choices", "answer", "lecture", "solution"})
     keys = {"answer": "", "right_choice": "answer", "rationale": "solution"}
+    context = "hint"
     image_folders = ("images",)
     accuracies = ("choice-accuracy",)
     has_gaps = True

@@ -9,10 +9,11 @@ from viqar_eval.data.tables import Record, Table
 class Visual7w(Dataset):
     name = "visual7w"
     title = "Visual7W"
-    summary = "Its options have no order, so letters count them in alphabetical order"
+    summary = "Its options have no order, so a reply must name one by its text"
     marks = frozenset({"qa_pairs"})
     keys = {"id": "qa_id", "image": "filename"}
     image_folders = ("images",)
+    orders_options = False
 
     def reshape(self, table: Table) -> Table:
         questions = table.nested("qa_pairs", unit="question")
