@@ -167,6 +167,7 @@ VISUAL7W = {
 
 def test_questions_that_are_listed_under_their_images():
     assert accuracies(score({9: "zoe"}, VISUAL7W)) == {"choice-accuracy": 1}
+    assert "gives its options no order" in refusal({9: "C"}, VISUAL7W)
     genome = [{"id": 1, "qas": [{"qa_id": 9, "image_id": 1, "question": "Who?", "answer": "Zoe."}]}]
     assert accuracies(score({9: "zoe"}, genome)) == {"exact-match": 1}
 

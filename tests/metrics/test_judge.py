@@ -83,6 +83,12 @@ def test_the_rating_is_weighted_at_its_own_token(server, judge):
     assert any("2 ratings are weighted" in note for note in run.notes)
     assert any("200 tokens and the replies 20" in note for note in run.notes)
 
+    ruled = viqar_eval.score(PREDICTIONS, REFERENCES, "rouge-l", correct=(rule := f"{judge}:threshold=0.5"))
+    viqar_eval.compare(ruled, ruled, correct=rule)
+    server.reply = rate_by_overlap
+    with pytest.raises(InputError, match="observed=logprobs"):
+        viqar_eval.check(rationale_scores(judge)[1], run)
+
 
 def test_is_shown_the_question_the_right_answer_and_the_references(server, judge):
     assert rationale_scores(judge)[0] == [0.5, 0.25]

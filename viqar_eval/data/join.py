@@ -102,6 +102,11 @@ class Reader:
             refuse_if_labels(predictions.table, predictions.keys, predictions.settled, scored["rationale"])
         if "answer" in scored:
             refuse_if_letters(scored["answer"], items, references.name)
+            if texts.are_letters and not references.dataset.orders_options:
+                raise InputError(
+                    f"most answers are letters, but {references.dataset.title} gives its options no order; give their "
+                    "texts, or references that list each question's `choices` in the order that the model saw"
+                )
         if references.language == "other":
             refuse_if_split_differently(scored, items)
         if fields is None:

@@ -225,7 +225,7 @@ def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:
     if correct:
         dataset = dataset_named(run.reading.rules["dataset"] if run.reading else "general")
         rule, task = Rule.parse(correct, plan.settings, dataset), run.tallies.get((TASK, ACCURACY))
-        if task is None or (task.parts and task.signature != rule.signature(rule.metric.signature())):
+        if task is None or (task.parts and not rule.gave(task.signature)):
             raise InputError(f"{run.name} was not scored with --correct {correct}; {remedy}")
 
 

@@ -82,6 +82,10 @@ class Rule:
     def signature(self, of_metric: str) -> str:
         return f"correct={self.kind}({of_metric})"
 
+    def gave(self, signature: str) -> bool:
+        """Whether a saved task was judged by this rule. What its metric observed cannot be known without measuring."""
+        return re.sub(r"\|observed=\w+", "", signature) == self.signature(self.metric.signature())
+
     def adapt(self, metric: Metric) -> Metric:
         """A metric as it scores the rationales of the right answers."""
         if metric.uses_protocol and self.protocol and self.protocol != metric.settings.protocol:

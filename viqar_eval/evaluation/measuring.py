@@ -122,6 +122,10 @@ def measure_systems(
             for result in results:
                 result.measurements.append(absent)
             continue
+        if type(metric).observed is not Metric.observed:
+            scored = np.concatenate([own.values[~own.unscored] for own in shared[metric.rows_key]])
+            way = metric.observed(scored.sum(axis=0))
+            signature += f"|observed={way}" if way else ""
         for result, own in zip(results, shared[metric.rows_key], strict=True):
             measurement = _with_rows(Measurement(field, name, signature), metric, own, items)
             result.measurements.append(measurement)

@@ -139,6 +139,10 @@ class Metric(ABC):
         """What the user should know about the sum of all scored rows, such as how many texts were truncated."""
         return []
 
+    def observed(self, totals: Floats) -> str | None:
+        """A word for the signature, where only the sum of all scored rows tells in which way they were made."""
+        return None
+
     def fingerprint(self) -> Mapping[str, str]:
         """The digest or revision of each file behind the numbers, and the precision if it matters.
 

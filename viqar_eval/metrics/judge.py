@@ -139,6 +139,10 @@ class Judge(Metric, ChatModel):
         gaps = count_gaps(batch.items, [prompt.image for prompt in prompts]) & self.image
         return Rows(mean_rows(*values.T, *gaps.T), reasons)
 
+    def observed(self, totals: Floats) -> str | None:
+        _items, _score, weighted, *_ = totals
+        return "logprobs" if weighted else None
+
     def notes(self, totals: Floats) -> list[str]:
         _items, _score, weighted, read, written, *gaps = map(round, totals)
         note = f"{counted(weighted, 'rating is', 'ratings are')} weighted by log-probabilities"
