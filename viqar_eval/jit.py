@@ -1,25 +1,25 @@
 """Compiled kernels: cached on disk, free of the GIL, and run on all cores.
 
-A kernel allocates nothing; its caller passes results and scratch space in. That lets it run without numba's
-reference counting, which would dominate small functions that take tuples of arrays.
+A kernel allocates nothing; its caller passes results and scratch space in, as contiguous arrays, whole numbers, floats
+and tuples of those. So numba can compile it to a plain C function that needs nothing of numba's own. Later runs load
+that machine code without importing numba, which would take longer than scoring a few thousand items.
 """
 
+import ctypes
 import hashlib
 import os
-import pickle
-import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from threading import Lock
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar, cast
 
-import numba
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
+import numpy as np
+from llvmlite import binding as llvm
 
 from viqar_eval import progress
 from viqar_eval.assets.cache import cache_folder
@@ -29,59 +29,38 @@ from viqar_eval.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_FAILED = -(2**63)
 _SMALLEST_BLOCK = 256
 _BLOCKS_PER_CORE = 4
 
-
-class _KernelCache(NullCache):  # type: ignore[misc]
-    """Machine code in our cache folder, named by all that it depends on.
-
-    numba's own cache would run damaged code, watches only the kernel's own file, and refuses a read-only folder.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            code = zlib.decompress(self._path(signature, context).read_bytes())  # This checks its checksum.
-        except (OSError, zlib.error):
-            with progress.task("Compiling kernels (first run only)"):
-                context.refresh()  # Imports numba's compiler, which finished code does not need.
-            return None
-        return CompileResult._rebuild(context, *pickle.loads(code))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        assert not compiled.library.has_dynamic_globals, "its code holds addresses, which do not outlive the process"
-        path = self._path(signature, compiled.target_context)
-        with suppress(InputError), atomic_write(path) as stream:  # A full or read-only cache only costs time.
-            stream.write(zlib.compress(dumps(compiled._reduce()), level=1))
-
-    def _path(self, signature: Any, context: Any) -> Path:
-        versions = sys.version, numba.__version__, __version__, context.codegen().magic_tuple()
-        sources = sorted(Path(path).read_bytes() for path in {__file__, *_source_files(self._function)})
-        digest = hashlib.sha256(b"".join([repr((versions, [*map(str, signature)])).encode(), *sources])).hexdigest()
-        return cache_folder("kernels") / f"{self._function.__module__}.{self._function.__name__}-{digest[:24]}"
-
-
-@cache
-def _source_files(function: Any) -> frozenset[str]:
-    named = map(function.__globals__.get, function.__code__.co_names)
-    callees = [each.py_func for each in named if isinstance(each, numba.core.dispatcher.Dispatcher)]
-    return frozenset([function.__code__.co_filename]).union(*map(_source_files, callees))
+_subroutines: dict[Callable[..., Any], dict[str, Any]] = {}
+"""With numba's options for each."""
+_linking = Lock()
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    compiled._cache = _KernelCache(function)
-    return cast(Function, compiled)
+    """Compile a function that Python calls. It returns a whole number or nothing."""
+    linked: dict[Hashable, Callable[..., int]] = {}
+
+    @wraps(function)
+    def call(*arguments: Any) -> int:
+        flat: list[Any] = []
+        layout = _flatten(arguments, flat)
+        if layout not in linked:
+            with _linking:
+                linked[layout] = linked.get(layout) or _link(function, layout, flat)
+        if (result := linked[layout](*flat)) == _FAILED:
+            raise RuntimeError(f"the kernel {function.__name__} failed")
+        return result
+
+    return cast(Function, call)
 
 
 def subroutine(function: Function, **options: Any) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS, **options)(function))
+    """Mark a function that kernels call. Python can call it too."""
+    _subroutines[function] = {"forceinline": True, **options}
+    return function
 
 
 def vectorised(function: Function) -> Function:
@@ -91,7 +70,7 @@ def vectorised(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """A subroutine that returns a slice of an array, which numba allows only by copying its code into the caller."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+    return subroutine(function, inline="always")
 
 
 def core_count() -> int:
@@ -108,3 +87,111 @@ def in_parallel(count: int, work: Callable[[int, int], None]) -> None:
     work(0, 0)  # Compiles on this thread, where Ctrl-C and the progress display work.
     with ThreadPoolExecutor(cores) as pool:
         list(pool.map(lambda start: work(start, min(start + size, count)), range(0, count, size)))
+
+
+class _Array(NamedTuple):
+    dtype: np.dtype[Any]
+    dimensions: int
+
+
+class _Tuple(NamedTuple):
+    kind: type
+    members: tuple[Hashable, ...]
+
+
+def _flatten(value: Any, flat: list[Any]) -> Hashable:
+    """Add the C function's arguments to `flat`, and return all else that the code depends on."""
+    if isinstance(value, np.ndarray):
+        assert value.flags.c_contiguous, "a kernel takes only contiguous arrays"
+        flat += ctypes.c_void_p(value.ctypes.data), *map(ctypes.c_int64, value.shape)
+        return _Array(value.dtype, value.ndim)
+    if isinstance(value, tuple):
+        return _Tuple(type(value), tuple([_flatten(each, flat) for each in value]))
+    flat.append(ctypes.c_int64(value) if isinstance(value, int | np.integer) else ctypes.c_double(value))
+    return type(flat[-1])
+
+
+def _link(function: Callable[..., Any], layout: Hashable, flat: list[Any]) -> Callable[..., int]:
+    """Load the machine code, from a file that is named by all that it depends on, or else compile it."""
+    engine, machine, processor = _host()
+    sources = sorted(Path(path).read_bytes() for path in {__file__, *_source_files(function)})
+    facts = repr((__version__, llvm.llvm_version_info, processor, layout))
+    digest = hashlib.sha256(b"".join([facts.encode(), *sources])).hexdigest()
+    name = f"{function.__module__}.{function.__name__}-{digest[:24]}"
+    path, types = cache_folder("kernels") / name, list(map(type, flat))
+    try:
+        code = zlib.decompress(path.read_bytes())  # This checks its checksum.
+    except (OSError, zlib.error):
+        with progress.task("Compiling kernels (first run only)"):
+            code = machine.emit_object(_compile(function, layout, types, name))
+        with suppress(InputError), atomic_write(path) as stream:  # A full or read-only cache only costs time.
+            stream.write(zlib.compress(code, level=1))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *types)(engine.get_function_address(name))
+
+
+@cache
+def _host() -> tuple[llvm.ExecutionEngine, llvm.TargetMachine, tuple[str, str, str]]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    machine = llvm.Target.from_triple(processor[0]).create_target_machine(*processor[1:], opt=3, jit=True)
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine), machine, processor
+
+
+def _callees(function: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    return {name: each for name, each in named.items() if isinstance(each, FunctionType) and each in _subroutines}
+
+
+@cache
+def _source_files(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset([function.__code__.co_filename]).union(*map(_source_files, _callees(function).values()))
+
+
+def _compile(function: Callable[..., Any], layout: Hashable, types: list[type], name: str) -> llvm.ModuleRef:
+    """A module whose one public function, `name`, rebuilds the kernel's arguments from C's and calls it."""
+    import numba
+
+    scope: dict[str, Any] = {"kernel": _jitted(function), "carray": numba.carray}
+    parameters = [f"p{number}" for number in range(len(types))]
+    unused = iter(parameters)
+
+    def named(value: object) -> str:
+        scope[key := f"c{len(scope)}"] = value
+        return key
+
+    def rebuilt(part: Hashable) -> str:
+        if isinstance(part, _Tuple):
+            members = "".join(f"{rebuilt(each)}, " for each in part.members)
+            return f"{'' if part.kind is tuple else named(part.kind)}({members})"
+        if isinstance(part, _Array):
+            address, *shape = (next(unused) for _ in range(1 + part.dimensions))
+            return f"carray({address}, ({', '.join(shape)},), {named(part.dtype)})"
+        return next(unused)
+
+    returned = "kernel{}; return 0" if function.__annotations__["return"] is None else "return kernel{}"
+    body = returned.format(rebuilt(layout))
+    exec(f"def entry({', '.join(parameters)}):\n try: {body}\n except Exception: return {_FAILED}", scope)
+    of_c = {ctypes.c_void_p: numba.types.voidptr, ctypes.c_int64: numba.int64, ctypes.c_double: numba.float64}
+    compiled = numba.cfunc(numba.int64(*map(of_c.get, types)))(scope["entry"])
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    # numba's runtime frees arrays that numba made. These are the caller's, so it is named but never called.
+    for runtime in [each.name for each in module.functions if each.is_declaration and each.name.startswith("NRT_")]:
+        module.link_in(llvm.parse_assembly(f"define void @{runtime}() {{ unreachable }}"))
+    for each in (*module.functions, *module.global_variables):
+        if each.name == compiled.native_name:
+            each.name = name
+        elif not each.is_declaration:
+            each.linkage = "internal"
+    return module
+
+
+@cache
+def _jitted(function: Callable[..., Any]) -> Any:
+    """numba's version of a function, which calls numba's versions of its subroutines."""
+    import numba
+
+    scope = function.__globals__ | {name: _jitted(each) for name, each in _callees(function).items()}
+    return numba.njit(FunctionType(function.__code__, scope), **_OPTIONS, **_subroutines.get(function, {}))

@@ -222,7 +222,8 @@ print({"numpy", "numba", "pandas", "torch"} & set(sys.modules), file=sys.stderr)
 
 def test_help_and_lexical_scoring_import_little(files):
     assert python(LOADED, "--help").stderr == "set()\n"
-    assert set(eval(python(LOADED, "score", *files).stderr.splitlines()[-1])) == {"numpy", "numba"}
+    python(LOADED, "score", *files)  # It may have to compile.
+    assert python(LOADED, "score", *files).stderr.splitlines()[-1] == "{'numpy'}"
 
 
 def test_an_ascii_locale_without_java(files):

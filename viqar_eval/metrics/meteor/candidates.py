@@ -79,11 +79,9 @@ class Candidates(NamedTuple):
         return cls(np.empty(capacity, _CANDIDATE), first, last, prediction_cover, reference_cover, holders, phrases)
 
 
+@subroutine
 def candidate_limit(words: int) -> int:
     return max(MAX_CANDIDATES, CANDIDATES_PER_WORD * words)
-
-
-_candidate_limit = subroutine(candidate_limit)
 
 
 @subroutine
@@ -101,7 +99,7 @@ def list_candidates(
     for from_reference in (True, False):
         source, target = (reference, prediction) if from_reference else (prediction, reference)
         count = _match_phrases(source, target, from_reference, paraphrases, found, count)
-    return count < _candidate_limit(max(len(prediction.words), len(reference.words)))
+    return count < candidate_limit(max(len(prediction.words), len(reference.words)))
 
 
 @subroutine
