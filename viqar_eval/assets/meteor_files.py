@@ -10,7 +10,7 @@ from viqar_eval.assets.digests import remembered_sha256
 from viqar_eval.errors import MissingError
 
 VERSION = "1.5"
-INDEX = "meteor-1"
+INDEX = "meteor-2"
 """The name in the cache of the index that is built from these files."""
 
 _JAR, _PARAPHRASES = f"meteor-{VERSION}.jar", "data/paraphrase-en.gz"

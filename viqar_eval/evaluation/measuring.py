@@ -150,7 +150,8 @@ def _every(step: int, start: int, rows: Rows) -> Rows:
 def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequence[Item]) -> Measurement:
     """A mean keeps only (1, value), so that a saved run opens without the metric's code."""
     values = rows.values[:, [COUNT, metric.value_column]] if metric.is_mean() else rows.values
-    reasons = {item.id: reason for item, reason in zip(items, rows.reasons, strict=True) if reason}
+    given = zip(items, rows.reasons, strict=True) if any(rows.reasons) else ()
+    reasons = {item.id: reason for item, reason in given if reason}
     if rows.unscored.any():
         values = np.where(rows.unscored[:, None], np.nan, values)
         # In option matching an item has several rows. The reason that it keeps is that of its failure.
@@ -161,7 +162,7 @@ def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequ
 
 
 def _unscored_notes(measurement: Measurement, rows: Rows, items: Sequence[Item]) -> list[str]:
-    ids = list(dict.fromkeys(item.id for item in compress(items, rows.unscored.tolist())))
+    ids = list(dict.fromkeys(items[index].id for index in np.flatnonzero(rows.unscored)))
     if not ids:
         return []
     example = f"id {ids[0]}: {shorten(measurement.item_reasons[ids[0]], _LONGEST_QUOTE, placeholder=' ...')}"

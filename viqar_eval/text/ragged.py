@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from viqar_eval.jit import kernel
+
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 
@@ -44,11 +46,10 @@ class Ragged(NamedTuple):
 
     def take(self, indices: NDArray[np.integer[Any]]) -> "Ragged":
         starts = self.offsets[indices]
-        lengths = self.offsets[indices + 1] - starts
-        offsets = offsets_of(lengths)
-        positions = np.repeat(starts - offsets[:-1], lengths)
-        positions += np.arange(offsets[-1])
-        return Ragged(self.values[positions], offsets)
+        offsets = offsets_of(self.offsets[1:][indices] - starts)
+        taken = Ragged(np.empty(offsets[-1], self.values.dtype), offsets)
+        _copy_lists(self.values, starts, taken)
+        return taken
 
     def followed_by(self, other: "Ragged") -> "Ragged":
         offsets = np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]])
@@ -62,3 +63,10 @@ def offsets_of(lengths: NDArray[np.integer[Any]]) -> Offsets:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+@kernel
+def _copy_lists(values: Ids, starts: Offsets, taken: Ragged) -> None:
+    for index, start in enumerate(starts):
+        for step in range(taken.offsets[index + 1] - taken.offsets[index]):
+            taken.values[taken.offsets[index] + step] = values[start + step]

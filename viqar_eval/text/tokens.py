@@ -1,4 +1,4 @@
-"""Texts as interned words. Python touches each word once; all later work is per distinct word, or compiled."""
+"""Texts as interned words. Python touches only the distinct words; the rest is compiled."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from viqar_eval.text.ragged import Ids, Offsets, Ragged
+from viqar_eval.text.splitting import split_words
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -88,8 +89,8 @@ class Tokens:
     def through(self, tokeniser: Tokeniser) -> "Tokens":
         """What `tokeniser` makes of each sentence's words, joined by spaces."""
         alone = np.fromiter(map(tokeniser.stands_alone, self.words), bool, len(self.words))
-        values, owners = self.sentences.values, self.sentences.owners
-        whole = np.unique(owners[~alone[values]])
+        dependent = np.flatnonzero(~alone[self.sentences.values])
+        whole = np.flatnonzero(np.diff(np.searchsorted(dependent, self.sentences.offsets)))
 
         # A piece is a word that stands alone, or a whole sentence that holds one that does not.
         texts = chain(self.words, (" ".join(self.sentence(index)) for index in whole.tolist()))
@@ -121,7 +122,7 @@ class Texts:
             elif tokenisers:
                 self._tokens[tokenisers] = self.tokens(*tokenisers[:-1]).through(tokenisers[-1])
             else:
-                self._tokens[tokenisers] = Tokens.of(map(str.split, self.strings))
+                self._tokens[tokenisers] = Tokens(*split_words(self.strings))
         return self._tokens[tokenisers]
 
     @cached_property
