@@ -394,6 +394,7 @@ def test_a_hyphenated_word_names_an_option_by_its_text():
     [
         ("There is a kite in the image, but it is not flying.", "A"),
         ("yes there is one and no more", None),
+        ("There is a kite to the north, near a notice, in the image.", "A"),
         ("yes there is", "A"),
         ("yes or perhaps", None),
         ("The image shows a kite with no tail.", None),

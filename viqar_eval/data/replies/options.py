@@ -55,7 +55,7 @@ _LEADS_TO_RESULT = re.compile(
     r"(?:[=≈为是]|\b(?:is|are|be|equals?|may|will|would))(?: (?:most|likely|to|equal|approximately|about|:))*$"
 )
 _ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
-_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none|absent|lacks?)|^without\b\b")
+_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none|absent|lacks?)\b|^without\b")
 _NEXT_CLAUSE = re.compile(r"; | (?=(?:but|although|though|because|without|with no) )|, (?=not )")
 _OPENING_YES = re.compile(r"yes (?!or |and )")
 _DIGIT = re.compile(r"=.*\d|\bis \d")
