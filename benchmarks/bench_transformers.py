@@ -114,11 +114,11 @@ def time_metric(name: str, pairs: Pairs, precision: str, repeats: int) -> tuple[
 
     def score(texts: Pairs) -> None:
         RECENT.clear()
-        runs.append(viqar_eval.score(*texts, name, field="rationale", precision=precision))
+        runs.append(viqar_eval.score(*texts, name, field="rationale", replies="off", precision=precision))
 
     score(WARM_UP)
     time = seconds(lambda: score(pairs), repeats)
-    return time, np.array([[*item.values()][-1] for item in runs[-1].item_scores()])
+    return time, np.array([item[f"rationale.{name}"] for item in runs[-1].item_scores()])
 
 
 def distinct_texts(pairs: Pairs) -> list[str]:

@@ -77,7 +77,8 @@ def test_an_interrupted_run_keeps_its_work_and_a_changed_image_is_redone(tmp_pat
             raise KeyboardInterrupt
         return load(path)
 
-    monkeypatch.setattr("viqar_eval.model.features.encoders._CPU_BATCH", 1)
+    for batch in ("_CPU_BATCH", "_GPU_BATCH"):
+        monkeypatch.setattr(f"viqar_eval.model.features.encoders.{batch}", 1)
     monkeypatch.setattr(extraction, "load_image", load_or_stop)
     with pytest.raises(KeyboardInterrupt):
         extract()

@@ -54,7 +54,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_does(tmp_path, fit, monkeypa
 def test_two_processes_take_the_same_steps_as_one(tmp_path, demo, demo_features, tiny_settings, fit, monkeypatch):
     monkeypatch.undo()  # The two processes write sentences of any length.
     settings = {**tiny_settings, "epochs": 1, "dropout": 0, "batch_size": 11, "val_metric": "rouge-l"}
-    alone = fit("alone", val=demo.val, **settings)
+    alone = fit("alone", val=demo.val, device="cpu", **settings)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     arguments = [demo.train, "--val", demo.val, "--features", demo_features, "-o", tmp_path / "two", "--device=cpu"]
     arguments += [f"--set={key}={value}" for key, value in settings.items()]

@@ -196,6 +196,7 @@ def test_the_demo_is_not_drawn_over_a_users_files(tmp_path, write):
 def test_seeds_give_a_mean_and_a_deviation(command, tmp_path, demo, tiny_presets, fits):
     arguments = ["reproduce", "--preset=paper", "--vcr", demo.folder, "--dataset=vcr", "-o", tmp_path, "-m", "rouge-l"]
     arguments += ["--variant=Q+I", "--variant=q+i:loss_weights=1,1,.5,.5", "--set=seed=5", "--format=json"]
+    arguments += ["--set=learning_rate=.3"]  # Or both seeds would still write only the commonest word.
     command(*arguments)
     first = (tmp_path / "models/q+i/model.safetensors").stat().st_mtime_ns
     found = json.loads(command(*arguments, "--seeds=2").stdout)["cells"]
@@ -267,7 +268,7 @@ def test_the_demo_learns_to_look(tmp_path):
     found = cells(reproduce_tables("demo", tmp_path, variants=["q+i+c", "q+c"], seeds=2))
     for metric in ("use-distilled", "sbert"):
         full, *blind = (found["S1", system, "answer", metric] for system in ("q+i+c", "q+c", "shuffled"))
-        assert full["value"] >= 0.6
+        assert full["value"] >= 0.75
         assert all(each["value"] < full["value"] and each["p_holm"] < 0.05 for each in blind)
 
 

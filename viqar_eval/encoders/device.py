@@ -68,6 +68,9 @@ def inference(device: torch.device) -> Iterator[None]:
         if before != "highest":
             stack.callback(torch.set_float32_matmul_precision, before)
             torch.set_float32_matmul_precision("highest")
+        if device.type == "cuda":  # cuDNN's convolutions, such as CLIP's first layer, use TF32 by default.
+            stack.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
+            torch.backends.cudnn.enabled = False
         yield
 
 
