@@ -285,6 +285,15 @@ def test_the_demo_has_a_shuffled_control_and_an_evidence_table(
     assert reproduce_tables("demo", tmp_path, **options).grids[-1].to_markdown() == first.grids[-1].to_markdown()
 
 
+def test_without_the_full_model_the_first_variant_is_tested_against(tmp_path, demo):
+    files = {"shuffled": tmp_path / "blind.jsonl", "mine": tmp_path / "mine.jsonl"}
+    for name, path in files.items():
+        records = ({"id": item.id, "answer": name, "rationale": name} for item in read_references(demo.val).items)
+        path.write_text("\n".join(map(json.dumps, records)))
+    found = cells(reproduce_tables("demo", tmp_path / "out", predictions=files, refs=demo.val, metrics="rouge-l"))
+    assert [found["1", name, "mean", "rouge-l"]["p_holm"] for name in files] == [1, None]
+
+
 def test_models_train_side_by_side_as_they_do_alone(tmp_path, demo, tiny_presets):
     options = {"vcr": demo.folder, "variants": "q", "seeds": 2, "metrics": "rouge-l", "settings": {"epochs": 2}}
     for jobs in (1, 2):

@@ -166,10 +166,11 @@ def _tabulate(
     if matched:
         made.append(with_caveats(tables.matching_table(matched, with_printed)))
     made += systems.tables
-    every = [(name, run) for by_system in (scored, matched) for name, each in by_system.items() for run in each]
-    notes = list(dict.fromkeys([*caveats, *(f"{name}: {note}" for name, run in every for note in run.notes)]))
+    # Option matching would add only its ties, in a note for each system, seed, field and metric.
+    notes = [*caveats, *(f"{name}: {note}" for name, each in scored.items() for run in each for note in run.notes)]
     records = [record for table in made for record in table.records]
-    return Reproduction(folder, [table.grid for table in made], records, [run for _, run in every], notes)
+    every = [run for each in (*scored.values(), *matched.values()) for run in each]
+    return Reproduction(folder, [table.grid for table in made], records, every, list(dict.fromkeys(notes)))
 
 
 def _score(

@@ -1,6 +1,6 @@
 """The paper's Tables 1, 2 and S1, from runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -55,8 +55,7 @@ def label_of(system: str) -> str:
 
 
 def main_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
-    known = _BASELINES | _INPUTS | _CONTROLS
-    labels = known | {name: name for name in runs if name not in known | _REFINEMENTS}
+    labels = _in_order(_BASELINES | _INPUTS, filter(has_main_column, runs))
     if not any(part == "mean" for part, _ in next(iter(runs.values()))[0].tallies):  # The answers are labels.
         return _tabulate("1", "Table 1. Generation", runs, labels, with_printed, None)
     title = "Table 1. Generation: the mean of the answer's and the rationale's score"
@@ -68,8 +67,12 @@ def refinement_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
 
 
 def matching_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
-    labels = _INPUTS | _CONTROLS | {name: name for name in runs if name not in _INPUTS | _CONTROLS}
-    return _tabulate("S1", "Table S1. Accuracy by option matching", runs, labels, with_printed, None)
+    return _tabulate("S1", "Table S1. Accuracy by option matching", runs, _in_order(_INPUTS, runs), with_printed, None)
+
+
+def _in_order(of_the_paper: dict[str, str], systems: Iterable[str]) -> dict[str, str]:
+    """The labels. The controls come last, so that the first system, which may be tested against, is a model."""
+    return of_the_paper | {name: label_of(name) for name in systems if name not in _CONTROLS} | _CONTROLS
 
 
 def has_main_column(system: str) -> bool:

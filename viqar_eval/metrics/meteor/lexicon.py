@@ -22,6 +22,7 @@ LONGEST_PHRASE = 7
 _SWAPS = "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y es>e es> ed>e ed> ing>e ing> er> est> er>e est>e"
 _SUFFIX_SWAPS = [swap.split(">") for swap in _SWAPS.split()]
 _SUFFIXES = tuple(suffix for suffix, _ in _SUFFIX_SWAPS)
+_SWAPS_BY_LAST_LETTER = {each[-1]: [swap for swap in _SUFFIX_SWAPS if swap[0][-1] == each[-1]] for each in _SUFFIXES}
 
 
 class Words(NamedTuple):
@@ -106,7 +107,8 @@ class Lexicon:
 def _regular_bases(word: str) -> list[str]:
     if len(word) <= 2 or word.endswith("ss"):
         return []
-    return [word.removesuffix(suffix) + ending for suffix, ending in _SUFFIX_SWAPS if word.endswith(suffix)]
+    swaps = _SWAPS_BY_LAST_LETTER[word[-1]]
+    return [word.removesuffix(suffix) + ending for suffix, ending in swaps if word.endswith(suffix)]
 
 
 class EmptyLexicon:
