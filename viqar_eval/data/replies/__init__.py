@@ -55,7 +55,7 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     for form in forms:
         if len(passage.text) < _SHORTEST_FORM:
             break
-        if any(map(passage.lowered.__contains__, form.cues)) and (parts := form.split(passage)):
+        if parts := form.find(passage):
             first = first or form.name
             rationale, reasoning = rationale or parts.rationale, f"{reasoning} {parts.reasoning}".strip()
             # An answer that was set apart from its reasons may be a sentence with a `because` of its own.

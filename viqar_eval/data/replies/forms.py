@@ -41,6 +41,13 @@ class Form(NamedTuple):
     """Every text of this form contains one of these, in lower case. Looking for them first keeps reading fast."""
     split: Callable[[Passage], Parts | None]
 
+    def find(self, passage: Passage) -> Parts | None:
+        lowered = passage.lowered
+        for cue in self.cues:
+            if cue in lowered:
+                return self.split(passage)
+        return None
+
 
 _ANSWER_LABELS = ("answer", "答案")
 _WEAKER_ANSWER_LABELS = ("conclusion", "option", "choice", "label", "response", "prediction", "result")

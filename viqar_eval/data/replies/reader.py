@@ -59,7 +59,7 @@ class ReplyReader:
         """
         if is_unnamed and field == "rationale":
             reply = self.reply(text, Item(item.id), field)
-            return reply._replace(rationale=reply.rationale or reply.answer)
+            return reply if reply.rationale else reply._replace(rationale=reply.answer)
         if self.method == "auto":
             forms = _FORMS_BUT_BECAUSE if self.split_because is False else FORMS
             reply = read_reply(text, item, None if self.split_because else field, forms)

@@ -13,7 +13,7 @@ from viqar_eval.assets import meteor_files
 from viqar_eval.assets.cache import Arrays, cached_arrays
 from viqar_eval.text.meteor_normaliser import Normaliser
 from viqar_eval.text.ragged import Ids, Ragged, offsets_of
-from viqar_eval.text.tokens import Texts, Tokens, WordByWord, numbering
+from viqar_eval.text.tokens import Tokens, WordByWord, numbering
 from viqar_eval.text.trie import Trie, find_ngrams, number_phrases
 
 LONGEST_PHRASE = 7
@@ -155,7 +155,7 @@ def _index_paraphrases() -> Arrays:
         [np.fromiter(map(numbers.__getitem__, side), np.int32, len(side)) for side in block]
         for block in meteor_files.paraphrase_blocks()
     ]
-    phrases = Texts([phrase.decode() for phrase in numbers]).tokens()
+    phrases = Tokens.of(phrase.decode().split() for phrase in numbers)
     del numbers
     trie, nodes = number_phrases(phrases.sentences)
     sources, targets = (nodes[np.concatenate(side)] for side in zip(*blocks, strict=True))
