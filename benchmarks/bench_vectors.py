@@ -102,7 +102,7 @@ def _recurrent(folder: Path, predictions: list[str], references: list[str]) -> I
 
 
 def _item_scores(metric: str, predictions: list[str], references: list[str]) -> np.ndarray:
-    run = viqar_eval.score(predictions, references, metric, field="rationale", device="cpu")
+    run = viqar_eval.score(predictions, references, metric, field="rationale", replies="off", device="cpu")
     return np.array([item[f"rationale.{metric}"] for item in run.item_scores()])
 
 
