@@ -31,6 +31,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _FAILED = -(2**63)
+_ENTRY = """
+def entry({parameters}):
+    arguments = {arguments}
+    try:
+        {call}
+    except Exception:
+        return {failed}
+"""
+"""If an exception could leave it, the code would need numba's library to report that."""
 _SMALLEST_BLOCK = 256
 _BLOCKS_PER_CORE = 4
 
@@ -171,9 +180,8 @@ def _compile(function: Callable[..., Any], layout: Hashable, types: list[type], 
             return f"carray({address}, ({', '.join(shape)},), {named(part.dtype)})"
         return next(unused)
 
-    returned = "kernel{}; return 0" if function.__annotations__["return"] is None else "return kernel{}"
-    body = returned.format(rebuilt(layout))
-    exec(f"def entry({', '.join(parameters)}):\n try: {body}\n except Exception: return {_FAILED}", scope)
+    call = "kernel(*arguments); return 0" if function.__annotations__["return"] is None else "return kernel(*arguments)"
+    exec(_ENTRY.format(parameters=", ".join(parameters), arguments=rebuilt(layout), call=call, failed=_FAILED), scope)
     of_c = {ctypes.c_void_p: numba.types.voidptr, ctypes.c_int64: numba.int64, ctypes.c_double: numba.float64}
     compiled = numba.cfunc(numba.int64(*map(of_c.get, types)))(scope["entry"])
     module = llvm.parse_assembly(compiled.inspect_llvm())
