@@ -116,8 +116,9 @@ def _flatten(value: Any, flat: list[Any]) -> Hashable:
         return _Array(value.dtype, value.ndim)
     if isinstance(value, tuple):
         return _Tuple(type(value), tuple([_flatten(each, flat) for each in value]))
-    flat.append(ctypes.c_int64(value) if isinstance(value, int | np.integer) else ctypes.c_double(value))
-    return type(flat[-1])
+    is_whole = isinstance(value, int | np.integer)
+    flat.append(ctypes.c_int64(value) if is_whole else ctypes.c_double(value))
+    return is_whole
 
 
 def _link(function: Callable[..., Any], layout: Hashable, flat: list[Any]) -> Callable[..., int]:
@@ -159,7 +160,7 @@ def _source_files(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset([function.__code__.co_filename]).union(*map(_source_files, _callees(function).values()))
 
 
-def _compile(function: Callable[..., Any], layout: Hashable, types: list[type], name: str) -> llvm.ModuleRef:
+def _compile(function: Callable[..., Any], layout: Hashable, types: list[Any], name: str) -> llvm.ModuleRef:
     """A module whose one public function, `name`, rebuilds the kernel's arguments from C's and calls it."""
     import numba
 
@@ -183,7 +184,7 @@ def _compile(function: Callable[..., Any], layout: Hashable, types: list[type], 
     call = "kernel(*arguments); return 0" if function.__annotations__["return"] is None else "return kernel(*arguments)"
     exec(_ENTRY.format(parameters=", ".join(parameters), arguments=rebuilt(layout), call=call, failed=_FAILED), scope)
     of_c = {ctypes.c_void_p: numba.types.voidptr, ctypes.c_int64: numba.int64, ctypes.c_double: numba.float64}
-    compiled = numba.cfunc(numba.int64(*map(of_c.get, types)))(scope["entry"])
+    compiled = numba.cfunc(numba.int64(*(of_c[each] for each in types)))(scope["entry"])
     module = llvm.parse_assembly(compiled.inspect_llvm())
     # numba's runtime frees arrays that numba made. These are the caller's, so it is named but never called.
     for runtime in [each.name for each in module.functions if each.is_declaration and each.name.startswith("NRT_")]:

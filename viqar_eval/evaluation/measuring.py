@@ -162,7 +162,7 @@ def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequ
 
 
 def _unscored_notes(measurement: Measurement, rows: Rows, items: Sequence[Item]) -> list[str]:
-    ids = list(dict.fromkeys(items[index].id for index in np.flatnonzero(rows.unscored)))
+    ids = list(dict.fromkeys(items[index].id for index in np.flatnonzero(rows.unscored).tolist()))
     if not ids:
         return []
     example = f"id {ids[0]}: {shorten(measurement.item_reasons[ids[0]], _LONGEST_QUOTE, placeholder=' ...')}"

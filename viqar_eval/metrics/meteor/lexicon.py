@@ -98,10 +98,10 @@ class Lexicon:
         asked = list(chain.from_iterable(guesses.values()))
         listed = set(compress(asked, (self._listed.find(asked) >= 0).tolist()))
         bases = {word: [*filter(listed.__contains__, each)][:1] for word, each in guesses.items()}
-        forms = [[word, *(self._irregular_bases.get(word) or bases.get(word, ()))] for word in words]
+        forms = [[word, *(self._irregular_bases.get(word) or bases.get(word, []))] for word in words]
         entries = self._listed.find(list(chain.from_iterable(forms)))
         ends = offsets_of(np.fromiter(map(len, forms), np.int64, len(forms)))
-        return Ragged(entries[entries >= 0], offsets_of(entries >= 0)[ends])
+        return Ragged(entries[entries >= 0], np.searchsorted(np.flatnonzero(entries >= 0), ends))
 
 
 def _regular_bases(word: str) -> list[str]:
