@@ -7,6 +7,7 @@ that machine code without importing numba, which would take longer than scoring 
 
 import ctypes
 import hashlib
+import itertools
 import os
 import zlib
 from collections.abc import Callable, Hashable
@@ -31,10 +32,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _FAILED = -(2**63)
+_C_TYPES: tuple[Any, ...] = ctypes.c_void_p, ctypes.c_int64, ctypes.c_double
 _ENTRY = """
-def entry({parameters}):
-    arguments = {arguments}
+@njit
+def rebuild(addresses, integers, floats):
+    return {arguments}
+
+def entry(addresses, integers, floats):
     try:
+        arguments = rebuild(addresses, integers, floats)
         {call}
     except Exception:
         return {failed}
@@ -54,12 +60,13 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any) -> int:
-        flat: list[Any] = []
+        flat = _Flat([], [], [])
         layout = _flatten(arguments, flat)
         if layout not in linked:
             with _linking:
-                linked[layout] = linked.get(layout) or _link(function, layout, flat)
-        if (result := linked[layout](*flat)) == _FAILED:
+                linked[layout] = linked.get(layout) or _link(function, layout)
+        in_c = [(kind * len(values))(*values) for kind, values in zip(_C_TYPES, flat, strict=True)]
+        if (result := linked[layout](*in_c)) == _FAILED:
             raise RuntimeError(f"the kernel {function.__name__} failed")
         return result
 
@@ -108,37 +115,46 @@ class _Tuple(NamedTuple):
     members: tuple[Hashable, ...]
 
 
-def _flatten(value: Any, flat: list[Any]) -> Hashable:
-    """Add the C function's arguments to `flat`, and return all else that the code depends on."""
+class _Flat(NamedTuple):
+    """The three arrays that the C function takes."""
+
+    addresses: list[int]
+    integers: list[Any]
+    floats: list[float]
+
+
+def _flatten(value: Any, flat: _Flat) -> Hashable:
+    """Add a value to `flat`, and return all else about it that the code depends on."""
     if isinstance(value, np.ndarray):
         assert value.flags.c_contiguous, "a kernel takes only contiguous arrays"
-        flat += ctypes.c_void_p(value.ctypes.data), *map(ctypes.c_int64, value.shape)
+        flat.addresses.append(value.ctypes.data)
+        flat.integers.extend(value.shape)
         return _Array(value.dtype, value.ndim)
     if isinstance(value, tuple):
         return _Tuple(type(value), tuple([_flatten(each, flat) for each in value]))
-    is_whole = isinstance(value, int | np.integer)
-    flat.append(ctypes.c_int64(value) if is_whole else ctypes.c_double(value))
-    return is_whole
+    part = "integers" if isinstance(value, int | np.integer) else "floats"
+    getattr(flat, part).append(value)
+    return part
 
 
-def _link(function: Callable[..., Any], layout: Hashable, flat: list[Any]) -> Callable[..., int]:
+def _link(function: Callable[..., Any], layout: Hashable) -> Callable[..., int]:
     """Load the machine code, from a file that is named by all that it depends on, or else compile it."""
     engine, machine, processor = _host()
     sources = sorted(Path(path).read_bytes() for path in {__file__, *_source_files(function)})
     facts = repr((__version__, llvm.llvm_version_info, processor, layout))
     digest = hashlib.sha256(b"".join([facts.encode(), *sources])).hexdigest()
     name = f"{function.__module__}.{function.__name__}-{digest[:24]}"
-    path, types = cache_folder("kernels") / name, list(map(type, flat))
+    path = cache_folder("kernels") / name
     try:
         code = zlib.decompress(path.read_bytes())  # This checks its checksum.
     except (OSError, zlib.error):
         with progress.task("Compiling kernels (first run only)"):
-            code = machine.emit_object(_compile(function, layout, types, name))
+            code = machine.emit_object(_compile(function, layout, name))
         with suppress(InputError), atomic_write(path) as stream:  # A full or read-only cache only costs time.
             stream.write(zlib.compress(code, level=1))
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *types)(engine.get_function_address(name))
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *map(ctypes.POINTER, _C_TYPES))(engine.get_function_address(name))
 
 
 @cache
@@ -160,13 +176,16 @@ def _source_files(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset([function.__code__.co_filename]).union(*map(_source_files, _callees(function).values()))
 
 
-def _compile(function: Callable[..., Any], layout: Hashable, types: list[Any], name: str) -> llvm.ModuleRef:
+def _compile(function: Callable[..., Any], layout: Hashable, name: str) -> llvm.ModuleRef:
     """A module whose one public function, `name`, rebuilds the kernel's arguments from C's and calls it."""
     import numba
 
-    scope: dict[str, Any] = {"kernel": _jitted(function), "carray": numba.carray}
-    parameters = [f"p{number}" for number in range(len(types))]
-    unused = iter(parameters)
+    njit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    scope: dict[str, Any] = {"kernel": _jitted(function), "carray": numba.carray, "njit": njit}
+    places = {part: itertools.count() for part in _Flat._fields}
+
+    def following(part: Any) -> str:
+        return f"{part}[{next(places[part])}]"
 
     def named(value: object) -> str:
         scope[key := f"c{len(scope)}"] = value
@@ -177,17 +196,19 @@ def _compile(function: Callable[..., Any], layout: Hashable, types: list[Any], n
             members = "".join(f"{rebuilt(each)}, " for each in part.members)
             return f"{'' if part.kind is tuple else named(part.kind)}({members})"
         if isinstance(part, _Array):
-            address, *shape = (next(unused) for _ in range(1 + part.dimensions))
-            return f"carray({address}, ({', '.join(shape)},), {named(part.dtype)})"
-        return next(unused)
+            shape = "".join(f"{following('integers')}, " for _ in range(part.dimensions))
+            return f"carray({following('addresses')}, ({shape}), {named(part.dtype)})"
+        return following(part)
 
     call = "kernel(*arguments); return 0" if function.__annotations__["return"] is None else "return kernel(*arguments)"
-    exec(_ENTRY.format(parameters=", ".join(parameters), arguments=rebuilt(layout), call=call, failed=_FAILED), scope)
-    of_c = {ctypes.c_void_p: numba.types.voidptr, ctypes.c_int64: numba.int64, ctypes.c_double: numba.float64}
-    compiled = numba.cfunc(numba.int64(*(of_c[each] for each in types)))(scope["entry"])
+    exec(_ENTRY.format(arguments=rebuilt(layout), call=call, failed=_FAILED), scope)
+    pointers = map(numba.types.CPointer, (numba.types.voidptr, numba.int64, numba.float64))
+    compiled = numba.cfunc(numba.int64(*pointers))(scope["entry"])
     module = llvm.parse_assembly(compiled.inspect_llvm())
+    needed = [each.name for each in module.functions if each.is_declaration]
+    assert not any(each.startswith("numba_") for each in needed), f"it could not run without numba: {needed}"
     # numba's runtime frees arrays that numba made. These are the caller's, so it is named but never called.
-    for runtime in [each.name for each in module.functions if each.is_declaration and each.name.startswith("NRT_")]:
+    for runtime in (each for each in needed if each.startswith("NRT_")):
         module.link_in(llvm.parse_assembly(f"define void @{runtime}() {{ unreachable }}"))
     for each in (*module.functions, *module.global_variables):
         if each.name == compiled.native_name:
