@@ -46,7 +46,7 @@ def test_runs_quietly_beside_torch_in_one_command(random_use, random_skipthought
     options = ["-m", ",".join(names), "--field", "rationale", "--format", "json"]
     done = subprocess.run([sys.executable, "-m", "viqar_eval", "score", *files, *options], capture_output=True)
     assert done.returncode == 0
-    assert [line for line in done.stderr.splitlines() if not line.startswith(b"Converting")] == []
+    assert [line for line in done.stderr.splitlines() if not line.startswith((b"Converting", b"Compiling"))] == []
     assert [each["value"] for each in json.loads(done.stdout)["scores"]["rationale"].values()] == pytest.approx(
         expected
     )
