@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from viqar_eval.jit import kernel, subroutine
 from viqar_eval.text.ragged import Ids, Ragged
+from viqar_eval.text.trie import scrambled
 
 Bytes = NDArray[np.uint8]
 Spans = NDArray[np.int64]
 
 _SPACE, _LINE_END = b" \n"
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 
 def split_words(texts: Sequence[str]) -> tuple[list[str], Ragged]:
@@ -40,7 +40,7 @@ def _number_words(data: Bytes, slots: Ids, spans: Spans, sentences: Ragged) -> i
     code, mask = np.uint64(0), len(slots) - 1
     for position, byte in enumerate(data):
         if byte != _SPACE and byte != _LINE_END:
-            code = (code ^ np.uint64(byte)) * _SCRAMBLE
+            code = scrambled(code ^ np.uint64(byte))
             continue
         if position > start:
             slot = np.int64(code >> np.uint64(32)) & mask

@@ -57,6 +57,12 @@ def _empty(capacity: int) -> Trie:
 
 
 @subroutine
+def scrambled(value: np.uint64) -> np.uint64:
+    """A hash, whose upper half depends on every bit below it."""
+    return value * _SCRAMBLE
+
+
+@subroutine
 def _edge(parent: int, word: int) -> np.int64:
     return (np.int64(parent) << 32) + word
 
@@ -65,7 +71,7 @@ def _edge(parent: int, word: int) -> np.int64:
 def _slot(trie: Trie, edge: np.int64) -> np.int64:
     """Where the edge is, or where it belongs."""
     mask = len(trie.slots) - 1
-    slot = np.int64((np.uint64(edge) * _SCRAMBLE) >> np.uint64(32)) & mask
+    slot = np.int64(scrambled(np.uint64(edge)) >> np.uint64(32)) & mask
     while trie.slots[slot] != ABSENT and trie.edges[trie.slots[slot]] != edge:
         slot = (slot + 1) & mask
     return slot
