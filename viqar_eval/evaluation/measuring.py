@@ -12,7 +12,7 @@ from viqar_eval.data.records import Field, Item
 from viqar_eval.data.replies.reader import option_text
 from viqar_eval.errors import InputError, MissingError, UndefinedScoreError, counted
 from viqar_eval.evaluation.executors import Executor
-from viqar_eval.metrics.base import COUNT, Metric, Rows
+from viqar_eval.metrics.base import COUNT, Floats, Metric, Rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.metrics.choice import ChoiceAccuracy
 from viqar_eval.metrics.plugins import FunctionMetric
@@ -106,6 +106,7 @@ def measure_systems(
 
     results = [Measured() for _ in systems]
     shared: dict[Hashable, list[Rows]] = {}
+    totals: dict[Hashable, list[Floats]] = {}
     for name, metric in metrics.items():
         signature = metric.name
         try:
@@ -114,18 +115,16 @@ def measure_systems(
                 rows = executor.rows(metric, batch, corpus, f"{name} of the {field}s")
                 _refuse_broken_function(metric, batch, rows)
                 shared[metric.rows_key] = [_every(count, index, rows) for index in range(count)]
-                for result, own in zip(results, shared[metric.rows_key], strict=True):
-                    totals = own.values[~own.unscored].sum(axis=0) if own.unscored.any() else own.values.sum(axis=0)
-                    result.notes += [f"{field}, {name}: {note}" for note in metric.notes(totals)]
+                totals[metric.rows_key] = list(map(_scored_totals, shared[metric.rows_key]))
+                for result, own_totals in zip(results, totals[metric.rows_key], strict=True):
+                    result.notes += [f"{field}, {name}: {note}" for note in metric.notes(own_totals)]
         except (MissingError, UndefinedScoreError) as error:
             absent = Measurement(field, name, signature, reason=str(error), is_missing=isinstance(error, MissingError))
             for result in results:
                 result.measurements.append(absent)
             continue
-        if type(metric).observed is not Metric.observed:
-            scored = np.concatenate([own.values[~own.unscored] for own in shared[metric.rows_key]])
-            way = metric.observed(scored.sum(axis=0))
-            signature += f"|observed={way}" if way else ""
+        if way := metric.observed(np.sum(totals[metric.rows_key], axis=0)):
+            signature += f"|observed={way}"
         for result, own in zip(results, shared[metric.rows_key], strict=True):
             measurement = _with_rows(Measurement(field, name, signature), metric, own, items)
             result.measurements.append(measurement)
@@ -145,6 +144,10 @@ def _refuse_broken_function(metric: Metric, batch: Batch, rows: Rows) -> None:
 
 def _every(step: int, start: int, rows: Rows) -> Rows:
     return Rows(np.ascontiguousarray(rows.values[start::step]), rows.reasons[start::step])
+
+
+def _scored_totals(rows: Rows) -> Floats:
+    return np.asarray((rows.values[~rows.unscored] if rows.unscored.any() else rows.values).sum(axis=0))
 
 
 def _with_rows(measurement: Measurement, metric: Metric, rows: Rows, items: Sequence[Item]) -> Measurement:

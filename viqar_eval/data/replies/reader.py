@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from string import ascii_uppercase
 from typing import Any, Literal
 
@@ -90,10 +91,20 @@ class ReplyReader:
         named = [meaning for meaning in keys.TEXTS if meaning in columns]
         expected = only_field or (available[0] if len(available) == 1 else None)
         raw = columns[named[0]]
-        if len(named) == 1 and self._holds_replies(named[0], raw, predictions, items, available, only_field):
+
+        @cache
+        def replies_as(field: Field | None) -> list[Reply]:
+            return [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
+
+        holds_replies = len(named) == 1 and self._holds_replies(named[0], predictions, items, available, only_field)
+        if holds_replies is None:
+            tried = zip(raw, replies_as("rationale" if only_field == "rationale" else None), strict=True)
+            have_forms = [bool(reply.form) for text, reply in tried if not (is_blank(text) or is_label(text))]
+            holds_replies = _are_replies(have_forms, named[0], predictions)
+        if holds_replies:
             # What a whole file of `caption` holds has been judged, so `--field` only selects from it.
             field = None if named[0] == "rationale" else expected
-            replies = [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
+            replies = replies_as(field)
             if field is None and named[0] == keys.TEXT:
                 self._refuse_plain_sentences(replies, predictions)
             if only_field == "rationale" and predictions.may_be_one_field and not is_unnamed:
@@ -174,13 +185,12 @@ class ReplyReader:
     def _holds_replies(
         self,
         meaning: str,
-        raw: list[str],
         predictions: Predictions,
         items: Sequence[Item],
         available: Sequence[Field],
         only_field: Field | None,
-    ) -> bool:
-        """Whether a file's one text is a whole reply. Only `answer` and `caption` are used for both kinds."""
+    ) -> bool | None:
+        """Whether a file's one text is a whole reply. None if only the texts can tell, as under `caption`."""
         (key,) = predictions.keys[meaning]
         if meaning == keys.TEXT or self.method not in ("auto", "off"):
             return True
@@ -193,14 +203,7 @@ class ReplyReader:
             is_either = len(available) == 2 and not only_field
         else:
             is_either = keys.is_vague(key, "predictions") and "answer" in available
-        if not is_either or self.split_because is not None:
-            return is_either and bool(self.split_because)
-        have_forms = [
-            bool(read_reply(text, item, "rationale" if only_field == "rationale" else None).form)
-            for text, item in zip(raw, items, strict=True)
-            if not (is_blank(text) or is_label(text))
-        ]
-        return _are_replies(have_forms, meaning, predictions)
+        return is_either and self.split_because
 
     def _by_own_method(self, text: str, item: Item) -> tuple[str, str]:
         found: Any
