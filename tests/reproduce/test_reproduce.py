@@ -124,6 +124,14 @@ def test_tables_from_existing_predictions(command, tmp_path, existing, write):
         assert escaped in text and "<b>x" not in text
 
 
+def test_the_notes_of_option_matching_are_shown_but_for_its_ties(tmp_path, demo, write):
+    blank = [{"id": item.id, "answer": "", "rationale": "so"} for item in read_references(demo.val).items]
+    files = {"q+i+c": write("blank.jsonl", blank)}
+    notes = reproduce_tables("demo", tmp_path / "out", predictions=files, refs=demo.val, metrics="rouge-l").notes
+    assert any("empty and tied on every option" in note for note in notes)
+    assert not any("between options" in note for note in notes)
+
+
 def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing):
     result = command("reproduce", *existing, "-m", f"rouge-l,sbert:model={tmp_path / 'absent'}", exit_code=3)
     assert "n/a" in result.stdout and "100.0" in result.stdout

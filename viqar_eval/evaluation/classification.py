@@ -20,6 +20,8 @@ from viqar_eval.evaluation.slices import slice_items
 from viqar_eval.metrics.registry import MetricsLike, resolve_metrics
 from viqar_eval.stats.tally import Measurement
 
+END_OF_TIE_NOTE = "between options"
+
 _LEADERBOARD_OPTIONS = 4
 
 
@@ -64,7 +66,7 @@ def vcr_classify(
                     details[f"{field}.{name}.choice"] = matching.choices()
                     details[f"{field}.{name}.tied"] = tied = matching.ties()
                     if ties := sum(map(bool, tied)):
-                        notes.append(f"{field}, {name}: {counted(ties, 'item ties', 'items tie')} between options")
+                        notes.append(f"{field}, {name}: {counted(ties, 'item ties', 'items tie')} {END_OF_TIE_NOTE}")
 
     by_key = {(each.field, each.metric): each for each in measurements}
     for name in (name for name in similarities if all((field, name) in by_key for field in FIELDS)):

@@ -11,7 +11,7 @@ from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.data.references import References, read_references
 from viqar_eval.errors import InputError, MissingError, counted, require_extra
 from viqar_eval.evaluation.arrangement import DATASET, SEED, SYSTEM
-from viqar_eval.evaluation.classification import vcr_classify
+from viqar_eval.evaluation.classification import END_OF_TIE_NOTE, vcr_classify
 from viqar_eval.evaluation.options import Options, Plan
 from viqar_eval.evaluation.run import Run
 from viqar_eval.evaluation.scoring import score, score_systems
@@ -166,11 +166,12 @@ def _tabulate(
     if matched:
         made.append(with_caveats(tables.matching_table(matched, with_printed)))
     made += systems.tables
-    # Option matching would add only its ties, in a note for each system, seed, field and metric.
-    notes = [*caveats, *(f"{name}: {note}" for name, each in scored.items() for run in each for note in run.notes)]
+    every = [(name, run) for name, each in (*scored.items(), *matched.items()) for run in each]
+    # Ties would fill the screen, with a note for each system, seed, field and metric. The saved runs keep them.
+    notes = [f"{name}: {note}" for name, run in every for note in run.notes if not note.endswith(END_OF_TIE_NOTE)]
     records = [record for table in made for record in table.records]
-    every = [run for each in (*scored.values(), *matched.values()) for run in each]
-    return Reproduction(folder, [table.grid for table in made], records, every, list(dict.fromkeys(notes)))
+    grids, runs = [table.grid for table in made], [run for _, run in every]
+    return Reproduction(folder, grids, records, runs, list(dict.fromkeys([*caveats, *notes])))
 
 
 def _score(
