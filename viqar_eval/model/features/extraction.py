@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -44,7 +44,11 @@ def extract_features(
     where: Mapping[str, str] | None = None,
     dataset: str | None = None,
     device: str = "auto",
-    **settings: Any,
+    regions: Literal["grid", "boxes", "none"] | None = None,
+    backbone: str | None = None,
+    stage: int | None = None,
+    image_size: int | None = None,
+    text_encoder: str | None = None,
 ) -> Features:
     """Add to the folder `output` whatever it lacks for these questions.
 
@@ -57,8 +61,14 @@ def extract_features(
         where: Keep only the questions with these values.
         dataset: The name of their dataset, if it is not to be recognised.
         device: Where the hub models run.
-        settings: The fields of `Extraction`: `regions`, `backbone`, `stage`, `image_size` and `text_encoder`.
+        regions: A grid of cells, VCR's boxes, or no images. `Extraction` has the default of this and of the next four.
+        backbone: A ResNet or RegNet on the hub.
+        stage: The backbone's last stage to run.
+        image_size: The side of its input, in pixels.
+        text_encoder: A hub model, for the questions and the captions.
     """
+    given = {"regions": regions, "backbone": backbone, "stage": stage, "image_size": image_size}
+    settings = {name: value for name, value in (given | {"text_encoder": text_encoder}).items() if value is not None}
     paths = [questions] if isinstance(questions, str | os.PathLike) else list(questions)
     check_outputs([(Path(output, MANIFEST), WORKING_FILE)], [*paths, captions])
     if not (asked := [read_questions(path, where=where, dataset=dataset) for path in paths]):
