@@ -159,6 +159,19 @@ def test_llavas_ids_that_name_the_image():
     assert "'prompt' differs" in refusal([llava(*each) for each in SIGNS[::-1]], TEXTVQA)
 
 
+def test_textcaps_counts_each_image_once():
+    captions = {"f00d": ["a sign says stop", "a red stop sign"], "beef": ["a can of cola", "cola on a desk"]}
+    records = [
+        {"image_id": image, "image_path": f"val/{image}.jpg", "caption_str": text, "reference_strs": texts}
+        for image, texts in captions.items()
+        for text in texts
+    ]
+    results = [{"image_id": "beef", "caption": "a can of cola"}, {"image_id": "f00d", "caption": "two dogs"}]
+    run = score(results, {"dataset_name": "textcaps", "data": records}, "rouge-l")
+    assert {item.id: list(item.rationale) for item in run.items} == captions
+    assert run.to_flat_dict() == {"rationale/rouge-l": 0.5}
+
+
 def test_llavas_answers_to_other_questions():
     references = [
         {"question_id": n, "text": f"Is there a {x}?", "label": "no"} for n, x in enumerate(["cow", "bus"], 1)
