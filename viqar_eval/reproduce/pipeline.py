@@ -170,8 +170,8 @@ def _tabulate(
     # Ties would fill the screen, with a note for each system, seed, field and metric. The saved runs keep them.
     notes = [f"{name}: {note}" for name, run in every for note in run.notes if not note.endswith(END_OF_TIE_NOTE)]
     records = [record for table in made for record in table.records]
-    grids, runs = [table.grid for table in made], [run for _, run in every]
-    return Reproduction(folder, grids, records, runs, list(dict.fromkeys([*caveats, *notes])))
+    grids = [table.grid for table in made]
+    return Reproduction(folder, grids, records, [run for _, run in every], list(dict.fromkeys([*caveats, *notes])))
 
 
 def _score(
