@@ -347,6 +347,18 @@ def test_mmmu_pros_accuracy(shared):
     assert score(path, path)["answer"]["choice-accuracy"].value == pytest.approx(0.550, abs=0.002)
 
 
+def test_mathvistas_own_reading(shared):
+    folder, are_same = shared / "data/chat/mathvista", []
+    questions = json.loads((folder / "testmini.json").read_text())
+    for path in folder.glob("output_*.json"):
+        for key, output in json.loads(path.read_text()).items():
+            options = tuple(questions[key]["choices"] or ())
+            item = Item(key, question=questions[key]["question"], choices={"answer": Choices(options)})
+            if options and (option := read_reply(output["response"], item).option) is not None:
+                are_same.append(options[option] == output["prediction"])
+    assert (len(are_same), are_same.count(False)) == (1493, 44)
+
+
 def test_chinese_that_is_split_on_one_side_only_is_refused():
     assert "split both or neither" in refusal(["她正在雪山上滑雪"], ["她 在 雪山 上 滑雪"])
 

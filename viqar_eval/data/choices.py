@@ -58,7 +58,7 @@ def right_option(choices: Choices | None) -> tuple[str, ...]:
 
 
 def with_right_answers(
-    table: Table, ids: list[str], choices: list[Choices | None], answers: list[tuple[str, ...]]
+    table: Table, ids: list[str], choices: list[Choices | None], answers: list[tuple[str, ...]], key: str
 ) -> list[Choices | None]:
     """Where each answer is the text of the right option, or each is its letter, or each its index.
 
@@ -73,7 +73,12 @@ def with_right_answers(
     numbers = [(_INDICES.get(answer, -1), each) for _, each, answer in asked]
     if any(number in (0, len(each.options)) for number, each in numbers):
         first = min(number for number, _ in numbers) > 0
-        readings.append([_within(each, number - first) for number, each in numbers])
+        readings.append(by_index := [_within(each, number - first) for number, each in numbers])
+        if None not in (*by_index, *by_text) and by_index != by_text and type(table.column(key)[0]) is int:
+            raise InputError(
+                f"{table.name}: {key!r} could be the right option's index or its text; for an index counted from 0 "
+                f"give --ref-key right_choice={key} --ref-key answer=, and write a text as a string"
+            )
     rights = next((each for each in readings if None not in each), None)
     if rights is None:
         index, _, answer = asked[mixed.index(None)]

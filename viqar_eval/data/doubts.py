@@ -13,6 +13,7 @@ from viqar_eval.data.replies import right_option_of
 from viqar_eval.data.tables import Table
 from viqar_eval.data.values import is_list, unpacked
 from viqar_eval.errors import InputError
+from viqar_eval.text.answers import exact_form
 from viqar_eval.text.language import language_of, word_count
 
 _SAMPLE = 200
@@ -132,6 +133,17 @@ def refuse_if_letters(answers: list[str], items: Sequence[Item], references: str
         raise InputError(
             f"most answers are letters, but {references} has neither letters nor options; name its options with "
             "--ref-key choices=KEY, and an index of the right one with --ref-key right_choice=KEY"
+        )
+
+
+def refuse_if_indices(answers: list[str], items: Sequence[Item]) -> None:
+    """They could be counted from 0 or from 1."""
+    numbered = (item for text, item in zip(answers, items, strict=True) if len(text) == 1 and text.isdigit())
+    options = (item.choices["answer"].options for item in numbered if "answer" in item.choices)
+    indices = sum(not any(exact_form(option)[:1].isdigit() for option in each) for each in options)
+    if indices > max(2, len(answers) / 2):
+        raise InputError(
+            "most answers are numbers, but the options are not; name each option by its letter or its text"
         )
 
 

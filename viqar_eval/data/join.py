@@ -7,12 +7,18 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from viqar_eval.data import keys
-from viqar_eval.data.doubts import refuse_if_copied, refuse_if_labels, refuse_if_letters, refuse_if_split_differently
+from viqar_eval.data.doubts import (
+    refuse_if_copied,
+    refuse_if_indices,
+    refuse_if_labels,
+    refuse_if_letters,
+    refuse_if_split_differently,
+)
 from viqar_eval.data.matching import RowOfEach, match
 from viqar_eval.data.predictions import Predictions, read_predictions
 from viqar_eval.data.records import FIELDS, Field, Item, Reading
 from viqar_eval.data.references import References, read_references
-from viqar_eval.data.replies import options_of
+from viqar_eval.data.replies import options_of, stated_letter
 from viqar_eval.data.replies.options import named_option
 from viqar_eval.data.replies.reader import ReadTexts, ReplyReader
 from viqar_eval.data.tables import Source
@@ -43,7 +49,7 @@ class System:
         if field == "answer" and self.answer_options is not None:
             return self.answer_options
         pairs = zip(self.predictions[field], self.items, strict=True)
-        return [named_option(text, options_of(item, field), is_label=not item.objects) for text, item in pairs]
+        return [named_option(stated_letter(text), options_of(item, field), not item.objects) for text, item in pairs]
 
 
 @dataclass(frozen=True)
@@ -96,12 +102,14 @@ class Reader:
         columns = self._columns(predictions, items, rows)
         refuse_if_copied(predictions.table, predictions.keys, predictions.settled, columns, items)
         available = self._available_fields(predictions, references, fields)
-        texts = self.replies.read(columns, predictions, items, available, self.only_field, references.is_unnamed)
+        preferred = references.preferred_part(self.only_field)
+        texts = self.replies.read(columns, predictions, items, available, self.only_field, preferred)
         scored = self._scored_fields(texts, predictions, references, available, notes)
         if self.only_field is None and "rationale" in scored and keys.TEXT in columns:
             refuse_if_labels(predictions.table, predictions.keys, predictions.settled, scored["rationale"])
         if "answer" in scored:
             refuse_if_letters(scored["answer"], items, references.name)
+            refuse_if_indices(scored["answer"], items)
             if texts.are_letters and not references.dataset.orders_options:
                 raise InputError(
                     f"most answers are letters, but {references.dataset.title} gives its options no order; give their "
@@ -117,6 +125,9 @@ class Reader:
             texts.details.pop("unread", None)
         if unread := sum(texts.details.get("unread", ())):
             method += f"; {counted(unread, 'reply', 'replies')} could not be read and scored 0"
+            if "aokvqa-accuracy" in (references.dataset.accuracies or ()):
+                method += " as a choice"
+                notes.append("an answer that names no option still counts as a direct answer")
             notes.append(f"{counted(unread, 'reply is', 'replies are')} unread; `score --unread` lists them")
             if texts.options is not None and not any(item.choices for item in items):
                 notes.append(

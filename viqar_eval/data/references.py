@@ -61,6 +61,16 @@ class References:
         """The file holds one kind of text and does not say which. It is filed under both fields."""
         return keys.TEXT in self.keys
 
+    def preferred_part(self, only_field: Field | None) -> Field | None:
+        """Captions and unnamed sentences are scored as rationales, but either part of a reply may be meant for them."""
+        if self.is_unnamed:
+            return only_field or "answer"
+        if self.fields != ("rationale",) or "rationale" in self.picked:
+            return None
+        return (
+            None if keys.names(self.keys.get("rationale", [""])[0], "rationale", "references", slice(3)) else "answer"
+        )
+
     @property
     def image_folder(self) -> Path:
         """Where the images are unless the user says otherwise: the dataset's usual folder, or else the file's own."""
@@ -289,7 +299,7 @@ def _texts_and_choices(
         if field not in texts:
             texts[field] = convert(table, ids, chosen[options][0], right_option, each)
         elif right not in chosen and all(len(answers) <= 1 for answers in texts[field]):
-            each = with_right_answers(table, ids, each, texts[field])
+            each = with_right_answers(table, ids, each, texts[field], (chosen.get(field) or chosen[keys.TEXT])[0])
             texts[field] = [right_option(one) or answers for one, answers in zip(each, texts[field], strict=True)]
         choices[field] = each
     return dict.fromkeys(FIELDS, texts["answer"]) if lone else texts, choices

@@ -10,6 +10,7 @@ import numpy as np
 from viqar_eval.data.records import FIELDS, is_blank
 from viqar_eval.errors import InputError, counted, did_you_mean, first_few
 from viqar_eval.evaluation.comparison import chosen_keys
+from viqar_eval.evaluation.measuring import NO_DIRECT_ANSWERS
 from viqar_eval.evaluation.pairing import align_runs, require_same_signature
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.run import FILTERED, SCALED, TASK, Key, Run, load_run
@@ -107,7 +108,8 @@ def check(
     """
     old, new = align_runs([replace(load_run(baseline), name="the baseline"), replace(load_run(run), name="the run")])
     _require_same_reading(old, new)
-    keys = _gated_keys(old, metrics)
+    inapplicable = _inapplicable(old) & _inapplicable(new) if metrics is None else set()
+    keys = [key for key in _gated_keys(old, metrics) if key not in inapplicable]
     if not keys:
         raise InputError("the baseline has no scores, so it would let anything pass")
     for key in keys:
@@ -132,6 +134,11 @@ def accept(run: Run | StrPath, baseline: StrPath) -> None:
 def _gated_keys(run: Run, metrics: MetricsLike | None) -> list[Key]:
     """Filtered scores rest on other items in each run."""
     return [key for key in chosen_keys(run, metrics) if key[0] != FILTERED]
+
+
+def _inapplicable(run: Run) -> set[Key]:
+    """A dataset's accuracy of direct answers is in every run, also in one whose replies are letters."""
+    return {key for key, tally in run.tallies.items() if tally.reason == NO_DIRECT_ANSWERS}
 
 
 def _require_same_reading(old: Run, new: Run) -> None:

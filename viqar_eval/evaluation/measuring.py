@@ -18,6 +18,8 @@ from viqar_eval.metrics.choice import ChoiceAccuracy
 from viqar_eval.metrics.plugins import FunctionMetric
 from viqar_eval.stats.tally import Mask, Measurement
 
+NO_DIRECT_ANSWERS = "most replies choose an option by its letter, so they are no direct answers"
+
 _NO_REASON = "the metric gave no score"
 _LONGEST_QUOTE = 300
 
@@ -44,7 +46,16 @@ def measure_field(
         ):
             result.measurements += part.measurements
             result.notes += part.notes
+    for result, system in zip(results, systems, strict=True):
+        if system.answers_by_letter:
+            result.measurements = list(map(_unless_direct, result.measurements))
     return results
+
+
+def _unless_direct(measurement: Measurement) -> Measurement:
+    """The text of a chosen option would pass for an answer that the model found by itself."""
+    is_direct = measurement.signature.startswith("aokvqa-accuracy|")
+    return replace(measurement, rows=None, reason=NO_DIRECT_ANSWERS) if is_direct else measurement
 
 
 def _option_texts(system: System, field: Field) -> list[str]:

@@ -102,8 +102,8 @@ class Scorer:
             raise InputError(f"say which texts these are with field={' or field='.join(map(repr, self._metrics))}")
         if not 0 < len(samples) == len(items):
             raise InputError(f"give a list of texts and one id for each text; there are {len(items)} ids")
-        read, is_unnamed = self._plan.reader.replies.reply, self._references.is_unnamed
-        replies = [read(_as_text(each), item, field, is_unnamed) for each, item in zip(samples, items, strict=True)]
+        read, preferred = self._plan.reader.replies.reply, self._references.preferred_part(self._plan.reader.only_field)
+        replies = [read(_as_text(each), item, field, preferred) for each, item in zip(samples, items, strict=True)]
         batch = self._batch([getattr(reply, field) for reply in replies], items, field)
 
         metrics = {name: each for name, each in self._metrics[field].items() if not self._named or name in self._named}

@@ -103,20 +103,9 @@ def measure_runs(systems: Sequence[System], metrics: Chosen, plan: Plan, executo
         notes = [*system.notes, *note_blanks(system, "scored 0"), *_note_lengths(system, metrics)]
         notes += [note for part in parts for note in part.notes]
         measurements = [each for part in parts for each in part.measurements]
-        run = new_run(
-            system, list(map(_unless_direct, measurements)) if system.answers_by_letter else measurements, notes, plan
-        )
+        run = new_run(system, measurements, notes, plan)
         runs.append(replace(run, chance=dict(chance.items())))
     return runs
-
-
-def _unless_direct(measurement: Measurement) -> Measurement:
-    """The text of a chosen option would pass for an answer that the model found by itself."""
-    if not measurement.signature.startswith("aokvqa-accuracy|"):
-        return measurement
-    return replace(
-        measurement, rows=None, reason="most replies choose an option by its letter, so they are no direct answers"
-    )
 
 
 def new_run(system: System, measurements: list[Measurement], notes: list[str], plan: Plan) -> Run:

@@ -5,17 +5,35 @@ from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from viqar_eval.data.records import Field, Item
-from viqar_eval.data.replies.cleaning import own_turn, tidy_answer, tidy_rationale, without_fence, without_thinking
+from viqar_eval.data.replies.cleaning import (
+    own_turn,
+    tidy_answer,
+    tidy_rationale,
+    without_fence,
+    without_preamble,
+    without_thinking,
+)
 from viqar_eval.data.replies.forms import FORMS, Form, Passage, is_label, statements
-from viqar_eval.data.replies.options import LETTERS_ONLY, find_option, names_several, opens_with_a_letter, yes_or_no
+from viqar_eval.data.replies.options import (
+    LETTERS_ONLY,
+    find_option,
+    has_several_sentences,
+    names_several,
+    opens_with_a_letter,
+    yes_or_no,
+)
 from viqar_eval.data.values import one_line
 
-_BARE_LETTERS = {form.format(letter): index for index, letter in enumerate("ABCDEFGHIJ") for form in ("{}", "({})")}
-_SHORTEST_FORM, _FILLER = 4, 6
+_BARE_LETTERS = {
+    form: index for index, letter in enumerate("ABCDEFGHIJ") for form in (letter, f"({letter})", f"({letter.lower()})")
+}
+_SHORTEST_FORM, _FILLER, _LONGEST_STATEMENT = 4, 6, 40
 _MARKUP = ("json", "tags", "sections", "boxed")
-_WORD = re.compile(r"\w+")
-_LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,\n]\**|$)", re.IGNORECASE)
+_OPENING_LABEL = re.compile(r"(?is)(?:.*</think>)?\W*(?:final )?answer")
+_LEAD = re.compile(r"\**(?:[.,\s]*because\b:?|[.,:\n]\**| [-–—] |$)", re.IGNORECASE)
 
 
 class Reply(NamedTuple):
@@ -46,6 +64,7 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
         ('C', 'Based on the shadow', 2)
     """
     text, thinking = without_thinking(own_turn(text))
+    text = without_preamble(text)
     if text[:3] == "```":
         text = without_fence(text)
     if item and text.startswith("A: ") and (not options_of(item) or as_option(text[3:], text[3:], item)):
@@ -59,10 +78,11 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
             first = first or form.name
             rationale, reasoning = rationale or parts.rationale, f"{reasoning} {parts.reasoning}".strip()
             # An answer that was set apart from its reasons may be a sentence with a `because` of its own.
-            is_settled = bool(rationale or reasoning or thinking) and not whole.expects_label
+            is_settled = bool(rationale or reasoning or thinking or field == "answer") and not whole.expects_label
             passage = Passage.of(parts.answer, whole.expects_label, "answer" if is_settled else None)
-    # Beside the thinking, a few words such as "Based on the image" are no rationale.
-    reasoning = thinking if thinking and text and len(reasoning.split(maxsplit=_FILLER)) <= _FILLER else reasoning
+    # Beside the thinking, a few words such as "Based on the image" only lead up to the answer.
+    is_filler = len(reasoning.split(maxsplit=_FILLER)) <= _FILLER and not (reasoning and text.endswith(reasoning))
+    reasoning = thinking if thinking and text and is_filler else reasoning
     has_rationale = bool(rationale or reasoning) and bool(first or (whole.expects_label and is_label(text)))
     if field == "rationale" and not has_rationale and first not in _MARKUP:
         return Reply("", one_line(text))
@@ -74,6 +94,21 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)
     return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), *reply[2:])
+
+
+def marked_answer(text: str, item: Item) -> str:
+    """What a label, tags or a box mark as the answer in a text that is known to be one; else nothing."""
+    reply = read_reply(text, replace(item, choices={}), "answer")
+    is_short = _expects_label(item) or opens_with_a_letter(reply.answer)
+    # A sentence may well hold "the answer is" or "his answer: no".
+    is_wrapped = reply.form != "statement" and (reply.form != "sections" or _OPENING_LABEL.match(text))
+    return reply.answer if reply.form in (*_MARKUP, "statement") and (is_short or is_wrapped) else ""
+
+
+def stated_letter(text: str) -> str:
+    """The letter of a text that says no more than "The answer is C". Any other text stays as it is."""
+    reply = read_reply(text) if len(text) < _LONGEST_STATEMENT else Reply()
+    return reply.answer if opens_with_a_letter(reply.answer) and not reply.rationale else text
 
 
 def options_of(item: Item, field: Field = "answer") -> Sequence[str]:
@@ -98,7 +133,7 @@ def as_option(answer: str, reply: str, item: Item, stated: Iterable[str] | None 
     options = options_of(item)
     found = find_option(answer, reply, options, stated)
     if not found and sorted(map(str.lower, options)) == ["no", "yes"] and not opens_with_a_letter(answer):
-        word = None if {"yes", "no"} <= set(_WORD.findall(answer.lower())) else yes_or_no(answer, item.question)
+        word = yes_or_no(answer, item.question)
         return Reply(answer, "", [each.lower() for each in options].index(word)) if word else None
     if found and found.is_by_letter:
         return Reply(options[found.number].strip() or ascii_uppercase[found.number], "", found.number, "letter", True)
@@ -111,7 +146,7 @@ def _expects_label(item: Item) -> bool:
 
 
 def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Reply:
-    is_marked = reply.form not in ("", "opening", "because")
+    is_marked = reply.form not in ("", "opening", "closing", "because")
     if reply.form == "opening" and names_several(whole.text):
         return Reply(whole.text, thinking)
     # A boxed value is often a step of the working, beside "the answer is (B)".
@@ -120,15 +155,17 @@ def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Rep
     found = as_option(answer, whole.text, item, statements(whole) if is_marked else None)
     if found is None:
         return Reply(whole.text, thinking) if reply.form == "opening" and opens_with_a_letter(reply.answer) else reply
+    if opens_with_a_letter(reply.answer):
+        rationale = reply.rationale or _after(found.answer, reply.answer.lstrip("*([").partition(" ")[2], "")
+    else:  # Prose that names an option somewhere has no other rationale than itself.
+        rationale = whole.text if not reply.form and has_several_sentences(whole.text) else reply.rationale
     if not found.is_by_letter:
-        return reply._replace(option=found.option)
-    # The option's own text, after its letter, is no part of the rationale.
-    after = reply.answer.partition(found.answer)[2] if opens_with_a_letter(reply.answer) else ""
-    rationale = reply.rationale or (_without_lead(after) if any(map(str.isalpha, after)) else "")
-    if rationale.startswith(found.answer) and _LEAD.match(rationale, len(found.answer)):
-        rationale = _without_lead(rationale.removeprefix(found.answer))
+        return reply._replace(rationale=rationale, option=found.option)
+    rationale = _after(found.answer, rationale, rationale)
     return Reply(found.answer, rationale, found.option, reply.form or found.form, is_by_letter=True)
 
 
-def _without_lead(text: str) -> str:
-    return text[lead.end() :] if (lead := _LEAD.match(text)) else text
+def _after(option: str, text: str, otherwise: str) -> str:
+    """The option's own text, after its letter, is no part of the rationale."""
+    lead = _LEAD.match(text, len(option)) if text[: len(option)].lower() == option.lower() else None
+    return text[lead.end() :] if lead else otherwise

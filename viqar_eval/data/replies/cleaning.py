@@ -9,8 +9,17 @@ _THINKING = re.compile(
       | / (?:seed:)? (?:think|thinking|thought) [>\]▷] | \|(?:end_of_thought|end_thinking)\|> | \|channel\|>final )""",
     re.VERBOSE,
 )
-_MODELS_TURN = re.compile(r"(?:^|(?<=[\s>]))(?:(?:ASSISTANT|Assistant):|assistant[:\n]|\[/INST\])")
-_OTHERS_TURN = re.compile(r"(?:^|(?<=[\n>]))(?:(?:USER|User|Human|SYSTEM|System):|(?:user|system)\n|\[INST\])")
+_MODELS_TURN = re.compile(
+    r"(?:^|(?<=[\s>]))(?:(?:ASSISTANT|Assistant):|assistant:|\[/INST\])|(?<![a-z] )\bassistant\n|(?<=[\n>])model\n"
+)
+_OTHERS_TURN = re.compile(
+    r"(?:^|(?<=[\n>]))(?:(?:USER|User|Human|SYSTEM|System):|(?:user|system)\n|\[INST\])|^A chat between a"
+)
+"""LLaVA's system prompt opens with those last words."""
+_PREAMBLE = re.compile(
+    r"(?i)(?:(?:sure|certainly|of course|okay)[,.!] )?here(?:['’]s| is| are) [^\n:]{1,80}:\**\s*\n(?=\s*\S)"
+    r"|(?:sure|certainly)! (?=\S)"
+)
 _SPECIAL_TOKEN = re.compile(
     r"""<(?i: (?: [|｜][^<>|｜\s]{1,40}[|｜] | start_of_turn ) > (?: (?:assistant|model) (?=\n|<|$) )?
             | (?: /?s | pad | [ebs]os | start | end | eot | end_of_turn | end_of_utterance | extra_id_\d+ ) > )
@@ -68,6 +77,14 @@ def without_thinking(text: str) -> tuple[str, str]:
     return _without_tokens(said if is_open else [*said, text[start:]]), _without_tokens(thought)
 
 
+def without_preamble(text: str) -> str:
+    r"""
+    >>> without_preamble("Sure, here is a short caption:\n\nA man rides a horse.")
+    'A man rides a horse.'
+    """
+    return text[match.end() :].lstrip() if (match := _PREAMBLE.match(text)) else text
+
+
 def without_fence(text: str) -> str:
     r"""
     >>> without_fence("```text\nshower\n```")
@@ -83,7 +100,7 @@ def tidy_answer(answer: str, is_label: bool) -> str:
     >>> tidy_answer('**"red".**', True), tidy_answer(r"$\text{U.S.}$", True), tidy_answer("He waves.", False)
     ('red', 'U.S.', 'He waves.')
     """
-    answer = answer.replace("**", "").strip().rstrip(",;，。")
+    answer = answer.replace("**", "").strip().rstrip(",;，。").removesuffix(" |")
     if "\\" in answer:
         answer = _LATEX_TEXT.sub(r"\1", answer).replace("\\(", "").replace("\\)", "").strip()
     if answer.count("}") > answer.count("{"):  # Its label stood inside the braces.

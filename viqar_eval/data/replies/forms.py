@@ -8,8 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from viqar_eval.data.keys import fold
+from viqar_eval.data.keys import fold, names_context
 from viqar_eval.data.records import Field
+from viqar_eval.data.replies.options import ends_in_a_list, opens_with_a_letter
 
 
 class Passage(NamedTuple):
@@ -50,11 +51,12 @@ class Form(NamedTuple):
 
 
 _ANSWER_LABELS = ("answer", "答案")
-_WEAKER_ANSWER_LABELS = ("conclusion", "option", "choice", "label", "response", "prediction", "result")
+_WEAKER_ANSWER_LABELS = ("conclusion", "option", "choice", "label", "relationship", "response", "prediction", "result")
 _RATIONALE_LABELS = ("explanation", "rationale", "because", "justification", "reason", "解释", "理由", "解析")
 _REASONING_LABELS = ("reasoning", "analysis", "thought")
 _NEARBY = 60
 """In characters. Nothing further from a cue is searched, so time stays linear."""
+_MOST_TRIED = 8
 
 
 def is_label(text: str) -> bool:
@@ -67,14 +69,15 @@ def is_label(text: str) -> bool:
 
 
 _CLAUSE_WORDS = frozenset(
-    "i you he she it we they there this that is are was were has have it's he's she's sure okay certainly".split()
+    """i you he she it we they there this that is are was were has have it's he's she's let let's sure okay
+    certainly""".split()
 )
 
 
 def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
     """Labelled pieces as parts. The last answer counts; with none, it is in the reasoning or the unlabelled rest."""
     answers, weaker, rationales, reasons = (
-        [text.strip() for label, text in pieces if label.removesuffix("s").endswith(labels)]
+        [text.strip() for label, text in pieces if label in labels]
         for labels in (_ANSWER_LABELS, _WEAKER_ANSWER_LABELS, _RATIONALE_LABELS, _REASONING_LABELS)
     )
     rationale, reasoning, rest = " ".join(rationales), " ".join(reasons), rest.strip()
@@ -116,13 +119,15 @@ def _around(before: str, after: str) -> str:
 # {"answer": "shower", "explanation": "..."}
 
 _OBJECT = re.compile(r"""\{\s*(["'])""")
-_LISTS = ("options", "choices", "otheranswers", "alternativeanswers", "possibleanswers")
+_UNUSED_KEY = re.compile("confiden|^(?:options|choices)$|(?:other|alternative|possible|wrong|incorrect)answer")
+_LONG = re.compile("long|full|detailed")
+"""Beside a short answer, such an answer is its explanation."""
 
 
 def _json(passage: Passage) -> Parts | None:
     """The last object counts, since the first may only repeat the prompt's template."""
     text, parts, end = passage.text, None, 0
-    for match in islice(_OBJECT.finditer(text), 8):
+    for match in islice(_OBJECT.finditer(text), _MOST_TRIED):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if match.start() < end:
                 continue
@@ -130,12 +135,36 @@ def _json(passage: Passage) -> Parts | None:
                 record, end = dict(ast.literal_eval(text[match.start() : text.rindex("}") + 1])), len(text)
             else:
                 record, end = json.JSONDecoder(strict=False).raw_decode(text, match.start())
-            pieces = [(fold(key), _spelt(value)) for key, value in record.items() if fold(key) not in _LISTS]
-            parts = _assigned(pieces, text[: match.start()].partition("```")[0]) or parts
+            pieces = list(_entries(record))
+            rest = " ".join(piece for label, piece in pieces if not label and not is_label(piece))
+            parts = _assigned(pieces, rest or text[: match.start()].partition("```")[0]) or parts
     return parts
 
 
+def _entries(record: dict[str, object]) -> Iterator[tuple[str, str]]:
+    """The texts of an object and of those inside it, each with the label that its key amounts to, if any."""
+    has_short_answer = any(_label_of(name) == "answer" and not _LONG.match(name) for name in map(fold, record))
+    for key, value in record.items():
+        if _UNUSED_KEY.search(name := fold(key)):
+            continue
+        label = "explanation" if has_short_answer and "answer" in name and _LONG.match(name) else _label_of(name)
+        for each in value if isinstance(value, list) and not label else [value]:
+            if isinstance(each, dict) and label in ("", "response", "result"):
+                yield from _entries(each)
+            elif label or not names_context(key):
+                yield label, _spelt(each)
+
+
+def _label_of(key: str) -> str:
+    """`reasonforanswer` is a reason. `answerletter` counts only where no key ends in `answer`."""
+    reasons = (word for word in (*_REASONING_LABELS, *_RATIONALE_LABELS) if word in key)
+    answers = (word for word in (*_ANSWER_LABELS, *_WEAKER_ANSWER_LABELS) if key.removesuffix("s").endswith(word))
+    return next(reasons, "") or next(answers, "conclusion" if key.startswith("answer") else "")
+
+
 def _spelt(value: object) -> str:
+    if isinstance(value, dict):
+        value = [text for _, text in _entries(value)]
     if isinstance(value, list):
         return " ".join(map(_spelt, value))
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
@@ -169,9 +198,12 @@ _QUALIFIERS = (
 )
 _LINE_BEFORE_LABEL = re.compile(rf"[\W_]*(?:\d[.)] )?{_QUALIFIERS}")
 _WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}\Z")
-_ANOTHER_ANSWER = re.compile(r"\b(?:wrong|incorrect|alternative|other|possible|previous|your|for|of|behind)[ *_]*\Z")
-_LONG = re.compile("long|full|detailed")
-"""Beside a short answer, such an answer is its explanation."""
+_ANOTHER_ANSWER = re.compile(
+    r"""\b(?: wrong|incorrect|alternative|other|possible|previous|your|for|of|behind|hope
+           | this | (?:why|how)[ ](?:this|that|it|i)[ ][a-z ]+ ) [ *_]*\Z""",
+    re.VERBOSE,
+)
+"""After these, the reply speaks of an answer and does not give one."""
 _EVERYDAY_WORDS = ("reason", "reasoning", "analysis", "thought", "question", "conclusion", "confidence")
 """Inside a sentence, as in "for one reason: it rains", these are no label."""
 
@@ -180,14 +212,14 @@ def _sections(passage: Passage) -> Parts | None:
     text, labels = passage.text, sorted(_labels_in(passage))
     if not labels:
         return None
-    pieces, rest = [], [text[: labels[0][0]]]
+    pieces, rest, has_short_answer = [], [text[: labels[0][0]]], "short answer" in passage.lowered
     for (opening, start, label), end in zip(labels, [*(each[0] for each in labels[1:]), len(text)], strict=True):
         if label == "question" and (len(rest) > 1 or is_label(rest[0])):
             # The model went on to ask itself the next question.
             pieces += [("answer", rest.pop())] if len(rest) == 1 else []
             break
         piece = text[start:end]
-        if label == "answer" and "short answer" in passage.lowered and _LONG.search(passage.lowered, opening, start):
+        if label == "answer" and has_short_answer and _LONG.search(passage.lowered, opening, start):
             label = "explanation"
         if label in _ANSWER_LABELS:
             piece, below = _first_line(piece)
@@ -212,6 +244,18 @@ def _labels_in(passage: Passage) -> Iterator[tuple[int, int, str]]:
                     yield before.start(), match.end(), word
 
 
+# Label: entailment
+
+_WEAKER_LABEL = re.compile(rf"[\W_]*+{_QUALIFIERS}(?:{'|'.join(_WEAKER_ANSWER_LABELS)})[*_ ]*:[*_]*")
+
+
+def _weaker_label(passage: Passage) -> Parts | None:
+    """Only at the start, since in the working such a word may label a step."""
+    match = _WEAKER_LABEL.match(passage.lowered) if passage.expects_label else None
+    answer, below = _first_line(passage.text[match.end() :]) if match else ("", "")
+    return Parts(answer, "", below) if _is_short(answer) else None
+
+
 # ... so \boxed{shower}
 
 _BRACE = re.compile("[{}]")
@@ -232,8 +276,14 @@ def _boxed(passage: Passage) -> Parts | None:
 
 # ... the answer is shower
 
+_BEFORE_LETTER = r"(?=[\s:*]*(?:option )?(?:\([a-j]\)|[a-j](?:[.),*\n]|$)))"
 _STATEMENTS = {
-    "answer": re.compile(r"answer(?: to [^\n]{1,150}?| choice| here)?\**,? (?:is|(?:would|should|will|must) be)\b"),
+    "answer": re.compile(
+        r"""answer(?: to (?:["“][^"”\n]{1,300}["”]|[^"“\n]){1,150}?| choice| here)?\**,? """
+        r"(?:is|(?:would|should|will|must) be)\b"
+    ),
+    **{word: re.compile(rf"{word}(?: is| would be|\**:){_BEFORE_LETTER}") for word in ("option", "choice")},
+    **{word: re.compile(rf"\bi(?: would| will|'d)? {word}{_BEFORE_LETTER}") for word in ("choose", "pick")},
     "答案": re.compile("答案(?:应该|应)?[是为选]"),
     "选": re.compile("选(?:项[是为]|择(?= ?[(（a-j]))|故选"),
 }
@@ -243,22 +293,28 @@ _BEFORE_STATEMENT = re.compile(
 )
 _AFTER_STATEMENT = re.compile(
     r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|indeed|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
-    r"(?!$|not (?:[a-j]\b|\(|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|based on|that\b)"
+    r"(?!$|not (?:[a-j]\b|[(\"]|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|that\b"
+    r"|based on|(?:supported|derived|inferred|determined|evident) (?:by|from))"
 )
-
-
 _FIRST_CLAUSE = re.compile(r"(?i)[.,] | because| since ")
 
 
 def _statement(passage: Passage) -> Parts | None:
-    for start, end in () if _label_because(passage) else _statement_spans(passage.lowered):
-        answer, below = _first_line(passage.text[end:])
-        # In a text that is said to be one field, such words may belong to an ordinary sentence.
-        is_short = passage.expects_label and is_label(_FIRST_CLAUSE.split(answer, maxsplit=1)[0])
-        if passage.field and not is_short and (start or passage.field == "rationale"):
-            return None
-        return Parts(answer, "", _around(passage.text[:start], below))
-    return None
+    """The last one counts. Where the answer should be short, a long one gives way to a short one before it."""
+    spans = () if _label_because(passage) else islice(_statement_spans(passage.lowered), _MOST_TRIED)
+    found = [(start, *_first_line(passage.text[end:])) for start, end in spans]
+    short = [each for each in found if passage.expects_label and _is_short(each[1])]
+    if not (short or (found and not _opening(passage))):
+        return None
+    start, answer, below = (short or found)[0]
+    # In a text that is said to be one field, such words may belong to an ordinary sentence.
+    if passage.field and not short and (start or passage.field == "rationale"):
+        return None
+    return Parts(answer, "", _around(passage.text[:start], below))
+
+
+def _is_short(answer: str) -> bool:
+    return is_label(_FIRST_CLAUSE.split(answer, maxsplit=1)[0]) or opens_with_a_letter(answer)
 
 
 def statements(passage: Passage) -> Iterator[str]:
@@ -268,7 +324,7 @@ def statements(passage: Passage) -> Iterator[str]:
 
 def _statement_spans(lowered: str) -> Iterator[tuple[int, int]]:
     cues = filter(lowered.__contains__, _STATEMENTS)
-    found = (match for cue in cues for match in _STATEMENTS[cue].finditer(lowered, max(0, lowered.index(cue) - 1)))
+    found = (match for cue in cues for match in _STATEMENTS[cue].finditer(lowered, max(0, lowered.index(cue) - 8)))
     # "If it had wheels, the answer would be A" does not take back "the answer is C".
     for match in sorted(found, key=lambda each: ("would" not in each[0], each.start()), reverse=True):
         before = _BEFORE_STATEMENT.search(lowered, max(0, match.start() - _NEARBY), match.start())
@@ -303,6 +359,20 @@ def _opening(passage: Passage) -> Parts | None:
     rest = rest.removesuffix(".").removesuffix(")") if match[0].endswith("(") else rest
     is_sentence = not is_label(rest) or match[0].endswith((" since ", "\n", "yes, ", "no, "))
     return Parts(label, "", rest) if rest and is_sentence else None
+
+
+# There is a shower head.
+# Shower
+
+_BEFORE_CLOSING = re.compile(r"(?i)^(?:.*:\** |(?:so|therefore|thus),? )")
+
+
+def _closing(passage: Passage) -> Parts | None:
+    before, _, line = passage.text.rpartition("\n")
+    is_set_apart = before.rstrip(" \r").endswith(("\n", ".", ":")) and line.lstrip("*(")[:1].isalnum()
+    if not (passage.expects_label and is_set_apart and is_label(line)) or ends_in_a_list(passage.text):
+        return None
+    return Parts(_BEFORE_CLOSING.sub("", line), "", before)
 
 
 # shower because there is a shower head
@@ -354,7 +424,9 @@ FORMS = (
     Form("sections", (":", "\n", "：", " - ", "–", "—"), _sections),
     Form("boxed", ("\\boxed",), _boxed),
     Form("statement", tuple(_STATEMENTS), _statement),
+    Form("sections", (":",), _weaker_label),
     Form("opening", (" ", "\n"), _opening),
+    Form("closing", ("\n",), _closing),
     Form("because", ("because",), _because),
 )
 """Each in turn narrows what the earlier ones took for the answer, so `Answer: no because it rains` has two forms."""

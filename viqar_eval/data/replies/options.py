@@ -27,6 +27,7 @@ _ANOTHER_LETTER = re.compile(
     re.VERBOSE,
 )
 _LISTED_LETTER = re.compile(r"(?:^|(?<=[\s*]))\(?([A-Z])[.):]\**\s")
+_LINE_LETTER = re.compile(r"^[-*#( ]*(?:Option )?([A-Z])[.):*]", re.MULTILINE)
 _LONE_LETTER = re.compile(r"[A-Z](?<![A-Za-z0-9].)(?![A-Za-z0-9])|\((?<=\bis \()[a-j](?=\))")
 _MENTION = re.compile(
     r"""(?<![A-Za-z0-9)\\]) [(（] \** § \** [)）] | is[ ]§\)
@@ -37,16 +38,20 @@ _MENTION = re.compile(
 )
 """The surroundings in which a lone letter, written here as §, is an option's."""
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:no|neither|nor|than|except|instead of|rule[sd]? out|consider)(?: an?| the)?"
-    r"|(?:\b(?:not|never|unlikely)|n't)(?: (?!but|so|it)[a-z]+){0,4}) \W*$"
+    r"(?:\b(?:no|neither|nor|than|except|unlike|instead of|rule[sd]? out|consider)(?: an?| the)?"
+    r"|(?:\b(?:not|cannot|never|unlikely)|n't)(?: (?!but|so|it)[a-z]+){0,4}) \W*$"
 )
 _DENIED_AFTER = re.compile(
-    r"\W*(?:is not|does not|doesn't|cannot|can't|is unlikely)\b"
+    r"\W*(?:is not|does not|doesn't|cannot|can't|is unlikely|would (?:need|require))\b"
     r"|[^.\n]{0,40}?\b(?:is|are|would be) (?:also )?(?:not (?:the |a )?(?:corr|right|answ)|incorr|wrong)"
 )
 _HEDGE = re.compile(
-    r"\?|\b(?:cannot|can't|unable|impossible|sorry|whether|either|unclear|no (?:way|image|information))\b"
-    r"|(?:not|n't) (?:possible|sure|clear|enough|provided?|specified|visible|given|know|have access)\b"
+    r"\?|\b(?:(?:cannot|can't)(?! (?:see|find) an?y?\b)|unable|impossible|sorry|whether|either|unclear)\b"
+    r"|\bno (?:way|image|information)\b|^(?:to (?:determine|answer|check)|looking for)\b"
+    r"|(?:not|n't) (?:possible|sure|clear|enough|provided?|specified|visible|given|know|able|have (?:access|the abil))"
+)
+_CONCLUDING = re.compile(
+    r"(?i)\b(?:so|therefore|thus|hence|answer|conclu\w+|overall|most likely|correct)\b|因此|所以|="
 )
 _SENTENCE_END = re.compile(r"[\s。](?:(?<=[.!?]\s)\s*(?=[A-Z*])|(?<=。)|(?<=\n)(?<!:\n)(?<!:\n\n)\n*)")
 _TOO_COMMON = frozenset({"yes", "no", "0", "1", "a", "i", "true", "false"})
@@ -55,9 +60,10 @@ _LEADS_TO_RESULT = re.compile(
     r"(?:[=≈为是]|\b(?:is|are|be|equals?|may|will|would))(?: (?:most|likely|to|equal|approximately|about|:))*$"
 )
 _ANOTHER_RESULT = re.compile(r"(?:[=≈]|\bwhich is) \d")
-_DENIAL = re.compile(r"n't\b|\b(?:not|no|never|none|absent|lacks?)\b|^without\b")
+_DENIAL = re.compile(r"n't\b|\b(?:not|cannot|no|never|none|absent|lacks?)\b|^without\b")
 _NEXT_CLAUSE = re.compile(r"; | (?=(?:but|although|though|because|without|with no) )|, (?=not )")
-_OPENING_YES = re.compile(r"yes (?!or |and )")
+_YES_OR_NO = re.compile(r"(?:^|, )\**(yes|no)\**(?:[,.!]|$)|^(yes) (?!or |and |.*\bno\b)")
+_WORD = re.compile(r"\w+")
 _DIGIT = re.compile(r"=.*\d|\bis \d")
 _A_VERB = re.compile(r" (?:shows|says|states|describes|suggests|refers|would|could|seems)\b")
 _PREMISES = ("given ", "if ", "since ", "as ")
@@ -83,7 +89,7 @@ def named_option(text: str, options: Sequence[str], is_label: bool = True) -> in
 
 
 def yes_or_no(reply: str, question: str) -> str | None:
-    """What a sentence means, if it opens with yes or with a denial, or restates the question.
+    """What a sentence means, if it says yes or no, opens with a denial, or restates the question.
 
     >>> [yes_or_no(each, "Is the bed larger?") for each in ["The bed is much larger.", "It is not.", "It is red."]]
     ['yes', 'no', None]
@@ -91,8 +97,9 @@ def yes_or_no(reply: str, question: str) -> str | None:
     asked = [word for word in _form(_sentences(question)[-1]).split() if word not in _ASKING_WORDS]
     reply = reply.replace("’", "'")
     first, last = _sentences(reply[:_ENDS])[0].lower(), _sentences(reply[-_ENDS:])[-1].lower()
-    if _OPENING_YES.match(first):
-        return "yes"
+    said = {match[1] or match[2] for sentence in (first, last) for match in _YES_OR_NO.finditer(sentence)}
+    if said or {"yes", "no"} <= set(_WORD.findall(reply.lower())):
+        return said.pop() if len(said) == 1 else None
     if _HEDGE.search(first) or _DENIAL.search(question.lower()):
         return None
     for sentence in (first, last):
@@ -120,6 +127,16 @@ def names_several(text: str) -> bool:
     """`A. a car or C. a boat`"""
     match = _OPENING_LETTER.match(text)
     return bool(match and _ANOTHER_LETTER.match(text, match.end()))
+
+
+def ends_in_a_list(text: str) -> bool:
+    """Whether its last line is one of several that go through the options in order."""
+    letters = _LINE_LETTER.findall(text)[-2:] if _LINE_LETTER.match(text.rpartition("\n")[2]) else []
+    return len(letters) == 2 and ord(letters[1]) == ord(letters[0]) + 1
+
+
+def has_several_sentences(text: str) -> bool:
+    return _SENTENCE_END.search(text) is not None
 
 
 def find_option(
@@ -161,7 +178,7 @@ def _in_answer(answer: str, options: Sequence[str], is_marked: bool) -> set[Opti
     if len(answer) <= 2 * max(map(len, options)) + 10 and (form := _form(answer)) in (forms := _forms(options)):
         # "a cat" and "the cat" have one form, so a third spelling names neither.
         return {Option(options.index(text), False) for text, each in zip(options, forms, strict=True) if each == form}
-    is_short = len(answer) <= _ENDS and not _SENTENCE_END.search(answer)
+    is_short = len(answer) <= _ENDS and not has_several_sentences(answer)
     return by_letter or (_in_sentence(answer, options, is_marked) if is_short else set())
 
 
@@ -193,18 +210,23 @@ def _lists_options(text: str) -> bool:
 
 
 def _in_prose(reply: str, options: Sequence[str]) -> Option | None:
-    """A letter counts before a text, and the conclusion before the opening and before what lies between."""
+    """A letter counts before a text, and a conclusion before the opening, and that before the rest."""
     *before, last = _sentences(reply[-_ENDS:])
-    first = _sentences(reply[:_ENDS])[0]
+    first, listed = _sentences(reply[:_ENDS])[0], _LINE_LETTER.findall(reply)
+    if listed == ["A"] and reply[-1].islower() and _form(reply[-_ENDS:]).split()[-1:] != _form(options[0]).split()[-1:]:
+        return None  # It was cut off as it began to go through the options.
+    if listed[1:]:
+        first = first.partition(":\n")[0]
     if before and _LISTED_LETTER.match(last.lstrip("*- ")) and any(map(_LISTED_LETTER.search, before)):
-        first, last = first.partition(":\n")[0], ""  # It ends by going through the options.
+        last = ""  # It ends by going through the options.
     if letters := _by_mentioned_letter(last, options):
         return _only(letters)
     if found := _only(_by_mentioned_letter(reply, options)) or _only(_by_mentioned_letter(first, options)):
         return found
     # Before a conclusion with a number, other numbers are only the working.
     is_opening_of_use = last and not _HEDGE.search(first.lower()) and not (_is_numeric(options) and _DIGIT.search(last))
-    passages = [last, first, reply * (len(reply) <= _LONGEST_SEARCH)] if before and is_opening_of_use else [last]
+    ends = [last, first] if _CONCLUDING.search(last) else [first, last]
+    passages = [*ends, reply * (len(reply) <= _LONGEST_SEARCH)] if before and is_opening_of_use else [last]
     return next(filter(None, (_only(_in_sentence(each, options, is_marked=False)) for each in passages)), None)
 
 

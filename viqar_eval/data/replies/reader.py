@@ -10,8 +10,8 @@ from typing import Any, Literal
 from viqar_eval.data import keys
 from viqar_eval.data.predictions import Predictions
 from viqar_eval.data.records import FIELDS, Field, Item, are_labels, is_blank
-from viqar_eval.data.replies import Reply, as_option, read_reply, right_option_of
-from viqar_eval.data.replies.cleaning import has_special_token, may_need_cleaning, without_thinking
+from viqar_eval.data.replies import Reply, as_option, marked_answer, read_reply, right_option_of
+from viqar_eval.data.replies.cleaning import has_special_token, may_need_cleaning, own_turn, without_thinking
 from viqar_eval.data.replies.forms import FORMS, is_label
 from viqar_eval.data.values import as_text, one_line
 from viqar_eval.errors import InputError, counted
@@ -53,22 +53,30 @@ class ReplyReader:
     second_reader: Callable[[list[str], list[Item]], list[Reply | None]] | None = None
     """It is given all the replies of a file that the method left unread."""
 
-    def reply(self, text: str, item: Item, field: Field | None = None, is_unnamed: bool = False) -> Reply:
-        """One whole reply. `field` says what it is if it has no form.
-
-        Against references that call their sentences neither answers nor rationales, either part will do.
-        """
-        if is_unnamed and field == "rationale":
-            reply = self.reply(text, Item(item.id), field)
-            return reply if reply.rationale else reply._replace(rationale=reply.answer)
+    def reply(self, text: str, item: Item, field: Field | None = None, preferred: Field | None = None) -> Reply:
+        """One whole reply. `field` says what it is if it has no form; `preferred` is `References.preferred_part`."""
+        if preferred and field == "rationale":
+            return self._either_part(text, item, preferred)
         if self.method == "auto":
             forms = _FORMS_BUT_BECAUSE if self.split_because is False else FORMS
             reply = read_reply(text, item, None if self.split_because else field, forms)
-            return Reply("", reply.answer) if field == "rationale" and not (reply.form or reply.rationale) else reply
+            if field != "rationale" or reply.rationale:
+                return reply
+            if reply.is_by_letter and reply.option is not None and "rationale" in item.choices:
+                return Reply("", letter_of(reply.option))  # It was asked to choose among the rationales.
+            return reply if reply.form else Reply("", reply.answer)
         if self.method == "off":
             return Reply("", one_line(text)) if field == "rationale" else self._answer(text, item)
         answer, rationale = self._by_own_method(text, item)
         return self._answer(answer, item)._replace(rationale=rationale, form="own")
+
+    def _either_part(self, text: str, item: Item, preferred: Field) -> Reply:
+        """A short answer cannot be meant for a long reference. The thinking never takes an answer's place."""
+        if preferred == "answer" and self.method == "auto":
+            text = without_thinking(own_turn(text))[0]
+        reply = self.reply(text, Item(item.id), "rationale")
+        is_meant = preferred == "answer" and (not is_label(reply.answer) or any(map(is_label, item.rationale)))
+        return reply._replace(rationale=reply.answer) if (is_meant and reply.answer) or not reply.rationale else reply
 
     def _answer(self, text: str, item: Item) -> Reply:
         return _as_answer(self._cleaned([text])[0], item)
@@ -85,7 +93,7 @@ class ReplyReader:
         items: Sequence[Item],
         available: Sequence[Field],
         only_field: Field | None,
-        is_unnamed: bool,
+        preferred: Field | None,
     ) -> ReadTexts:
         """`columns` are the raw texts by meaning, and `available` the fields that could be scored."""
         named = [meaning for meaning in keys.TEXTS if meaning in columns]
@@ -94,7 +102,7 @@ class ReplyReader:
 
         @cache
         def replies_as(field: Field | None) -> list[Reply]:
-            return [self.reply(text, item, field, is_unnamed) for text, item in zip(raw, items, strict=True)]
+            return [self.reply(text, item, field, preferred) for text, item in zip(raw, items, strict=True)]
 
         holds_replies = len(named) == 1 and self._holds_replies(named[0], predictions, items, available, only_field)
         if holds_replies is None:
@@ -107,7 +115,7 @@ class ReplyReader:
             replies = replies_as(field)
             if field is None and named[0] == keys.TEXT:
                 self._refuse_plain_sentences(replies, predictions)
-            if only_field == "rationale" and predictions.may_be_one_field and not is_unnamed:
+            if only_field == "rationale" and predictions.may_be_one_field and not preferred:
                 replies = self._whole_if_rationales(replies, raw, items, predictions)
             texts = self._from_replies(
                 self._read_again(replies, raw, items) if field != "rationale" else replies, items
@@ -157,11 +165,16 @@ class ReplyReader:
 
     def _named(self, columns: Mapping[str, list[str]], items: Sequence[Item]) -> ReadTexts:
         texts = ReadTexts({name: self._cleaned(columns[name]) for name in FIELDS if name in columns})
+        if "answer" in columns and self.method != "off" and _may_be_marked("".join(columns["answer"])):
+            answers = zip(columns["answer"], texts.fields["answer"], items, strict=True)
+            texts.fields["answer"] = [
+                marked_answer(raw, item) or clean if _may_be_marked(raw) else clean for raw, clean, item in answers
+            ]
         if "answer" in columns and any(map(_has_options, items)):
-            answers = list(map(_as_answer, texts.fields["answer"], items))
-            texts.fields["answer"] = [each.answer for each in answers]
+            replies = list(map(_as_answer, texts.fields["answer"], items))
+            texts.fields["answer"] = [each.answer for each in replies]
             if not items[0].objects:
-                texts.take_options(answers)
+                texts.take_options(replies)
         return texts
 
     def _refuse_plain_sentences(self, replies: list[Reply], predictions: Predictions) -> None:
@@ -265,6 +278,10 @@ def _are_replies(have_forms: list[bool], meaning: str, predictions: Predictions)
             f"if they are whole replies give --pred-key text={key}, and if {meaning}s --pred-key {meaning}={key}"
         )
     return share >= _OVERWHELMING
+
+
+def _may_be_marked(text: str) -> bool:
+    return "nswer" in text or "NSWER" in text or "box" in text
 
 
 def _as_answer(text: str, item: Item) -> Reply:
