@@ -21,13 +21,30 @@ from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.resampling import Resampling
 
 
-class Options(TypedDict, total=False):
-    """Each is the command-line option of the same name."""
+class ScoringOptions(TypedDict, total=False):
+    """How texts are scored. Each is the command-line option of the same name."""
 
     protocol: Protocol
     """`coco` (the default) or `nlg-eval`, the ViQAR paper's."""
     by: str | Iterable[str]
     """Keys of the references to slice on."""
+    images: StrPath
+    """The folder of the items' images, for metrics that look at them."""
+    resamples: int
+    """How many random resamples the intervals and tests draw."""
+    seed: int
+    """The seed of those resamples."""
+    device: str
+    """Where neural models run, such as `cpu`, `cuda:1` or `mps`."""
+    precision: Precision
+    """The precision of transformers: `fp32` (the default) or `bf16`."""
+    scheduler: str | None
+    """The address of a Dask scheduler."""
+
+
+class Options(ScoringOptions, total=False):
+    """`ScoringOptions`, and how the files are read."""
+
     dataset: str
     """The name of the references' dataset, if it is not to be recognised."""
     missing: Missing
@@ -49,18 +66,6 @@ class Options(TypedDict, total=False):
     """Keep only the records with these values, in either file."""
     tags: TagStyle
     """How VCR's object tags are written."""
-    images: StrPath
-    """The folder of the items' images, for metrics that look at them."""
-    resamples: int
-    """How many random resamples the intervals and tests draw."""
-    seed: int
-    """The seed of those resamples."""
-    device: str
-    """Where neural models run, such as `cpu`, `cuda:1` or `mps`."""
-    precision: Precision
-    """The precision of transformers: `fp32` (the default) or `bf16`."""
-    scheduler: str | None
-    """The address of a Dask scheduler."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ class Plan:
     scheduler: str | None
 
     @classmethod
-    def of(cls, options: Options) -> "Plan":
-        options = _checked(options)
+    def of(cls, given: ScoringOptions) -> "Plan":
+        options = _checked(given)
         protocol = options.get("protocol", "coco")
         rendering = Rendering(options.get("tags", "class"), natural=protocol == "coco")
         ref_keys = options.get("ref_keys", {})
@@ -136,7 +141,7 @@ def _with_a_model(spelling: str, split_because: bool | None, settings: Settings)
     return ReplyReader("auto", split_because, f"auto, then {model.identity()}", second_reader=second_reader)
 
 
-def _checked(options: Options) -> Options:
+def _checked(options: ScoringOptions) -> Options:
     """Without those that are None, which stands for the default."""
     hints = get_type_hints(Options)
     for name, value in options.items():

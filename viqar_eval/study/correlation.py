@@ -14,7 +14,7 @@ from viqar_eval.data.tables import Source
 from viqar_eval.errors import InputError, counted
 from viqar_eval.evaluation.executors import open_executor
 from viqar_eval.evaluation.measuring import measure_systems
-from viqar_eval.evaluation.options import Options, Plan
+from viqar_eval.evaluation.options import Plan, ScoringOptions
 from viqar_eval.evaluation.pairing import name_systems
 from viqar_eval.evaluation.results import JSON_FORMAT, Tabular
 from viqar_eval.evaluation.slices import NO_VALUE, slice_items
@@ -37,8 +37,6 @@ MEAN = "mean"
 MAX_GROUPS = 200
 FEWEST_TO_TEST = 30
 """In a smaller group, the gap between two coefficients is too far from normal to be tested."""
-
-_OPTIONS = {"by", "protocol", "resamples", "seed", "device", "precision", "scheduler", "images"}
 
 
 @dataclass(frozen=True)
@@ -145,7 +143,7 @@ def correlate(
     refs: Source | None = None,
     statistic: Statistic = "spearman",
     plot: StrPath | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ScoringOptions],
 ) -> Correlation:
     """Correlate metrics' item scores with the mean human rating.
 
@@ -155,8 +153,7 @@ def correlate(
         refs: For a rated file that holds none.
         statistic: The coefficient on which metrics are tested against each other.
         plot: Also draw the result here, as PNG, SVG or PDF.
-        options: `by` splits each dataset further; also `protocol`, `resamples`, `seed`, `device`, `precision` and
-            `scheduler`. See `Options`.
+        options: See `ScoringOptions`. `by` splits each dataset further.
 
     Examples:
         >>> texts = {"a red bus": 5, "a bus": 4, "a cat": 2, "dogs": 1}
@@ -166,7 +163,7 @@ def correlate(
     """
     if statistic not in STATISTICS:
         raise InputError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
-    if unknown := options.keys() - _OPTIONS:
+    if unknown := options.keys() - ScoringOptions.__optional_keys__:
         raise TypeError(f"correlate has no option {min(unknown)!r}")
     plan = Plan.of(options)
     is_several = isinstance(rated, list | tuple) and rated and isinstance(rated[0], str | os.PathLike)
