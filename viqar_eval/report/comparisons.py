@@ -92,4 +92,5 @@ def _spell(value: float | None) -> str:
 
 
 def spell_p(p: float) -> str:
-    return "<.001" if p < 0.001 else f"{p:.3f}"
+    """A starred value is never rounded up to the threshold."""
+    return "<.001" if p < 0.001 else f"{min(p, ALPHA - 0.001) if p < ALPHA else p:.3f}"
