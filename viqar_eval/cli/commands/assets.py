@@ -39,7 +39,7 @@ def list_command(names: tuple[str, ...], format_name: str) -> None:
 def fetch(names: tuple[str, ...], format_name: str) -> None:
     """Download what is absent or damaged.
 
-    This is the only command that contacts hosts other than the Hugging Face hub.
+    No other command downloads model files from hosts other than the Hugging Face hub.
     """
     _show(viqar_eval.fetch_assets(*names), format_name)
 
