@@ -78,9 +78,9 @@ def test_the_kept_epoch_has_the_best_validation_score(tmp_path, demo, demo_featu
 
 @pytest.mark.parametrize("variant", ["q+i+c", "q+c", "xqa-vqa", "vqa-e-refined"])
 def test_mixed_precision_follows_float32(fit, variant):
+    drafts = {} if variant == "xqa-vqa" else {"own_drafts": 0.5, "warm_epochs": 1}
     full, mixed = (
-        fit(name, precision=name, variant=variant, dropout=0, own_drafts=0.5, warm_epochs=1).to_frame()
-        for name in ("fp32", "bf16")
+        fit(name, precision=name, variant=variant, dropout=0, **drafts).to_frame() for name in ("fp32", "bf16")
     )
     assert list(mixed["loss"]) == pytest.approx(list(full["loss"]), rel=0.02)
     assert mixed["loss"][1] < mixed["loss"][0] != full["loss"][0]
@@ -112,7 +112,7 @@ def test_a_folder_of_another_run_is_refused_and_kept(tmp_path, demo, demo_model,
     with pytest.raises(InputError, match="holds a run with hidden=16, not 32"):
         fit(hidden=32)
     with pytest.raises(InputError, match="other training or validation questions"):
-        fit(questions=demo.val)
+        fit(questions=demo.val, epochs=4)
     with exclusively(tmp_path / "run"), pytest.raises(InputError, match="another process"):
         fit()
     assert all(path.read_bytes() == (demo_model / path.name).read_bytes() for path in tmp_path.glob("run/*.*s"))
@@ -126,6 +126,11 @@ def test_a_folder_of_another_run_is_refused_and_kept(tmp_path, demo, demo_model,
         ({"variant": "baseline", "refinements": 1}, "no refinement"),
         ({"loss_weights": "1,1"}, "loss_weights"),
         ({"variant": "refine-0", "loss_weights": "0,0,1,1"}, "no term"),
+        ({"variant": "xqa-vqa", "loss_weights": "0,1,1,1"}, "no term"),
+        ({"variant": "vqa-e-refined", "loss_weights": "0,0,0,1"}, "no term"),
+        ({"variant": "vqa-baseline", "own_drafts": 1}, "own_drafts would have no effect"),
+        ({"variant": "vqa-e", "stop_gradient": True}, "stop_gradient would have no effect"),
+        ({"warm_epochs": 1}, "own_drafts is 0"),
         ({"explains": True}, "for the classifier"),
         ({"val_metric": "cidr"}, "no metric 'cidr'"),
     ],
@@ -142,6 +147,32 @@ def test_questions_that_cannot_be_learnt_from(fit, write):
         fit(questions=write("q.jsonl", [record]))
     with pytest.raises(InputError, match="line 2: id 2 has no rationale"):
         fit(questions=write("q.jsonl", [record, record | {"id": 2, "rationale": ""}]))
+
+
+def test_an_empty_vocabulary_is_refused(fit):
+    with pytest.raises(InputError, match="no word occurs min_count=999 times"):
+        fit(min_count=999)
+
+
+def test_a_model_that_reads_no_image_has_no_shuffled_control(tmp_path, demo, demo_features, fit):
+    fit(variant="q+c", epochs=1)
+    with pytest.raises(InputError, match="reads no image"):
+        generate(demo.val, tmp_path / "run", demo_features, shuffle_images=True)
+
+
+def test_a_deleted_model_is_written_again_if_the_state_has_its_epoch(tmp_path, demo, fit, monkeypatch):
+    scores = iter([2, 1])
+    monkeypatch.setattr("viqar_eval.model.training.setup._Validation.__call__", lambda *_: next(scores))
+    fit, path = partial(fit, val=demo.val, variant="q"), tmp_path / "run" / "model.safetensors"
+    fit(epochs=1)
+    kept = load_file(path)
+    path.unlink()
+    fit(epochs=1)
+    torch.testing.assert_close(load_file(path), kept, rtol=0, atol=0)
+    fit(epochs=2)
+    path.unlink()
+    with pytest.raises(InputError, match=r"has lost model.safetensors, of epoch 1"):
+        fit(epochs=2)
 
 
 def test_a_finished_run_does_not_stand_in_for_fewer_epochs(tmp_path, demo_model, fit):

@@ -67,7 +67,8 @@ class Config(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.explains and (self.wiring != "classifier" or self.refinements > 1):
             raise InputError("explains is for the classifier, which may then have one refinement module")
-        if not any(self.loss_weights[: 2 + 2 * self.refinements]):
+        terms = 1 + self.explains + self.refinements if self.wiring == "classifier" else 2 + 2 * self.refinements
+        if not any(self.loss_weights[:terms]):
             raise InputError("loss_weights gives no term of this model any weight")
         if self.wiring != "chained" and self.refinements and not self.explains:
             raise InputError(f"{self.wiring} wiring has no refinement modules")
@@ -75,6 +76,14 @@ class Config(msgspec.Struct, frozen=True):
             raise InputError("the classifier reads the image and no caption")
         if self.word_vectors and self.wiring != "classifier":
             raise InputError("word_vectors is for the xqa-vqa variant; the others read the question through BERT")
+
+    @property
+    def idle_settings(self) -> dict[str, str]:
+        """Those that can have no effect on this model, and why."""
+        if self.wiring != "chained" and not self.refinements:
+            names = "own_drafts", "warm_epochs", "draft_noise", "stop_gradient"
+            return dict.fromkeys(names, "no decoder hands its state on")
+        return {} if self.own_drafts else {"warm_epochs": "own_drafts is 0"}
 
 
 class Extraction(msgspec.Struct, frozen=True):
@@ -117,14 +126,19 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def configure(variant: str = "q+i+c", /, **changes: Any) -> Config:
-    """
-    >>> configure("q+i", hidden="256").hidden
-    256
+def configure(variant: str = "q+i+c", shared: Mapping[str, Any] | None = None, /, **changes: Any) -> Config:
+    """Of the settings that are `shared` with other variants, it takes those that can have an effect on it.
+
+    >>> configure("q+i", hidden="256").hidden, configure("baseline", {"own_drafts": 1}).own_drafts
+    (256, 0)
     """
     if variant.lower() not in VARIANTS:
         raise InputError(f"there is no variant {variant!r}; there are: {', '.join(VARIANTS)}")
-    return parse(Config, VARIANTS[variant.lower()] | changes)
+    values = {**VARIANTS[variant.lower()], **(shared or {}), **changes}
+    idle = parse(Config, values).idle_settings
+    if refused := [name for name in changes if name in idle]:
+        raise InputError(f"{refused[0]} would have no effect on {variant}: {idle[refused[0]]}")
+    return parse(Config, {name: value for name, value in values.items() if name not in idle})
 
 
 def parse(kind: type[Settings], values: Mapping[str, Any]) -> Settings:

@@ -48,6 +48,8 @@ def generate_with_checkpoint(
 ) -> Generated:
     check_beam(beam)
     loaded, stored = load_model(model, pick_device(device)), Features(features)
+    if shuffle_images and not loaded.card.config.image:
+        raise InputError(f"{model} reads no image, so shuffling the images would change nothing")
     stored.require(questions, loaded.card.config)
     notes = loaded.card.check_fit(stored)
     responses = respond(loaded, stored, questions, beam, rendering, other_images(questions) if shuffle_images else None)

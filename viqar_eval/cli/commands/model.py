@@ -53,9 +53,9 @@ def command() -> None:
 
     \b
     Examples:
-      viqar-eval model features train.jsonl val.jsonl -o features --captions captions.jsonl
-      viqar-eval model train train.jsonl --val val.jsonl --features features -o run
-      viqar-eval model generate val.jsonl --model run --features features -o preds.jsonl
+      viqar-eval model features train.jsonl dev.jsonl test.jsonl -o features --captions captions.jsonl
+      viqar-eval model train train.jsonl --val dev.jsonl --features features -o run
+      viqar-eval model generate test.jsonl --model run --features features -o preds.jsonl
     """
 
 
@@ -95,7 +95,7 @@ def features(**rest: Any) -> None:
     "-o", "--output", metavar="FOLDER", required=True, help="For checkpoints and curves. Run again to resume."
 )
 @options.dataset
-@click.option("--val", metavar="FILE", help="Questions that pick the best epoch.")
+@click.option("--val", metavar="FILE", help="Questions that pick the best epoch; not those that you will score.")
 @options.choice("--variant", among=_VARIANTS, help="A column of the paper's tables, or the XQA paper's classifier.")
 @options.pairs("--set", "settings", metavar="KEY=VALUE", help="Change a setting, such as epochs=10 or hidden=512.")
 @click.option(

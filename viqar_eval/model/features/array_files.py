@@ -1,6 +1,8 @@
 """Arrays by name, in a folder of memory-mapped safetensors files that only ever grows."""
 
+import math
 import os
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -90,6 +92,14 @@ class ArrayFiles:
         digests = file.metadata() or {}
         self.digests |= digests
         self._files |= dict.fromkeys(digests, file)
+
+
+def require_space(folder: Path, size: float, what: str) -> str:
+    """Refuse if the disk has no room for so many more bytes. Otherwise spell them."""
+    spelt = f"{math.ceil(size / 1e6):,} MB"
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(f"{what} need {spelt}, and {folder} has {free // 10**6:,} MB free")
+    return spelt
 
 
 @contextmanager

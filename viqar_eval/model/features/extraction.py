@@ -6,8 +6,9 @@ PyTorch and transformers take seconds to import, so they wait until there is som
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ from viqar_eval.data.references import References, read_questions
 from viqar_eval.errors import InputError
 from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model.config import IMAGE_SETTINGS, Extraction, differences, parse
-from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively, source_digest
+from viqar_eval.model.features.array_files import ArrayFiles, NamedArray, exclusively, require_space, source_digest
 from viqar_eval.model.features.bottom_up import BottomUp
 from viqar_eval.model.features.boxes import BOX, grid_boxes, region_boxes
 from viqar_eval.model.features.folder import MANIFEST, Features
@@ -32,6 +33,7 @@ _TEXTS_AT_ONCE = 64
 _CPU_CAPTIONS, _GPU_CAPTIONS = 4, 32
 """How many are written at once."""
 _IMAGES_PER_FILE, _CAPTIONS_PER_FILE, _TEXTS_PER_FILE = 256, 64, 4096
+_SAMPLE = 64
 
 
 def extract_features(
@@ -105,7 +107,7 @@ def add_features(
             _check_ahead(uncaptioned if bottom_up else unseen + uncaptioned, extraction, device)
 
         if unseen:
-            features.regions.add(_shown("Image features", regions, len(unseen)), _IMAGES_PER_FILE)
+            features.regions.add(_sized("Image features", regions, len(unseen), folder), _IMAGES_PER_FILE)
         features.captions.add(_changed_captions(given, features), _TEXTS_PER_FILE)
         if captioner and uncaptioned:
             written = _write_captions(uncaptioned, captioner, device)
@@ -114,7 +116,7 @@ def add_features(
         texts |= {features.caption(each.name) for each in images if each.name in features.captions}
         if unread := [text for text in texts if text not in features.texts]:
             vectors = _encode_texts(unread, extraction.text_encoder, device)
-            features.texts.add(_shown("Text vectors", vectors, len(unread)), _TEXTS_PER_FILE)
+            features.texts.add(_sized("Text vectors", vectors, len(unread), folder), _TEXTS_PER_FILE)
     return features
 
 
@@ -250,6 +252,17 @@ def _encode_texts(texts: list[str], name: str, device: str) -> Iterator[NamedArr
     encoder = TextEncoder(name, pick_device(device))
     texts = sorted(texts, key=lambda text: (len(text), text))
     yield from map(NamedArray, texts, chain.from_iterable(in_batches(encoder.vectors, texts, _TEXTS_AT_ONCE)))
+
+
+def _sized(description: str, entries: Iterator[NamedArray], total: int, folder: Path) -> Iterator[NamedArray]:
+    """The first few tell how much of the disk the rest will take. A disk that is too small is found then."""
+    sizes = []
+    for entry in _shown(description, islice(entries, _SAMPLE), min(total, _SAMPLE)):
+        sizes.append(entry.array.nbytes)
+        yield entry
+    if rest := total - len(sizes):
+        size = require_space(folder, rest * fmean(sizes), f"the {description.lower()}")
+        yield from _shown(f"{description}, about {size}", entries, rest)
 
 
 def _shown(description: str, values: Iterable[Value], total: int) -> Iterator[Value]:

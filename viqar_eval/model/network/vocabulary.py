@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from viqar_eval.errors import InputError
+
 END, START, UNKNOWN = range(3)
 MAX_WORDS = 60
 """A longer sentence is cut in training, and none is generated."""
@@ -34,7 +36,9 @@ def split(text: str, bare: bool = False) -> list[str]:
 
 def common_words(texts: Iterable[str], bare: bool, min_count: int) -> list[str]:
     counts = Counter(word for text in texts for word in split(text, bare))
-    return _MARKERS + [word for word, count in counts.most_common() if count >= min_count]
+    if not (words := [word for word, count in counts.most_common() if count >= min_count]):
+        raise InputError(f"the vocabulary is empty: no word occurs min_count={min_count} times; set a lower one")
+    return _MARKERS + words
 
 
 class Vocabulary:

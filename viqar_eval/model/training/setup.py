@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -31,9 +31,17 @@ from viqar_eval.model.training.loop import OUTPUTS, Position, Start, Trainer
 
 _INITIAL_SAMPLE = 1024
 _TIMED_STEPS = 3
-_COPIES = 4
-"""Of the weights on the disk: the best, the latest, and Adam's two moments."""
+_STATE_COPIES = 3
+"""Of the weights, in the training state: the latest, and Adam's two moments."""
 _OUT_OF_MEMORY = "out of memory: free some, or set a smaller batch_size or hidden"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    kept: int
+    """The bytes of the best weights and of the training state."""
+    while_saving: int
+    """So many more, since a new state is written before the old one goes."""
 
 
 def train(
@@ -86,13 +94,14 @@ def fit(
     stored.require([*items, *held_out], config)
     with process_group(device) as group, ExitStack() as stack:
         validation = _Validation(held_out, stored, config, group) if held_out else None
-        data = _digest(items, stored, config)
-        data += _digest(held_out, stored, config) if held_out else ""
+        data = data_digest([items, held_out], stored, config)
         if group.is_leader:
             stack.enter_context(exclusively(folder))
         if min(config.batch_size, len(items)) < 2 * group.size - 1:
             raise InputError(f"{group.size} processes need a batch of at least {2 * group.size - 1} questions")
-        position = _saved_position(folder, config, data, stored)
+        position = check_saved_run(folder, config, data, stored)
+        if position and position.epochs and group.is_leader and not (folder / checkpoint.BEST).exists():
+            checkpoint.save_model(_resume(folder, position).model, folder / checkpoint.BEST)
         if position and len(position.epochs) == config.epochs:
             return History(position.epochs, config.val_metric)
         with within_memory(_OUT_OF_MEMORY):
@@ -102,8 +111,8 @@ def fit(
         return trainer.history
 
 
-def estimate(config: Config, items: Sequence[Item], stored: Features, device: str) -> tuple[float, int]:
-    """Roughly how many seconds `fit` will take, by timing a few steps; and how many bytes it will write."""
+def estimate(config: Config, items: Sequence[Item], stored: Features, device: str) -> Cost:
+    """Roughly what `fit` will take, by timing a few steps."""
     stored.require(items, config)
     chosen, rows = pick_device(device), items[: config.batch_size]
     with within_memory(_OUT_OF_MEMORY):
@@ -118,7 +127,8 @@ def estimate(config: Config, items: Sequence[Item], stored: Features, device: st
             loss.item()  # A GPU finishes its work here.
             times.append(time.perf_counter() - start)
     steps = config.epochs * math.ceil(len(items) / config.batch_size)
-    return steps * min(times), _COPIES * sum(each.nbytes for each in model.parameters())
+    weights = sum(each.nbytes for each in model.parameters())
+    return Cost(steps * min(times), (1 + _STATE_COPIES) * weights, _STATE_COPIES * weights)
 
 
 def require_examples(references: References, fields: Sequence[Field]) -> None:
@@ -137,14 +147,30 @@ def _is_mixed(precision: str, device: torch.device) -> bool:
     return precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
 
 
-def _digest(items: Sequence[Item], features: Features, config: Config) -> str:
-    """Of what a model learns from or is judged on, and of nothing else in the file."""
-    texts = [(item.question, item.answer, item.rationale) for item in items]
-    return hashlib.sha256(msgspec.json.encode([texts, features.digest(items, config)])).hexdigest()
+def data_digest(parts: Sequence[Sequence[Item]], features: Features, config: Config) -> str:
+    """Of what a model learns from or is judged on, and of nothing else in the files."""
+
+    def digest(items: Sequence[Item]) -> str:
+        texts = [(item.question, item.answer, item.rationale) for item in items]
+        return hashlib.sha256(msgspec.json.encode([texts, features.digest(items, config)])).hexdigest()
+
+    return "".join(digest(items) for items in parts if items)
 
 
-def _saved_position(folder: Path, config: Config, data: str, features: Features) -> Position | None:
+def check_saved_run(folder: Path, config: Config, data: str, features: Features) -> Position | None:
     """How far this run has got. A folder that holds another run is refused."""
+    if position := check_saved_settings(folder, config):
+        if position.data != data:
+            raise InputError(
+                f"{folder} holds a run on other training or validation questions, images or captions; use a new folder"
+            )
+        if position.card.check_fit(features):
+            raise InputError(f"{folder} holds a run on other features; use a new folder")
+    return position
+
+
+def check_saved_settings(folder: Path, config: Config) -> Position | None:
+    """The part of `check_saved_run` that needs no features."""
     if not (folder / checkpoint.LATEST).exists():
         if (folder / checkpoint.BEST).exists():
             raise InputError(f"{folder} holds a model without {checkpoint.LATEST} to resume; use a new folder")
@@ -154,14 +180,12 @@ def _saved_position(folder: Path, config: Config, data: str, features: Features)
         return None
     if changed := differences(position.card.config, config, ignoring=("epochs",)):
         raise InputError(f"{folder} holds a run with {changed}; repeat its settings, or use a new folder")
-    if position.data != data:
-        raise InputError(
-            f"{folder} holds a run on other training or validation questions, images or captions; use a new folder"
-        )
     if (done := len(position.epochs)) > config.epochs:
         raise InputError(f"{folder} holds a run of {done} epochs; for fewer, use a new folder")
-    if position.card.check_fit(features):
-        raise InputError(f"{folder} holds a run on other features; use a new folder")
+    if done and not (folder / checkpoint.BEST).exists():
+        best = History(position.epochs, config.val_metric).best
+        if best < done or any(position.losses):  # Otherwise the state still has those weights.
+            raise InputError(f"{folder} has lost {checkpoint.BEST}, of epoch {best}; put it back, or use a new folder")
     return position
 
 
