@@ -4,19 +4,24 @@ import re
 import shutil
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from statistics import fmean, stdev
 from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
 import viqar_eval
 from viqar_eval import progress
 from viqar_eval.data.records import Item
 from viqar_eval.data.references import read_references
-from viqar_eval.reproduce import experiment
+from viqar_eval.model.config import VARIANTS
+from viqar_eval.model.features.folder import Features
+from viqar_eval.reproduce import experiment, tables
 from viqar_eval.reproduce.pipeline import reproduce_tables
 from viqar_eval.reproduce.presets import PRESETS
 from viqar_eval.reproduce.refinement import refinement_counts
+from viqar_eval.reproduce.splits import as_record
 
 
 @pytest.fixture
@@ -74,9 +79,10 @@ def test_the_paper_recipe_makes_four_tables_and_then_skips_its_steps(tmp_path, d
     assert run().to_dict() == first.to_dict() and made() == files
 
 
-def test_plain_records_are_split_by_image(tmp_path, demo, tiny_presets, write, fits):
+@pytest.fixture
+def records(tmp_path, demo):
     shutil.copytree(demo.images / "synthetic", tmp_path / "pictures")
-    records = [
+    return [
         {
             "image": f"pictures/{item.image_id}.png",
             "question": item.question,
@@ -85,11 +91,61 @@ def test_plain_records_are_split_by_image(tmp_path, demo, tiny_presets, write, f
         }
         for item in read_references(demo.train).items
     ]
+
+
+@pytest.fixture
+def paper(tmp_path, demo, tiny_presets):
+    return partial(reproduce_tables, "paper", tmp_path, vcr=demo.folder, captions=demo.captions, metrics="rouge-l")
+
+
+def test_plain_records_are_split_by_image(tmp_path, records, tiny_presets, write, fits):
     result = reproduce_tables("small", tmp_path / "out", items=write("items.jsonl", records), metrics="rouge-l")
     parts = [{item.image for item in part} for part in (*fits[0][1:3], result.runs[0].items)]
     assert sorted(map(len, parts)) == [2, 2, 4] and len(set().union(*parts)) == 8
     assert [row[0].text for row in result.grids[0].rows] == ["Q+I", "Most frequent"]
     assert any("too few to learn from" in footnote for footnote in result.grids[0].footnotes)
+
+
+def test_a_refused_rerun_leaves_the_test_questions_alone(tmp_path, records, tiny_presets, write):
+    run = partial(reproduce_tables, "small", tmp_path / "out", metrics="rouge-l")
+    run(items=write("items.jsonl", records))
+    tested = (path := tmp_path / "out/splits/test.jsonl").read_text()
+    assert all(records[int(each["id"])]["image"] == each["image"] for each in map(json.loads, tested.splitlines()))
+    with pytest.raises(viqar_eval.InputError, match="other training or validation questions"):
+        run(items=write("items.jsonl", [each for each in records if each["image"] not in tested]))
+    assert path.read_text() == tested
+
+
+def test_several_files_may_share_ids_and_differ_in_keys(tmp_path, records, tiny_presets, write):
+    first, second = ([{"id": n, **each} for n, each in enumerate(records[start::2])] for start in (0, 1))
+    for each in second:
+        each["explanation"] = each.pop("rationale")
+    files = [write("a.jsonl", first), write("b.jsonl", second)]
+    items = reproduce_tables("small", tmp_path / "out", items=files, metrics="rouge-l").runs[0].items
+    assert len(items) == 16
+    for item in items:
+        file, row = map(int, item.id.split(":"))
+        assert item.rationale == records[2 * row + file - 1]["rationale"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "vcr/val_sample.jsonl",
+        "esnlive/esnlive_test_head.csv",
+        "images/items.jsonl",
+        "aokvqa/*val*.json",
+        "vqax/*test*.json",
+    ],
+)
+def test_the_written_questions_are_read_as_the_originals(shared, write, name):
+    original = read_references(min((shared / "data").glob(name)))
+    lines = (json.dumps(as_record(item, original.dataset)) for item in original.items)
+    again = read_references(write("test.jsonl", "\n".join(lines)))
+    assert again.dataset.name == original.dataset.name
+    for ours, theirs in zip(again.items, original.items, strict=True):
+        assert ours.extra.items() >= theirs.extra.items()
+        assert structs.replace(ours, extra=theirs.extra, has_integer_id=theirs.has_integer_id) == theirs
 
 
 @pytest.fixture
@@ -155,6 +211,11 @@ def test_a_metric_without_its_weights_is_unavailable(command, tmp_path, existing
         (["--preset=small", "--items=a", "--variant=q+c"], "has no captions"),
         (["--preset=e-snli-ve", "--items=a", "--captions=b", "--variant=q+i"], "has no images"),
         (["--preset=e-snli-ve", "--items=a"], "needs --captions"),
+        (["--preset=small", "--items=a", "--items=./b/../a"], "is given twice"),
+        (["--predictions=q+i=a", "--predictions=q+i=a"], "is given twice"),
+        (["--predictions=a"], "write it as SYSTEM=FILE"),
+        (["--variant=baseline:own_drafts=1"], "no effect on baseline"),
+        (["--variant=baseline", "--set=draft_noise=.5"], "no effect on any"),
         (["--predictions=a=b", "--seeds=2"], "nothing is trained"),
         (["--predictions=a=b", "--refs=c"], "there is no file c"),
         (["--dataset=VQA-E=absent.json"], "absent.json"),
@@ -194,6 +255,14 @@ def test_test_questions_without_labels_stop_it_before_any_work(tmp_path, demo, w
     assert not (tmp_path / "out").exists()
 
 
+def test_test_questions_about_training_images_are_refused(tmp_path, demo, write):
+    shutil.copy(demo.train, tmp_path)
+    write("val.jsonl", demo.val.read_text() + demo.train.read_text().splitlines()[0])
+    with pytest.raises(viqar_eval.InputError, match=r"shares 1 image with .*synthetic/1.png"):
+        reproduce_tables("paper", tmp_path / "out", vcr=tmp_path, metrics="rouge-l")
+    assert not (tmp_path / "out").exists()
+
+
 def test_the_demo_is_not_drawn_over_a_users_files(tmp_path, write):
     theirs = write("region_descriptions.json", "[]")
     with pytest.raises(viqar_eval.InputError, match="pick an empty folder"):
@@ -212,7 +281,7 @@ def test_seeds_give_a_mean_and_a_deviation(command, tmp_path, demo, tiny_presets
     assert (tmp_path / "models/q+i/model.safetensors").stat().st_mtime_ns == first
 
     plain, weighted = (each for each in found if each["table"] == "1")
-    files = [tmp_path / "predictions" / name for name in ("q+i.jsonl", "q+i.2.jsonl")]
+    files = [tmp_path / "predictions" / name for name in ("q+i.jsonl", "q+i@2.jsonl")]
     scores = [
         viqar_eval.score(path, demo.val, "rouge-l", protocol="nlg-eval")["mean"]["rouge-l"].value for path in files
     ]
@@ -234,15 +303,22 @@ def test_refinements_are_counted():
     assert not refinement_counts({"refine-0": {"test": [[{"drafts": []}]]}}, {"test": items})
 
 
-def test_e_snli_ve_needs_captions_and_no_images(tmp_path, tiny_presets, write):
+@pytest.fixture
+def e_snli_ve(tmp_path, tiny_presets, write):
     def rows(images):
         header = ",pairID,Flickr30kID,hypothesis,gold_label,explanation\n"
         labels = ("entailment", "neutral", "neutral")
-        return header + "".join(f"0,{n}#{k},{n}.jpg,Dog {k}.,{labels[k]},It is {n}\n" for n in images for k in range(3))
+        return header + "".join(
+            f"0,{n}#{k},{n}.jpg,Dog {k}.,{labels[k]},It isn't {n}\n" for n in images for k in range(3)
+        )
 
     files = [write("dev.csv", rows(range(5))), write("test.csv", rows(range(5, 10)))]
     captions = write("captions.json", json.dumps({f"{n}.jpg": f"Scene {n}." for n in range(9)}))
-    result = reproduce_tables("e-snli-ve", tmp_path / "out", items=files, captions=captions, jobs=1)
+    return partial(reproduce_tables, "e-snli-ve", tmp_path / "out", items=files, captions=captions, jobs=1)
+
+
+def test_e_snli_ve_needs_captions_and_no_images(e_snli_ve):
+    result = e_snli_ve()
     found = cells(result)
     assert found["1", "most-frequent", "answer", "exact-match"]["value"] == pytest.approx(2 / 3)
     assert all(("1", system, "rationale", "cider") in found for system in ("q+c", "q"))
@@ -251,6 +327,99 @@ def test_e_snli_ve_needs_captions_and_no_images(tmp_path, tiny_presets, write):
         and not found["1", "q", "rationale", "cider"]["p_holm"]
     )
     assert "e-SNLI-VE: 6 test questions" in result.notes[0] and "3 questions are left out" in result.notes[1]
+    assert float(re.search(r"perfect rationales would score: .*rouge-l ([\d.]+)", result.notes[2])[1]) < 100
+
+
+def test_e_snli_ve_has_a_table_2(tmp_path, e_snli_ve):
+    trained = e_snli_ve(variants=["q+c", "refine-0"], metrics="rouge-l")
+    files = {name: tmp_path / f"out/predictions/{name}.jsonl" for name in ("q+c", "refine-0")}
+    given = reproduce_tables("e-snli-ve", tmp_path / "2", predictions=files, refs=tmp_path / "out/splits/test.jsonl")
+    for result in (trained, given):
+        assert [row[0].text for row in result.grids[1].rows] == ["0 modules", "1 module"]
+    with pytest.raises(viqar_eval.InputError, match="holds the tables of its trained models"):
+        reproduce_tables("e-snli-ve", tmp_path / "out", predictions=files, refs=tmp_path / "out/splits/test.jsonl")
+    assert "Most frequent" in (tmp_path / "out/tables.md").read_text()
+
+
+def test_a_hub_model_without_images_stops_it_before_any_work(tmp_path, e_snli_ve, monkeypatch):
+    monkeypatch.setattr(experiment, "fetch_model", lambda _: None)
+    with pytest.raises(viqar_eval.InputError, match="hub-model needs the images"):
+        e_snli_ve(hub_model="some/model")
+    assert not (tmp_path / "out").exists()
+
+
+def test_every_stored_model_is_checked_before_any_is_trained(tmp_path, demo, paper, fits, write):
+    paper(variants="q+c")
+    with pytest.raises(viqar_eval.InputError, match="hidden=16, not 8"):
+        paper(variants=["q+i", "q+c"], settings={"hidden": 8})
+    with pytest.raises(viqar_eval.InputError, match="images or captions"):
+        paper(variants=["q+i", "q+c"], captions=write("other.jsonl", demo.captions.read_text().replace('."}', '!"}')))
+    with pytest.raises(viqar_eval.MissingError, match="nothing was trained"):
+        paper(variants="q+i", settings={"val_metric": f"sbert:model={tmp_path / 'absent'}"})
+    assert len(fits) == 1
+
+
+def test_only_true_repeats_are_averaged(tmp_path, paper):
+    paper(variants="q", seeds=2)
+    paper(variants="q", settings={"epochs": 2})
+    found = viqar_eval.table(*tmp_path.glob("runs/scores/*"), fields="mean").to_records()
+    assert {each["system"]: each["runs"] for each in found} == {"Q (epochs=1)": 1, "Q (epochs=2)": 1}
+
+
+def test_a_seed_does_not_take_the_name_of_another_variant(tmp_path, paper):
+    paper(variants=["q:dropout=0", "q:dropout=0.2"], seeds=2)
+    assert len(list(tmp_path.glob("models/*"))) == len(list(tmp_path.glob("runs/scores/*"))) == 4
+
+
+def test_a_shared_setting_goes_to_the_variants_that_can_use_it(paper, fits):
+    result = paper(variants=["baseline", "q"], settings={"own_drafts": 1})
+    assert [config.own_drafts for config, *_ in fits] == [0, 1]
+    assert "differs from" not in result.grids[0].to_markdown()
+
+
+def test_a_file_under_a_variants_name_is_one_seed(command, tmp_path, existing):
+    right, wrong = (each.rpartition("=")[2] for each in existing[-2:])
+
+    def table_1(*more):
+        arguments = [*existing[:-1], f"--predictions=q+i={wrong}", *more, "-m", "rouge-l", "--format=json"]
+        return {
+            each["system"]: each
+            for each in json.loads(command("reproduce", *arguments).stdout)["cells"]
+            if each["table"] == "1"
+        }
+
+    second = [
+        f"--predictions={name}={shutil.copy(path, tmp_path / name)}"
+        for name, path in (("q+i+c", right), ("q+i", wrong))
+    ]
+    assert table_1()["q+i"]["p_holm"] is None and table_1(second[0])["q+i"]["p_holm"] is None
+    both = table_1(*second)["q+i"]
+    assert both["runs"] == 2 and both["p_holm"] is not None
+    assert [name for name in VARIANTS if not tables.is_variant(name)] == ["xqa-vqa"]
+
+
+def test_a_dataset_with_the_name_of_the_questions_has_its_own_row(command, demo, existing):
+    found = json.loads(
+        command("reproduce", *existing, "-m", "rouge-l", f"--dataset=refs={demo.val}", "--format=json").stdout
+    )
+    assert {each["system"] for each in found["cells"] if each["table"] == "4"} == {"refs (used here)", "refs"}
+
+
+@pytest.mark.parametrize(
+    ("variants", "model"),
+    [(["q+i", "q+i+c"], "q+i+c"), (["q+c", "q+i"], "q+i"), (["q+i", "baseline"], None), (["refine-0"], None)],
+)
+def test_the_shuffled_control_is_of_the_model_that_is_tested_against(paper, monkeypatch, variants, model):
+    monkeypatch.setitem(PRESETS, "paper", replace(PRESETS["paper"], controls=("shuffled",)))
+    shuffled, respond = [], experiment.Experiment._respond
+
+    def noting(self, system, repeat, items, shuffle=False):
+        shuffled.extend([system] * shuffle)
+        return respond(self, system, repeat, items, shuffle)
+
+    monkeypatch.setattr(experiment.Experiment, "_respond", noting)
+    found = cells(paper(variants=variants))
+    assert shuffled == [model] * bool(model) and any(key[1] == "shuffled" for key in found) == bool(model)
 
 
 def test_missing_weights_stop_it_before_any_training(command, tmp_path):
@@ -260,15 +429,17 @@ def test_missing_weights_stop_it_before_any_training(command, tmp_path):
 
 def test_time_and_disk_are_forecast(tmp_path, demo, tiny_presets, monkeypatch):
     said, options = [], {"vcr": demo.folder, "variants": "q+i", "metrics": "rouge-l", "settings": {"hidden": 96}}
-    with monkeypatch.context() as patch, pytest.raises(viqar_eval.InputError, match=r"the models need .* GB free"):
-        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-        reproduce_tables("paper", tmp_path, **options)
+    monkeypatch.setattr("viqar_eval.model.features.extraction._SAMPLE", 2)
+    for free, what in ((1000, "image features"), (10**6, "models")):
+        with monkeypatch.context() as patch, pytest.raises(viqar_eval.InputError, match=f"the {what} need .* MB free"):
+            patch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+            reproduce_tables("paper", tmp_path, **options)
+        assert len(Features(tmp_path / "features").regions.digests) == (12 if what == "models" else 2)
     with progress.shown_on(lambda text, _: said.append(text) or nullcontext(lambda _: None)):
         reproduce_tables("paper", tmp_path, **options)
     forecast = re.search(r"1 model, which will take roughly \d+ minutes? and (\d+) MB", "".join(said))
-    assert int(forecast[1]) == math.ceil(
-        sum(each.stat().st_size for each in tmp_path.glob("models/*/*.safetensors")) / 1e6
-    )
+    best, state = (tmp_path / f"models/q+i/{name}.safetensors" for name in ("model", "training"))
+    assert int(forecast[1]) == math.ceil((best.stat().st_size + 2 * state.stat().st_size) / 1e6)
 
 
 @pytest.mark.slow
@@ -306,6 +477,6 @@ def test_models_train_side_by_side_as_they_do_alone(tmp_path, demo, tiny_presets
     options = {"vcr": demo.folder, "variants": "q", "seeds": 2, "metrics": "rouge-l", "settings": {"epochs": 2}}
     for jobs in (1, 2):
         reproduce_tables("paper", tmp_path / str(jobs), jobs=jobs, **options)
-    for name in ("q", "q.2"):
+    for name in ("q", "q@2"):
         alone, beside = (json.loads((tmp_path / jobs / "models" / name / "history.json").read_text()) for jobs in "12")
         assert beside["epochs"][1]["loss"] == pytest.approx(alone["epochs"][1]["loss"], rel=1e-4)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from viqar_eval.report.table import SCALE
 from viqar_eval.reproduce import tables
 from viqar_eval.reproduce.lengths import length_table, read_dataset
 from viqar_eval.reproduce.presets import PRESETS
-from viqar_eval.reproduce.reproduction import OUTPUTS, Reproduction
+from viqar_eval.reproduce.reproduction import MODELS, OUTPUTS, Reproduction
 from viqar_eval.reproduce.tables import Systems
 
 _SENTENCE_ENCODERS = ("infersent", "use", "use-distilled", "sbert")
@@ -38,7 +39,7 @@ def reproduce_tables(
     bottom_up: StrPath | None = None,
     captions: StrPath | None = None,
     hub_model: str | None = None,
-    predictions: Mapping[str, StrPath] | None = None,
+    predictions: Mapping[str, StrPath | Sequence[StrPath]] | None = None,
     refs: StrPath | None = None,
     datasets: Mapping[str, StrPath] | None = None,
     metrics: str | list[str] | None = None,
@@ -60,7 +61,7 @@ def reproduce_tables(
         bottom_up: Bottom-up features; without them a ResNet makes the regions.
         captions: A file of captions, or `hf:NAME`; for `paper`, by default SmolVLM writes them.
         hub_model: A vision-language model, for a row of its own.
-        predictions: Files by system, such as `q+i+c` or `baseline`. With these, nothing is trained.
+        predictions: By system, such as `q+i+c`, a file or a list with one for each seed. Nothing is then trained.
         refs: The references of `predictions`; by default `val.jsonl` in `vcr`.
         datasets: More files for Table 4, by name.
         metrics: Instead of the preset's.
@@ -77,16 +78,18 @@ def reproduce_tables(
     options |= {"images": images} if images else {}
     wanted = metrics or recipe.metrics
     names = list(resolve_metrics(wanted, Plan.of(options).settings)) if wanted else None
-    sources = [items] if isinstance(items, str | os.PathLike) else list(items or ())
-    files = [*sources, refs, captions, *(predictions or {}).values(), *(datasets or {}).values()]
+    sources, existing = _paths(items), {name: _paths(each) for name, each in (predictions or {}).items()}
+    files = [*sources, refs, captions, *chain(*existing.values()), *(datasets or {}).values()]
     check_outputs([(folder / name, TABLES_FILE) for name in OUTPUTS], files)
     others = {name: read_dataset(path) for name, path in (datasets or {}).items()}
 
     if predictions:
         if any((items, bottom_up, captions, hub_model, variants, seeds != 1, settings, jobs)):
             raise InputError("with --predictions nothing is trained, so the options for training do not apply")
+        if (folder / MODELS).is_dir() and any((folder / name).exists() for name in OUTPUTS):
+            raise InputError(f"{folder} holds the tables of its trained models; give another folder with -o")
         title = "VCR" if preset == "paper" else ""
-        systems = _existing(predictions, refs or (vcr and Path(vcr, "val.jsonl")), title, dataset)
+        systems = _existing(existing, refs or (vcr and Path(vcr, "val.jsonl")), title, dataset)
     elif refs:
         raise InputError("--refs goes with --predictions")
     else:
@@ -97,17 +100,27 @@ def reproduce_tables(
         chosen = [variants] if isinstance(variants, str) else list(variants)
         experiment = Experiment(preset, folder, *data, hub_model, chosen, seeds, settings or {}, jobs, device)
         experiment.check()
-        _require_weights(names, options)
+        for needed in (names, *{config.val_metric for config, *_ in experiment.configs.values()}):
+            _require_weights(needed, options)
         systems = experiment.run()
 
     options |= {"dataset": dataset} if dataset else {}
     with progress.task("Scoring"):
-        reproduction = _tabulate(systems, others, names, options, folder, with_printed=preset == "paper")
+        reproduction = _tabulate(systems, others, names, options, folder, preset)
     reproduction.save()
     return reproduction
 
 
-def _require_weights(metrics: list[str] | None, options: Options) -> None:
+def _paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
+    """One file that is counted twice would pass for more questions, or for more seeds."""
+    paths = [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given or ()))
+    real = list(map(os.path.realpath, paths))
+    if repeated := [path for path, each in zip(paths, real, strict=True) if real.count(each) > 1]:
+        raise InputError(f"{repeated[0]} is given twice")
+    return paths
+
+
+def _require_weights(metrics: str | list[str] | None, options: Options) -> None:
     """Before days of training, and not after."""
     run = score(["a red bus", "two dogs"], ["a bus", "two cats"], metrics, **options | {"field": "rationale"})
     if run.is_incomplete:
@@ -115,15 +128,17 @@ def _require_weights(metrics: list[str] | None, options: Options) -> None:
         raise MissingError(f"nothing was trained, because the tables would have gaps. Mend these, or use -m: {reasons}")
 
 
-def _existing(predictions: Mapping[str, StrPath], refs: StrPath | None, title: str, dataset: str | None) -> Systems:
+def _existing(predictions: Mapping[str, list[Path]], refs: StrPath | None, title: str, dataset: str | None) -> Systems:
     if not refs:
         raise InputError("--predictions needs their references: give --refs FILE or --vcr FOLDER")
-    if unusable := [path for path in (refs, *predictions.values()) if not Path(path).is_file()]:
+    files: dict[str, list[Path]] = {}
+    for name, paths in predictions.items():
+        if not paths:
+            raise InputError(f"the predictions of {name} need a file")
+        system = name.lower() if name.lower() in PRESETS["paper"].variants else name
+        files[system] = _paths([*files.get(system, ()), *paths])
+    if unusable := [path for path in chain([Path(refs)], *files.values()) if not path.is_file()]:
         raise InputError(f"there is no file {unusable[0]}")
-    files = {
-        name.lower() if name.lower() in PRESETS["paper"].variants else name: [Path(path)]
-        for name, path in predictions.items()
-    }
     return Systems(files, Path(refs), title or Path(refs).stem, read_references(refs, dataset=dataset).items)
 
 
@@ -133,9 +148,9 @@ def _tabulate(
     metrics: list[str] | None,
     options: Options,
     folder: Path,
-    with_printed: bool,
+    preset: str,
 ) -> Reproduction:
-    plan = Plan.of(options)
+    plan, with_printed = Plan.of(options), preset == "paper"
     references = plan.reader.references(systems.test)
     scored = _label(systems, _score(systems.predictions, references, metrics, plan), folder / "runs" / "scores")
     matched: tables.SeedRuns = {}
@@ -151,18 +166,19 @@ def _tabulate(
 
     about = f"{systems.dataset}: {counted(len(references.items), 'test question')}, protocol {options['protocol']}."
     caveats = [about, *systems.caveats]
-    if systems.are_words_bare and options["protocol"] == "nlg-eval":
+    if systems.are_words_bare:
         caveats.append(_ceiling(references, metrics, plan))
 
     def with_caveats(table: tables.PaperTable) -> tables.PaperTable:
         return replace(table, grid=replace(table.grid, footnotes=[*caveats, *table.grid.footnotes]))
 
     made = []
-    if any(map(tables.has_main_column, scored)):
+    if tables.tested_against(scored):
         made.append(with_caveats(tables.main_table(scored, with_printed)))
-    if {"refine-0", "refine-2"} & set(scored):
-        made.append(with_caveats(tables.refinement_table(scored, with_printed)))
-    made.append(length_table({systems.dataset: systems.items, **others}))
+    if scored.keys() & tables.REFINEMENTS:
+        made.append(with_caveats(tables.refinement_table(scored, with_printed, PRESETS[preset].variants[0])))
+    own = systems.dataset + " (used here)" * (systems.dataset in others)
+    made.append(length_table({own: systems.items, **others}))
     if matched:
         made.append(with_caveats(tables.matching_table(matched, with_printed)))
     made += systems.tables
@@ -170,8 +186,8 @@ def _tabulate(
     # Ties would fill the screen, with a note for each system, seed, field and metric. The saved runs keep them.
     notes = [f"{name}: {note}" for name, run in every for note in run.notes if not note.endswith(END_OF_TIE_NOTE)]
     records = [record for table in made for record in table.records]
-    grids, runs = [table.grid for table in made], [run for _, run in every]
-    return Reproduction(folder, grids, records, runs, list(dict.fromkeys([*caveats, *notes])))
+    grids = [table.grid for table in made]
+    return Reproduction(folder, grids, records, [run for _, run in every], list(dict.fromkeys([*caveats, *notes])))
 
 
 def _score(
@@ -186,21 +202,20 @@ def _score(
 
 
 def _label(systems: Systems, runs: tables.SeedRuns, folder: Path) -> tables.SeedRuns:
-    """Each run gets its system and seed. Those of trained systems are saved, for `table`, `compare` and `report`."""
+    """Each run gets its `meta`. After training they are saved, for `table`, `compare` and `report`."""
     labelled: dict[str, list[Run]] = {}
     for name, repeats in runs.items():
         for repeat, (run, path) in enumerate(zip(repeats, systems.predictions[name], strict=True)):
-            meta = {SYSTEM: tables.label_of(name), DATASET: systems.dataset}
-            if name in systems.seeds or len(repeats) > 1:
-                meta[SEED] = str(systems.seeds.get(name, range(len(repeats)))[repeat])
+            own = systems.meta[name][repeat] if name in systems.meta else {SEED: str(repeat)} if repeats[1:] else {}
+            meta = {SYSTEM: tables.label_of(name), DATASET: systems.dataset, **own}
             labelled.setdefault(name, []).append(replace(run, meta=meta))
-            if systems.seeds:
+            if systems.meta:
                 labelled[name][-1].save(folder / f"{path.stem}.run")
     return labelled
 
 
 def _ceiling(references: References, metrics: list[str] | None, plan: Plan) -> str:
-    """This protocol compares texts as they are, so a model that writes bare words cannot match the references."""
+    """Bare words cannot match the references: `nlg-eval` keeps case and punctuation, and `coco` keeps `n't`."""
     from viqar_eval.model.network.vocabulary import split
 
     perfect = [
@@ -208,7 +223,6 @@ def _ceiling(references: References, metrics: list[str] | None, plan: Plan) -> s
         for item in references.items
     ]
     (run,) = score_systems([plan.reader.system(perfect, references)], metrics, plan)
-    scores = (f"{name} {SCALE * each.value:.1f}" for name, each in run["mean"].items() if each.value is not None)
-    return (
-        f"The models write in lower case without punctuation, and so perfect output would score: {', '.join(scores)}."
-    )
+    part, whose = ("mean", "output") if tables.has_mean(run) else ("rationale", "rationales")
+    scores = ", ".join(f"{name} {SCALE * each.value:.1f}" for name, each in run[part].items() if each.value is not None)
+    return f"The models write in lower case without punctuation, and so perfect {whose} would score: {scores}."

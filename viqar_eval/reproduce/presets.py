@@ -15,6 +15,7 @@ _SEVEN = ("q+i+c", "refine-2", "q+i", "q+c", "refine-0", "baseline", "vqa-baseli
 @dataclass(frozen=True)
 class Preset:
     variants: tuple[str, ...]
+    """The first reads every input that the data has."""
     controls: tuple[str, ...]
     metrics: str | None
     """None leaves them to the dataset."""
@@ -23,6 +24,8 @@ class Preset:
     """The options that name its data: those that it must have, and those that it may."""
     held_out: float
     """The share of the training images that picks each model's best epoch, so that the test questions do not."""
+    lacks: tuple[str, ...] = ()
+    """The inputs that its data does not have."""
     protocol: Protocol = "coco"
     extraction: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
@@ -60,6 +63,7 @@ PRESETS = {
         needs=("items",),
         allows=("images", "bottom_up", "dataset"),
         held_out=0.05,
+        lacks=("caption",),
         settings={
             "hidden": 128,
             "attention": 64,
@@ -78,8 +82,9 @@ PRESETS = {
         controls=(MOST_FREQUENT,),
         metrics=None,
         needs=("items", "captions"),
-        allows=("dataset",),
+        allows=("images", "dataset"),
         held_out=0.1,
+        lacks=("image",),
         extraction={"regions": "none", "text_encoder": "sentence-transformers/all-MiniLM-L6-v2"},
         settings={
             "hidden": 128,

@@ -13,6 +13,8 @@ from viqar_eval.report.grid import Grid
 from viqar_eval.report.table import tables_page
 
 OUTPUTS = ("tables.md", "tables.tex", "tables.html", "tables.json")
+MODELS = "models"
+"""The folder of the trained models, beside the tables."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,20 +3,22 @@
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.records import FIELDS, Item
-from viqar_eval.data.references import References, open_dataset, read_references
-from viqar_eval.data.tables import ROW
-from viqar_eval.data.values import read_ids
-from viqar_eval.errors import InputError
-from viqar_eval.files import WORKING_FILE, atomic_write, check_outputs
+from viqar_eval.data.references import References, read_references
+from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.files import atomic_write
 from viqar_eval.model.features.folder import image_name
 from viqar_eval.model.training.setup import require_examples
+
+_KEYS = {name: name for name in ("id", "image", "image_id", "question", *FIELDS, "choices")}
+_KEYS |= {"right_choice": "correct_choice_idx", "boxes": "metadata_fn"}
+"""By meaning, where the dataset has no key of its own."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,6 @@ class Splits:
     validation: list[Item]
     """Picks each model's best epoch."""
     test: list[Item]
-    test_file: Path
 
 
 def read_examples(path: Path, dataset: str | None) -> References:
@@ -35,24 +36,37 @@ def read_examples(path: Path, dataset: str | None) -> References:
     return references
 
 
-def split_by_image(
-    sources: Sequence[References], test: References | None, share: float, folder: Path, dataset: str | None
-) -> Splits:
+def split_by_image(sources: Sequence[References], test: References | None, share: float) -> Splits:
     """Hold out `share` of the images for validation, and as many again for testing unless `test` is given."""
     items = [item for source in sources for item in source.items]
+    if len({item.id for item in items}) < len(items):
+        items = [
+            msgspec.structs.replace(item, id=f"{number}:{item.id}")
+            for number, source in enumerate(sources, 1)
+            for item in source.items
+        ]
     images = sorted(set(map(image_name, items)), key=lambda name: hashlib.sha256(name.encode()).digest())
     count = max(2, round(share * len(images)))
     if len(images) <= (held_out := count if test else 2 * count):
         raise InputError(f"{sources[0].name}: {len(images)} images are too few to hold some out from training")
-    for_validation, for_training = set(images[:count]), set(images[held_out:])
-    if test is None:
-        test = _write_test(sources, set(images[count:held_out]), folder / "test.jsonl", dataset)
-    # No model reads the options, and other processes need not be sent them.
-    train, validation, tested = (
-        [msgspec.structs.replace(item, choices={}, extra={}) for item in part]
-        for part in (_about(for_training, items), _about(for_validation, items), test.items)
-    )
-    return Splits(train, validation, tested, Path(str(test.source)))
+    if test and (leaked := sorted(set(map(image_name, test.items)).intersection(images))):
+        raise InputError(
+            f"{test.name} shares {counted(len(leaked), 'image')} with {sources[0].name}, so the models would be "
+            f"tested on what they learnt from: {first_few(leaked, 3)}"
+        )
+    train, validation = (_bare(_about(set(part), items)) for part in (images[held_out:], images[:count]))
+    return Splits(train, validation, _bare(test.items) if test else _about(set(images[count:held_out]), items))
+
+
+def as_record(item: Item, dataset: Dataset) -> dict[str, Any]:
+    """Under the dataset's own keys, so that `score` recognises it and reads the same item."""
+    values = msgspec.structs.asdict(item)
+    for field, each in item.choices.items():
+        of = "rationale_" * (field == "rationale")
+        values |= {f"{of}choices": each.options, f"right_{of}choice": each.right}
+    keys = {**_KEYS, **dataset.keys}
+    present = {key: values[name] for name, key in keys.items() if key and values.get(name) not in (None, (), {})}
+    return item.extra | present
 
 
 def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
@@ -63,17 +77,10 @@ def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
             stream.write(content)
 
 
+def _bare(items: Iterable[Item]) -> list[Item]:
+    """No model reads the options, and other processes need not be sent them."""
+    return [msgspec.structs.replace(item, choices={}, extra={}) for item in items]
+
+
 def _about(images: Collection[str], items: Iterable[Item]) -> list[Item]:
     return [item for item in items if image_name(item) in images]
-
-
-def _write_test(sources: Sequence[References], images: Collection[str], path: Path, dataset: str | None) -> References:
-    """The records themselves, which `score` and other tools can read."""
-    check_outputs([(path, WORKING_FILE)], [source.source for source in sources])
-    records: list[Mapping[str, Any]] = []
-    for source in sources:
-        _, table = open_dataset(Path(str(source.source)), dataset)
-        ids = {item.id for item in _about(images, source.items)}
-        records += compress(table.records, (each in ids for each in read_ids(table, source.id_key or ROW)))
-    write_records(path, records)
-    return read_examples(path, dataset)

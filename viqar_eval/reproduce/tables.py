@@ -1,12 +1,12 @@
 """The paper's Tables 1, 2 and S1, from runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from viqar_eval.data.records import Item
-from viqar_eval.evaluation.arrangement import SEED, SYSTEM
+from viqar_eval.evaluation.arrangement import SYSTEM
 from viqar_eval.evaluation.run import Run
 from viqar_eval.report.grid import Grid
 from viqar_eval.report.table import SCALE, table
@@ -19,8 +19,9 @@ SeedRuns = Mapping[str, Sequence[Run]]
 _INPUTS = {FULL_MODEL: "Q+I+C", "q+i": "Q+I", "q+c": "Q+C", "q": "Q"}
 _BASELINES = {"vqa-baseline": "VQA-Baseline", "baseline": "Baseline"}
 _CONTROLS = {SHUFFLED: "Shuffled images", MOST_FREQUENT: "Most frequent"}
-_REFINEMENTS = {"refine-0": "0 modules", FULL_MODEL: "1 module", "refine-2": "2 modules"}
-_ONE_SEED = "Each model was trained once, so its difference from another may be luck, and is not tested; see --seeds."
+REFINEMENTS = ("refine-0", "refine-2")
+_VARIANTS = {*_INPUTS, *_BASELINES, *REFINEMENTS, "vqa-e", "vqa-e-refined"}
+_ONE_SEED = "A model that was trained once may differ from another by luck, so that is not tested; see --seeds."
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Systems:
     """Printed under every table of scores."""
     tables: list[PaperTable] = field(default_factory=list)
     """Those that need more than predictions."""
-    seeds: dict[str, list[int]] = field(default_factory=dict)
-    """Of the systems that were trained here."""
+    meta: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    """For each seed of the models that were trained here, all that tells its run from another."""
     are_words_bare: bool = False
     """They write in lower case, without punctuation."""
 
@@ -54,20 +55,42 @@ def label_of(system: str) -> str:
     return (_BASELINES | _INPUTS | _CONTROLS).get(system, system)
 
 
+def is_variant(system: str) -> bool:
+    """Each of its files comes from one seed."""
+    return system.partition(":")[0].lower() in _VARIANTS
+
+
+def has_mean(run: Run) -> bool:
+    """Answers that are labels share no metric with the rationales."""
+    return any(part == "mean" for part, _ in run.tallies)
+
+
+def tested_against(systems: Collection[str]) -> str | None:
+    """In Table 1: the full model, or else the first in the paper's order."""
+    return FULL_MODEL if FULL_MODEL in systems else next(iter(_main_labels(systems)), None)
+
+
 def main_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
-    labels = _in_order(_BASELINES | _INPUTS, filter(has_main_column, runs))
-    if not any(part == "mean" for part, _ in next(iter(runs.values()))[0].tallies):  # The answers are labels.
-        return _tabulate("1", "Table 1. Generation", runs, labels, with_printed, None)
-    title = "Table 1. Generation: the mean of the answer's and the rationale's score"
-    return _tabulate("1", title, runs, labels, with_printed)
+    title = "Table 1. Generation"
+    if has_mean(next(iter(runs.values()))[0]):
+        title += ": the mean of the answer's and the rationale's score"
+    return _tabulate("1", title, runs, _main_labels(runs), with_printed)
 
 
-def refinement_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
-    return _tabulate("2", "Table 2. The number of refinement modules", runs, _REFINEMENTS, with_printed)
+def refinement_table(runs: SeedRuns, with_printed: bool, full: str) -> PaperTable:
+    """`full` has one module, and all the inputs that the data has."""
+    full = FULL_MODEL if FULL_MODEL in runs else full
+    labels = {"refine-0": "0 modules", full: "1 module", "refine-2": "2 modules"}
+    return _tabulate("2", "Table 2. The number of refinement modules", runs, labels, with_printed, full)
 
 
 def matching_table(runs: SeedRuns, with_printed: bool) -> PaperTable:
-    return _tabulate("S1", "Table S1. Accuracy by option matching", runs, _in_order(_INPUTS, runs), with_printed, None)
+    return _tabulate("S1", "Table S1. Accuracy by option matching", runs, _in_order(_INPUTS, runs), with_printed)
+
+
+def _main_labels(systems: Collection[str]) -> dict[str, str]:
+    labels = _in_order(_BASELINES | _INPUTS, filter(has_main_column, systems))
+    return {name: label for name, label in labels.items() if name in systems}
 
 
 def _in_order(of_the_paper: dict[str, str], systems: Iterable[str]) -> dict[str, str]:
@@ -76,7 +99,7 @@ def _in_order(of_the_paper: dict[str, str], systems: Iterable[str]) -> dict[str,
 
 
 def has_main_column(system: str) -> bool:
-    return system == FULL_MODEL or system not in _REFINEMENTS
+    return system not in REFINEMENTS
 
 
 def has_matching_column(system: str) -> bool:
@@ -84,7 +107,7 @@ def has_matching_column(system: str) -> bool:
 
 
 def _tabulate(
-    number: str, title: str, runs: SeedRuns, labels: Mapping[str, str], with_printed: bool, fields: str | None = "mean"
+    number: str, title: str, runs: SeedRuns, labels: Mapping[str, str], with_printed: bool, full: str = FULL_MODEL
 ) -> PaperTable:
     """Every system is tested against the full model, or else against the first."""
     systems = {labels[name]: name for name in labels if name in runs}
@@ -97,14 +120,17 @@ def _tabulate(
         for (name, part, metric), value in printed.items()
         if name in systems.values()
     ]
-    baseline = labels[FULL_MODEL] if FULL_MODEL in runs else next(iter(systems))
-    result = table(*labelled, baseline=baseline, fields=fields, quoted=quoted or None, intervals=True)
-    once = {label for label, name in systems.items() if len(runs[name]) == 1 and SEED in runs[name][0].meta}
-    if baseline in once and len(once) > 1:
+    baseline = full if full in runs else next(iter(systems.values()))
+    fields = "mean" if has_mean(labelled[0]) else None
+    result = table(*labelled, baseline=labels[baseline], fields=fields, quoted=quoted or None, intervals=True)
+    rivals = [name for name in systems.values() if name != baseline and is_variant(name) and is_variant(baseline)]
+    if once := {labels[name] for name in rivals if 1 in (len(runs[name]), len(runs[baseline]))}:
         cells = {
             place: replace(cell, p_holm=None) if place[0] in once else cell for place, cell in result.cells.items()
         }
         result = replace(result, cells=cells, notes=[*result.notes, _ONE_SEED])
+    if all(cell.p_holm is None for cell in result.cells.values()):
+        result = replace(result, baselines={})
 
     grid = result.to_grid()
     grid = replace(

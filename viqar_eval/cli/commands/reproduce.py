@@ -35,8 +35,13 @@ _DATA, _SYSTEMS = "Data", "Systems"
     "--captions", metavar="FILE|hf:NAME", help="Captions by image, or a model to write them.", heading=_DATA
 )
 @options.option("--hub-model", metavar="NAME", help="Add a row for this vision-language model.", heading=_SYSTEMS)
-@options.pairs(
-    "--predictions", metavar="SYSTEM=FILE", help="Train nothing, and tabulate these files.", heading=_SYSTEMS
+@options.option(
+    "--predictions",
+    "files",
+    metavar="SYSTEM=FILE",
+    multiple=True,
+    help="Train nothing, and tabulate these files. Repeat a SYSTEM for more seeds.",
+    heading=_SYSTEMS,
 )
 @options.option("--refs", metavar="FILE", help="The references of --predictions.", heading=_DATA)
 @options.option(
@@ -79,7 +84,9 @@ _DATA, _SYSTEMS = "Data", "Systems"
 )
 @options.output_format
 @options.device
-def command(preset: str, folder: str | None, named: tuple[str, ...], format_name: str, **rest: Any) -> None:
+def command(
+    preset: str, folder: str | None, named: tuple[str, ...], files: tuple[str, ...], format_name: str, **rest: Any
+) -> None:
     """Make the ViQAR paper's Tables 1, 2, 4 and S1.
 
     Makes features, trains, generates and scores, skipping what an earlier run finished. The tables are also
@@ -97,7 +104,14 @@ def command(preset: str, folder: str | None, named: tuple[str, ...], format_name
 
     rows = options.by_name(each.split("=", 1) for each in named if "=" in each)
     dataset = options.by_name(("dataset", each) for each in named if "=" not in each)
-    reproduction = reproduce_tables(preset, folder, datasets=rows, **dataset, **options.given(rest))
+    predictions: dict[str, list[str]] = {}
+    for system, is_pair, path in (each.partition("=") for each in files):
+        if not is_pair:
+            raise click.BadParameter("write it as SYSTEM=FILE", param_hint="'--predictions'")
+        predictions.setdefault(system, []).append(path)
+    reproduction = reproduce_tables(
+        preset, folder, predictions=predictions, datasets=rows, **dataset, **options.given(rest)
+    )
     output.show(reproduction, format_name, lambda: reproduction.grids)
     output.say_notes(
         [*reproduction.notes, f"the tables are in {reproduction.folder}, as tables.md, .tex, .html and .json"]
