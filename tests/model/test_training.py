@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import typing
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ from safetensors.torch import load_file
 
 from viqar_eval import InputError, score
 from viqar_eval.generation import generate
+from viqar_eval.model.config import Config
 from viqar_eval.model.features.array_files import exclusively
 from viqar_eval.model.network.generator import Generator
 from viqar_eval.model.training import loop
@@ -227,3 +229,8 @@ def test_the_classifier_that_explains_learns_both_fields(tmp_path, demo, demo_fe
     assert len(generated.to_records(drafts=True)[0]["drafts"]) == (variant == "vqa-e-refined")
     run = score(generated.to_records(), few, "rouge-l")
     assert [run[field]["rouge-l"].value for field in ("answer", "rationale")] == pytest.approx([1, 1])
+
+
+def test_an_editor_is_offered_every_setting():
+    (offered,) = typing.get_args(typing.get_type_hints(train)["settings"])
+    assert typing.get_type_hints(offered) == typing.get_type_hints(Config)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -11,11 +11,12 @@ from viqar_eval.errors import InputError, did_you_mean
 
 Size = Annotated[int, Meta(ge=1, le=16_384)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Wiring = Literal["chained", "parallel", "separate", "classifier"]
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
 class Config(msgspec.Struct, frozen=True):
-    wiring: Literal["chained", "parallel", "separate", "classifier"] = "chained"
+    wiring: Wiring = "chained"
     """Each decoder hands its state to the next; or two share an encoder; or two share nothing; or there are none."""
     refinements: Annotated[int, Meta(ge=0, le=8)] = 1
     explains: bool = False
@@ -84,6 +85,38 @@ class Config(msgspec.Struct, frozen=True):
             names = "own_drafts", "warm_epochs", "draft_noise", "stop_gradient"
             return dict.fromkeys(names, "no decoder hands its state on")
         return {} if self.own_drafts else {"warm_epochs": "own_drafts is 0"}
+
+
+class ConfigChanges(TypedDict, total=False):
+    """The fields of `Config` as keyword arguments, so that an editor can offer them."""
+
+    wiring: Wiring
+    refinements: int
+    explains: bool
+    image: bool
+    caption: bool
+    box_geometry: bool
+    components: int | None
+    hidden: int
+    attention: int
+    embedding: int
+    dropout: float
+    min_count: int
+    bare_words: bool
+    answers: int
+    word_vectors: str | None
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    decay: float
+    clip: float
+    seed: int
+    val_metric: str
+    loss_weights: tuple[float, float, float, float]
+    own_drafts: float
+    warm_epochs: int
+    draft_noise: float
+    stop_gradient: bool
 
 
 class Extraction(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Unpack
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from viqar_eval.errors import InputError, MissingError
 from viqar_eval.evaluation.scorer import Scorer
 from viqar_eval.files import WORKING_FILE, StrPath, check_outputs
 from viqar_eval.model import checkpoint
-from viqar_eval.model.config import Config, configure, differences
+from viqar_eval.model.config import Config, ConfigChanges, configure, differences
 from viqar_eval.model.features.array_files import exclusively
 from viqar_eval.model.features.folder import Features
 from viqar_eval.model.generation import respond
@@ -55,7 +55,7 @@ def train(
     device: str = "auto",
     precision: Literal["auto", "fp32", "bf16"] = "auto",
     save_every: int | None = None,
-    **settings: Any,
+    **settings: Unpack[ConfigChanges],
 ) -> History:
     """Train a model in the folder `output`, or carry on from where an earlier call stopped.
 
