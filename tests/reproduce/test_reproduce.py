@@ -255,12 +255,11 @@ def test_test_questions_without_labels_stop_it_before_any_work(tmp_path, demo, w
     assert not (tmp_path / "out").exists()
 
 
-def test_test_questions_about_training_images_are_refused(tmp_path, demo, write):
-    shutil.copy(demo.train, tmp_path)
-    write("val.jsonl", demo.val.read_text() + demo.train.read_text().splitlines()[0])
-    with pytest.raises(viqar_eval.InputError, match=r"shares 1 image with .*synthetic/1.png"):
-        reproduce_tables("paper", tmp_path / "out", vcr=tmp_path, metrics="rouge-l")
-    assert not (tmp_path / "out").exists()
+def test_test_questions_about_training_images_are_counted_under_the_tables(tmp_path, demo, tiny_presets):
+    vcr = shutil.copytree(demo.folder, tmp_path / "vcr")
+    (vcr / "val.jsonl").write_text(demo.val.read_text() + demo.train.read_text().splitlines()[0])
+    result = reproduce_tables("paper", tmp_path / "out", vcr=vcr, variants="q", metrics="rouge-l")
+    assert "These scores are too high: 1 test question is about images" in result.grids[0].to_markdown()
 
 
 def test_the_demo_is_not_drawn_over_a_users_files(tmp_path, write):

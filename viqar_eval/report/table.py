@@ -165,7 +165,7 @@ class ResultsTable(Tabular):
         cells, fields = self.cells.values(), {column.field for column in self.columns}
         names = dict(filter(None, (_NAMES.get(_base_name(column.metric)) for column in self.columns)))
         seeds = " or ".join(map(str, sorted({cell.runs for cell in cells if cell.runs > 1})))
-        sources = "; ".join(self.sources)
+        sources, is_tested = "; ".join(self.sources), any(cell.p_holm is not None for cell in cells)
         sentences = {
             f"Scores are ×{SCALE}, and the best is in bold": True,
             ", ".join(f"{short}: {name}" for short, name in names.items()): names,
@@ -174,7 +174,7 @@ class ResultsTable(Tabular):
             f"±: standard deviation over {seeds} seeds": seeds,
             "In brackets: 95% bootstrap interval, by image": any(cell.low is not None for cell in cells),
             f"*: differs from {self._name_baselines()} with p < {ALPHA} after Holm's correction"
-            + "; filtered scores are not tested" * (FILTERED in fields): self.baselines,
+            + "; filtered scores are not tested" * (FILTERED in fields): is_tested,
             f"{_QUOTED}: quoted, and not measured here" + f" ({sources})" * bool(sources): self.quoted,
             f"{_INCOMPLETE}: without the items that the metric failed to score": any(cell.unscored for cell in cells),
         }

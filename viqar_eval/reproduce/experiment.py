@@ -181,7 +181,7 @@ class Experiment:
         ]
         items = [item for each in everything for item in each.items]
         is_bare = any(config.bare_words for config, *_ in self.configs.values())
-        return Systems(files, test_file, title, items, caveats + self._caveats(features), more, meta, is_bare)
+        return Systems(files, test_file, title, items, caveats + self._caveats(features, splits), more, meta, is_bare)
 
     @property
     def _features(self) -> Path:
@@ -330,10 +330,13 @@ class Experiment:
             _EVIDENCE.put(key, grid)
         return [PaperTable(grid, [])]
 
-    def _caveats(self, features: Features) -> list[str]:
+    def _caveats(self, features: Features, splits: Splits) -> list[str]:
         if self.name == "demo":
             return ["Drawn scenes and small models: these figures say nothing about VCR."]
-        caveats = []
+        caveats, learnt = [], set(map(image_name, [*splits.train, *splits.validation]))
+        if leaked := sum(image_name(item) in learnt for item in splits.test):
+            questions = counted(leaked, "test question is", "test questions are")
+            caveats.append(f"These scores are too high: {questions} about images of the training file.")
         if 0 < (images := len(features.regions.digests)) < _ENOUGH_TO_LEARN:
             caveats.append(f"{images:,} images are too few to learn from: the figures only show that the steps run.")
         if self.name == "paper" and not self.bottom_up:

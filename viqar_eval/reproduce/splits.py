@@ -11,7 +11,7 @@ import msgspec
 from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.records import FIELDS, Item
 from viqar_eval.data.references import References, read_references
-from viqar_eval.errors import InputError, counted, first_few
+from viqar_eval.errors import InputError
 from viqar_eval.files import atomic_write
 from viqar_eval.model.features.folder import image_name
 from viqar_eval.model.training.setup import require_examples
@@ -49,11 +49,6 @@ def split_by_image(sources: Sequence[References], test: References | None, share
     count = max(2, round(share * len(images)))
     if len(images) <= (held_out := count if test else 2 * count):
         raise InputError(f"{sources[0].name}: {len(images)} images are too few to hold some out from training")
-    if test and (leaked := sorted(set(map(image_name, test.items)).intersection(images))):
-        raise InputError(
-            f"{test.name} shares {counted(len(leaked), 'image')} with {sources[0].name}, so the models would be "
-            f"tested on what they learnt from: {first_few(leaked, 3)}"
-        )
     train, validation = (_bare(_about(set(part), items)) for part in (images[held_out:], images[:count]))
     return Splits(train, validation, _bare(test.items) if test else _about(set(images[count:held_out]), items))
 

@@ -129,8 +129,6 @@ def _tabulate(
             place: replace(cell, p_holm=None) if place[0] in once else cell for place, cell in result.cells.items()
         }
         result = replace(result, cells=cells, notes=[*result.notes, _ONE_SEED])
-    if all(cell.p_holm is None for cell in result.cells.values()):
-        result = replace(result, baselines={})
 
     grid = result.to_grid()
     grid = replace(
