@@ -55,7 +55,8 @@ def test_both_parts_are_found(reply):
         "Evidence supporting this answer: a head",
         "Here is why this is the correct answer: a head",
         "The answer is evident from the head.",
-        "The answer is one that anybody would give here.",
+        "The answer is obvious from the tiles.",
+        "The answer is not bath.",
         "I hope the answer is helpful!",
     ],
 )
@@ -90,6 +91,11 @@ def test_the_rationale_is_kept_beside_a_letter(form):
         ("A train stands by the water. Therefore it is a small boat.", 2),
         ("Let's look at each:\n\nOption A: a car. Cars have wheels and", None),
         ("The options:\n\nA. a car\n\nB. a bus", None),
+        ("It is a small boat.\n\nWhy not the others:\nA. Cars sink.\nB. Buses sink.\nD. Trains need rails.", 2),
+        ("Here's why the answer is C:\n\nIt floats on water.", 2),
+        ("The image shows a car next to a lake. The best fit is a small boat.", 2),
+        ("It floats, unlike a car or a bus.", None),
+        ("It must be a small boat rather than a car, a bus, or a train.", 2),
     ],
 )
 def test_an_option_that_is_only_mentioned_is_not_chosen(reply, option):
@@ -106,6 +112,7 @@ def test_prose_that_names_an_option_is_its_own_rationale():
         ("To determine if there is a dog in the image, let's look. It shows a cat.\n\n**No**, there isn't one.", "B"),
         ("To determine if there is a dog in the image, I looked. It shows only cats.", None),
         ("I'm not able to view images.", None),
+        ("I can't see any image. Please upload it.", None),
         ("I cannot see a dog in the image.", "B"),
         ("Based on the image, yes, although it is not fully visible.", "A"),
     ],
@@ -120,7 +127,6 @@ def test_a_restated_question_is_no_yes_and_a_refusal_is_no_no(reply, letter):
     "reply",
     [
         f"<think>Let me look closely.</think><answer>{LATE}</answer>",
-        f"Answer: {LATE}\nExplanation: He has a suitcase.",
         f"Answer: yes\nExplanation: {LATE}",
         f"Here is a short caption:\n\n{LATE}",
     ],
@@ -129,6 +135,38 @@ def test_sentences_of_no_known_field_get_the_part_that_is_meant(key, reply):
     references = [{"id": 1, key: LATE}]
     assert values({1: reply}, references, "rouge-l") == {("rationale", "rouge-l"): 1}
     assert Scorer(references, "rouge-l")([reply], [1])["rouge-l"] == 1
+
+
+def test_a_sentence_is_an_answer_for_ground_truth_but_gives_way_to_an_explanation_for_a_caption():
+    reply, other = {1: f"Answer: {LATE}\nExplanation: {WHY}"}, "wet tiles"
+    for references in ({"ground_truth": [LATE, other]}, {"caption": [WHY, other]}):
+        assert values(reply, [{"id": 1, **references}], "rouge-l") == {("rationale", "rouge-l"): 1}
+    assert values({1: f"Answer: yes\nExplanation: {WHY}"}, {1: [WHY, other]}, "rouge-l")["rationale", "rouge-l"] == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('{"answer": "shower", "steps": [{"question": "Is it wet?", "answer": "yes"}]}', "shower"),
+        ('{"prediction": "shower", "answer_type": "other", "answerable": true}', "shower"),
+        ("Based on this the answer is shower.", "shower"),
+        ("The answer is as follows:\n\nshower", "shower"),
+        ("### Final Answer\n\n---\n**shower**", "shower"),
+        ("**Answer:** ✅ shower", "shower"),
+        ("**Observations**\n\nThere is a head.\n\n**shower**", "shower"),
+        ("shower because it has a head.\n\nGood luck!", "shower"),
+        ("I think the answer is bath. No, the answer is a walk-in glass shower stall.", "a walk-in glass shower stall"),
+        ("It is a shower.\n\nConfidence: high", "It is a shower. Confidence: high"),
+        ("It is a shower.\n1. Tiled walls.\n2. Shower head.", "It is a shower. 1. Tiled walls. 2. Shower head."),
+    ],
+)
+def test_the_answer_among_other_short_texts(reply, answer):
+    assert read_reply(reply, Item("1", ("bath",))).answer == answer
+
+
+def test_an_answer_of_sentences_runs_up_to_the_next_label():
+    reply = read_reply(f"Answer: He runs.\n{LATE}\nRationale: {WHY}", Item("1", (LATE,)))
+    assert reply[:2] == (f"He runs. {LATE}", WHY)
 
 
 def test_the_thinking_earns_no_reward_that_is_meant_for_the_answer():

@@ -68,7 +68,9 @@ class References:
         if self.fields != ("rationale",) or "rationale" in self.picked:
             return None
         return (
-            None if keys.names(self.keys.get("rationale", [""])[0], "rationale", "references", slice(3)) else "answer"
+            None
+            if keys.names(self.keys.get("rationale", [""])[0], "rationale", "references", slice(3))
+            else "rationale"
         )
 
     @property

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from viqar_eval.data.keys import fold, names_context
 from viqar_eval.data.records import Field
-from viqar_eval.data.replies.options import ends_in_a_list, opens_with_a_letter
+from viqar_eval.data.replies.options import opens_with_a_letter
 
 
 class Passage(NamedTuple):
@@ -51,12 +51,12 @@ class Form(NamedTuple):
 
 
 _ANSWER_LABELS = ("answer", "答案")
-_WEAKER_ANSWER_LABELS = ("conclusion", "option", "choice", "label", "relationship", "response", "prediction", "result")
+_WEAKER_ANSWER_LABELS = tuple("conclusion option choice label relationship verdict response prediction result".split())
+_ANY_ANSWER = (*_ANSWER_LABELS, *_WEAKER_ANSWER_LABELS)
 _RATIONALE_LABELS = ("explanation", "rationale", "because", "justification", "reason", "解释", "理由", "解析")
 _REASONING_LABELS = ("reasoning", "analysis", "thought")
 _NEARBY = 60
 """In characters. Nothing further from a cue is searched, so time stays linear."""
-_MOST_TRIED = 8
 
 
 def is_label(text: str) -> bool:
@@ -92,8 +92,11 @@ def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
     return inner or Parts(rest, rationale, reasoning)
 
 
+_DECORATION = re.compile(r"\s*+(?:(?:---+|```\w*)[ \r]*\n\s*)?(?:\\\[|\$\$|(?:#+|[✅👉]) |>(?= [^\W\d]))?\s*")
+
+
 def _first_line(text: str) -> tuple[str, str]:
-    line, _, below = text.lstrip().removeprefix("\\[").removeprefix("$$").lstrip().partition("\n")
+    line, _, below = _DECORATION.sub("", text, count=1).partition("\n")
     return line.strip().removesuffix("\\]").removesuffix("$$"), below.lstrip().removeprefix("\\]").removeprefix("$$")
 
 
@@ -127,7 +130,7 @@ _LONG = re.compile("long|full|detailed")
 def _json(passage: Passage) -> Parts | None:
     """The last object counts, since the first may only repeat the prompt's template."""
     text, parts, end = passage.text, None, 0
-    for match in islice(_OBJECT.finditer(text), _MOST_TRIED):
+    for match in islice(_OBJECT.finditer(text), 8):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if match.start() < end:
                 continue
@@ -143,14 +146,16 @@ def _json(passage: Passage) -> Parts | None:
 
 def _entries(record: dict[str, object]) -> Iterator[tuple[str, str]]:
     """The texts of an object and of those inside it, each with the label that its key amounts to, if any."""
-    has_short_answer = any(_label_of(name) == "answer" and not _LONG.match(name) for name in map(fold, record))
+    own = (fold(key) for key, value in record.items() if not isinstance(value, dict))
+    has_short_answer = any(_label_of(name) in _ANY_ANSWER and not _LONG.match(name) for name in own)
     for key, value in record.items():
         if _UNUSED_KEY.search(name := fold(key)):
             continue
         label = "explanation" if has_short_answer and "answer" in name and _LONG.match(name) else _label_of(name)
         for each in value if isinstance(value, list) and not label else [value]:
             if isinstance(each, dict) and label in ("", "response", "result"):
-                yield from _entries(each)
+                # Beside the object's own answer, one further in is a step or an alternative.
+                yield from (inner for inner in _entries(each) if not (has_short_answer and inner[0] in _ANY_ANSWER))
             elif label or not names_context(key):
                 yield label, _spelt(each)
 
@@ -158,8 +163,8 @@ def _entries(record: dict[str, object]) -> Iterator[tuple[str, str]]:
 def _label_of(key: str) -> str:
     """`reasonforanswer` is a reason. `answerletter` counts only where no key ends in `answer`."""
     reasons = (word for word in (*_REASONING_LABELS, *_RATIONALE_LABELS) if word in key)
-    answers = (word for word in (*_ANSWER_LABELS, *_WEAKER_ANSWER_LABELS) if key.removesuffix("s").endswith(word))
-    return next(reasons, "") or next(answers, "conclusion" if key.startswith("answer") else "")
+    answers = (word for word in _ANY_ANSWER if key.removesuffix("s").endswith(word))
+    return next(reasons, "") or next(answers, "choice" if key in ("answerletter", "answertext") else "")
 
 
 def _spelt(value: object) -> str:
@@ -200,7 +205,7 @@ _LINE_BEFORE_LABEL = re.compile(rf"[\W_]*(?:\d[.)] )?{_QUALIFIERS}")
 _WORDS_BEFORE_LABEL = re.compile(rf"(?<![a-z])(?:\(\d\) )?{_QUALIFIERS}\Z")
 _ANOTHER_ANSWER = re.compile(
     r"""\b(?: wrong|incorrect|alternative|other|possible|previous|your|for|of|behind|hope
-           | this | (?:why|how)[ ](?:this|that|it|i)[ ][a-z ]+ ) [ *_]*\Z""",
+           | (?:why|how)[ ](?:this|that|it|i)[ ][a-z ]+ ) [ *_]*\Z""",
     re.VERBOSE,
 )
 """After these, the reply speaks of an answer and does not give one."""
@@ -222,7 +227,8 @@ def _sections(passage: Passage) -> Parts | None:
         if label == "answer" and has_short_answer and _LONG.search(passage.lowered, opening, start):
             label = "explanation"
         if label in _ANSWER_LABELS:
-            piece, below = _first_line(piece)
+            # An answer of sentences runs up to the next label.
+            piece, below = _first_line(piece) if passage.expects_label or end == len(text) else (piece, "")
             rest.append(below)
         pieces.append((label, piece))
     return _assigned(pieces, _around(rest[0], "\n".join(rest[1:])) if len(rest) > 1 else "".join(rest))
@@ -240,7 +246,10 @@ def _labels_in(passage: Passage) -> Iterator[tuple[int, int, str]]:
             elif not match["heading"] and (before := _WORDS_BEFORE_LABEL.search(lowered, nearby, start)):
                 is_set_off = not text[start].islower() or lowered.endswith((". ", ", ", "; ", '"'), 0, start)
                 is_everyday = word in _EVERYDAY_WORDS or not match[0].rstrip("*_").endswith((":", "："))
-                if (is_set_off or not is_everyday) and not _ANOTHER_ANSWER.search(lowered, nearby, before.start()):
+                is_another = lowered.endswith("this ", 0, start) or _ANOTHER_ANSWER.search(
+                    lowered, nearby, before.start()
+                )
+                if (is_set_off or not is_everyday) and not is_another:
                     yield before.start(), match.end(), word
 
 
@@ -292,25 +301,25 @@ _BEFORE_STATEMENT = re.compile(
     r"(?:(?:final|correct|right|best|closest|most|likely|short|appropriate|suitable|accurate|probable) )*\Z"
 )
 _AFTER_STATEMENT = re.compile(
-    r"(?:[*_]{1,3}(?=[\s:]))?(?:[ ,]*(?:therefore|indeed|clearly|most likely|likely|probably)\b)?[\s,:：]*+"
-    r"(?!$|not (?:[a-j]\b|[(\"]|listed|among|in the|prov|one|poss|avail)|(?:in)?correct|wrong|that\b"
-    r"|based on|(?:supported|derived|inferred|determined|evident) (?:by|from))"
+    r"""(?:[*_]{1,3}(?=[\s:]))? (?:[ ,]*(?:therefore|indeed|clearly|most[ ]likely|likely|probably|as[ ]follows)\b)?
+        [\s,:：]*+
+        (?! $ | not[ ] | (?:in)?correct | wrong | that\b | based[ ]on | subjective
+          | (?:supported|derived|inferred|determined|evident|clear|obvious|apparent|visible)[ ](?:by|from|in|on)\b )""",
+    re.VERBOSE,
 )
+"""It fails where the reply only speaks about the answer."""
 _FIRST_CLAUSE = re.compile(r"(?i)[.,] | because| since ")
 
 
 def _statement(passage: Passage) -> Parts | None:
-    """The last one counts. Where the answer should be short, a long one gives way to a short one before it."""
-    spans = () if _label_because(passage) else islice(_statement_spans(passage.lowered), _MOST_TRIED)
-    found = [(start, *_first_line(passage.text[end:])) for start, end in spans]
-    short = [each for each in found if passage.expects_label and _is_short(each[1])]
-    if not (short or (found and not _opening(passage))):
-        return None
-    start, answer, below = (short or found)[0]
-    # In a text that is said to be one field, such words may belong to an ordinary sentence.
-    if passage.field and not short and (start or passage.field == "rationale"):
-        return None
-    return Parts(answer, "", _around(passage.text[:start], below))
+    for start, end in () if _label_because(passage) else _statement_spans(passage.lowered):
+        answer, below = _first_line(passage.text[end:])
+        # In a text that is said to be one field, such words may belong to an ordinary sentence.
+        is_short = passage.expects_label and _is_short(answer)
+        if passage.field and not is_short and (start or passage.field == "rationale"):
+            return None
+        return Parts(answer, "", _around(passage.text[:start], below))
+    return None
 
 
 def _is_short(answer: str) -> bool:
@@ -343,7 +352,10 @@ _OPENING = re.compile(
       | ,[ ](?: (?<=\byes,[ ]) | (?<=\bno,[ ]) | (?<=\*\*,[ ]) ) )""",
     re.VERBOSE,
 )
-_HEADING = re.compile(r"[\W_]*+(?:step \d|1\. (?s:.{1,500}?)\n\W*2\. |(?:based on|according to) )")
+_HEADING = re.compile(
+    r"[\W_]*+(?:step[ -](?:\d|by)|1\. (?s:.{1,500}?)\n\W*2\. |(?:based on|according to) "
+    r"|(?:hmm|alright|of course|observations?|solution|(?:image )?description|visual \w+)[.!:*\n])"
+)
 """These open as a short answer would, but only lead up to one."""
 
 
@@ -364,15 +376,17 @@ def _opening(passage: Passage) -> Parts | None:
 # There is a shower head.
 # Shower
 
-_BEFORE_CLOSING = re.compile(r"(?i)^(?:.*:\** |(?:so|therefore|thus),? )")
+_CLOSING = re.compile(r"(?i)(?:\**(?:final \w+|total):\** |(?:so|therefore|thus),? )?(?P<answer>[*(]*\w[^:!?]*)")
+_LIST_ITEM = re.compile(r"^[-*#( ]*(?:Option )?(?:[A-Z]|\d+)[.):]\** \S", re.MULTILINE)
 
 
 def _closing(passage: Passage) -> Parts | None:
     before, _, line = passage.text.rpartition("\n")
-    is_set_apart = before.rstrip(" \r").endswith(("\n", ".", ":")) and line.lstrip("*(")[:1].isalnum()
-    if not (passage.expects_label and is_set_apart and is_label(line)) or ends_in_a_list(passage.text):
+    is_set_apart = before.rstrip(" \r").endswith(("\n", ".", ":"))
+    if not (passage.expects_label and is_set_apart and is_label(line) and (match := _CLOSING.fullmatch(line))):
         return None
-    return Parts(_BEFORE_CLOSING.sub("", line), "", before)
+    is_listed = _LIST_ITEM.match(line) and (before.rstrip("*\r\n ").endswith(":") or _LIST_ITEM.search(before))
+    return None if is_listed else Parts(match["answer"], "", before)
 
 
 # shower because there is a shower head

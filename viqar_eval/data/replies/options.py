@@ -41,17 +41,19 @@ _DENIED_BEFORE = re.compile(
     r"(?:\b(?:no|neither|nor|than|except|unlike|instead of|rule[sd]? out|consider)(?: an?| the)?"
     r"|(?:\b(?:not|cannot|never|unlikely)|n't)(?: (?!but|so|it)[a-z]+){0,4}) \W*$"
 )
+_DENIED_LIST = re.compile(r" (?:rather than|unlike|instead of)(?: \S+){1,8}? or \S+(?: (?!end)\S+)?")
 _DENIED_AFTER = re.compile(
     r"\W*(?:is not|does not|doesn't|cannot|can't|is unlikely|would (?:need|require))\b"
     r"|[^.\n]{0,40}?\b(?:is|are|would be) (?:also )?(?:not (?:the |a )?(?:corr|right|answ)|incorr|wrong)"
 )
 _HEDGE = re.compile(
     r"\?|\b(?:(?:cannot|can't)(?! (?:see|find) an?y?\b)|unable|impossible|sorry|whether|either|unclear)\b"
+    r"|\b(?:see|find) (?:an|any|the) (?:image|picture|photo)\b"
     r"|\bno (?:way|image|information)\b|^(?:to (?:determine|answer|check)|looking for)\b"
     r"|(?:not|n't) (?:possible|sure|clear|enough|provided?|specified|visible|given|know|able|have (?:access|the abil))"
 )
 _CONCLUDING = re.compile(
-    r"(?i)\b(?:so|therefore|thus|hence|answer|conclu\w+|overall|most likely|correct)\b|因此|所以|="
+    r"(?i)\b(?:so|therefore|thus|hence|answer|conclu\w+|overall|most likely|correct|best)\b|因此|所以|="
 )
 _SENTENCE_END = re.compile(r"[\s。](?:(?<=[.!?]\s)\s*(?=[A-Z*])|(?<=。)|(?<=\n)(?<!:\n)(?<!:\n\n)\n*)")
 _TOO_COMMON = frozenset({"yes", "no", "0", "1", "a", "i", "true", "false"})
@@ -127,12 +129,6 @@ def names_several(text: str) -> bool:
     """`A. a car or C. a boat`"""
     match = _OPENING_LETTER.match(text)
     return bool(match and _ANOTHER_LETTER.match(text, match.end()))
-
-
-def ends_in_a_list(text: str) -> bool:
-    """Whether its last line is one of several that go through the options in order."""
-    letters = _LINE_LETTER.findall(text)[-2:] if _LINE_LETTER.match(text.rpartition("\n")[2]) else []
-    return len(letters) == 2 and ord(letters[1]) == ord(letters[0]) + 1
 
 
 def has_several_sentences(text: str) -> bool:
@@ -273,7 +269,7 @@ def _by_text(sentence: str, options: Sequence[str], is_marked: bool) -> Iterator
     forms, lowered = _forms(options), sentence.lower()
     # A sentence's form is slow to make, and only numbers and other scripts are spelt differently in it.
     likely = {form for form in forms if form and (form.partition(" ")[0] in lowered or not "a" <= form[0] <= "z")}
-    words = f" {exact_form(f'{_plain_maths(sentence)} end')}" if likely else ""
+    words = _DENIED_LIST.sub("", f" {exact_form(f'{_plain_maths(sentence)} end')}") if likely else ""
     for form in sorted(likely, key=lambda form: (-len(form), form)):
         before, is_there, after = words.rpartition(f" {form} ")
         if not is_there:

@@ -71,11 +71,12 @@ class ReplyReader:
         return self._answer(answer, item)._replace(rationale=rationale, form="own")
 
     def _either_part(self, text: str, item: Item, preferred: Field) -> Reply:
-        """A short answer cannot be meant for a long reference. The thinking never takes an answer's place."""
-        if preferred == "answer" and self.method == "auto":
+        """A short answer cannot be meant for long references."""
+        is_said_to_be_a_rationale = preferred == "rationale" and item.answer  # A caption has no answer beside it.
+        if self.method == "auto" and not is_said_to_be_a_rationale:
             text = without_thinking(own_turn(text))[0]
         reply = self.reply(text, Item(item.id), "rationale")
-        is_meant = preferred == "answer" and (not is_label(reply.answer) or any(map(is_label, item.rationale)))
+        is_meant = preferred == "answer" and (not is_label(reply.answer) or all(map(is_label, item.rationale)))
         return reply._replace(rationale=reply.answer) if (is_meant and reply.answer) or not reply.rationale else reply
 
     def _answer(self, text: str, item: Item) -> Reply:
