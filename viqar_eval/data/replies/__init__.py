@@ -155,17 +155,19 @@ def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Rep
     found = as_option(answer, whole.text, item, statements(whole) if is_marked else None)
     if found is None:
         return Reply(whole.text, thinking) if reply.form == "opening" and opens_with_a_letter(reply.answer) else reply
-    if opens_with_a_letter(reply.answer):
-        rationale = reply.rationale or _after(found.answer, reply.answer.lstrip("*([").partition(" ")[2], "")
-    else:  # Prose that names an option somewhere has no other rationale than itself.
-        rationale = whole.text if not reply.form and has_several_sentences(whole.text) else reply.rationale
+    if not reply.form and not opens_with_a_letter(reply.answer) and has_several_sentences(whole.text):
+        reply = reply._replace(rationale=whole.text)  # Such prose has no other rationale than itself.
     if not found.is_by_letter:
-        return reply._replace(rationale=rationale, option=found.option)
-    rationale = _after(found.answer, rationale, rationale)
+        return reply._replace(option=found.option)
+    # The option's own text, after its letter, is no part of the rationale.
+    size, lowered = len(found.answer), found.answer.lower()
+    start = reply.answer.find(found.answer) if size == 1 else reply.answer.lower().find(lowered)
+    after = reply.answer[start + size :] if start >= 0 and opens_with_a_letter(reply.answer) else ""
+    rationale = reply.rationale or (_without_lead(after) if any(map(str.isalpha, after)) else "")
+    if rationale[:size].lower() == lowered and _LEAD.match(rationale, size):
+        rationale = _without_lead(rationale[size:])
     return Reply(found.answer, rationale, found.option, reply.form or found.form, is_by_letter=True)
 
 
-def _after(option: str, text: str, otherwise: str) -> str:
-    """The option's own text, after its letter, is no part of the rationale."""
-    lead = _LEAD.match(text, len(option)) if text[: len(option)].lower() == option.lower() else None
-    return text[lead.end() :] if lead else otherwise
+def _without_lead(text: str) -> str:
+    return text[lead.end() :] if (lead := _LEAD.match(text)) else text

@@ -17,7 +17,7 @@ _OTHERS_TURN = re.compile(
 )
 """LLaVA's system prompt opens with those last words."""
 _PREAMBLE = re.compile(
-    r"(?i)(?:(?:sure|certainly|of course|okay)[,.!] )?here(?:['’]s| is| are) (?!why|how)[^\n:]{1,80}:\**\s*\n(?=\s*\S)"
+    r"(?i)(?:(?:sure|certainly|of course|okay)[,.!] )?here(?:['’]s| is| are) (?!why|how)[^\n:(]{1,80}:\**\s*\n(?=\s*\S)"
     r"|(?:sure|certainly)! (?=\S)"
 )
 _SPECIAL_TOKEN = re.compile(

@@ -77,10 +77,10 @@ _CLAUSE_WORDS = frozenset(
 def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
     """Labelled pieces as parts. The last answer counts; with none, it is in the reasoning or the unlabelled rest."""
     answers, weaker, rationales, reasons = (
-        [text.strip() for label, text in pieces if label in labels]
+        [_stripped(text) for label, text in pieces if label in labels]
         for labels in (_ANSWER_LABELS, _WEAKER_ANSWER_LABELS, _RATIONALE_LABELS, _REASONING_LABELS)
     )
-    rationale, reasoning, rest = " ".join(rationales), " ".join(reasons), rest.strip()
+    rationale, reasoning, rest = " ".join(rationales), " ".join(reasons), _stripped(rest)
     if answers:
         return Parts(answers[-1], rationale, reasoning or rest)
     if weaker:
@@ -92,12 +92,18 @@ def _assigned(pieces: list[tuple[str, str]], rest: str) -> Parts | None:
     return inner or Parts(rest, rationale, reasoning)
 
 
+def _stripped(piece: str) -> str:
+    """Without the rule that ends its section."""
+    return piece.strip().removesuffix("\n---").rstrip()
+
+
 _DECORATION = re.compile(r"\s*+(?:(?:---+|```\w*)[ \r]*\n\s*)?(?:\\\[|\$\$|(?:#+|[✅👉]) |>(?= [^\W\d]))?\s*")
+_CLOSING_MARK = re.compile(r"\A\s*(?:\\\]|\$\$|```[ \r]*(?:\Z|\n(?![\s\S]*```)))?")
 
 
 def _first_line(text: str) -> tuple[str, str]:
     line, _, below = _DECORATION.sub("", text, count=1).partition("\n")
-    return line.strip().removesuffix("\\]").removesuffix("$$"), below.lstrip().removeprefix("\\]").removeprefix("$$")
+    return line.strip().removesuffix("\\]").removesuffix("$$"), _CLOSING_MARK.sub("", below, count=1)
 
 
 _LEADING_UP = frozenset("and so thus hence therefore then the my final correct answer is 因此 所以".split())
@@ -376,7 +382,9 @@ def _opening(passage: Passage) -> Parts | None:
 # There is a shower head.
 # Shower
 
-_CLOSING = re.compile(r"(?i)(?:\**(?:final \w+|total):\** |(?:so|therefore|thus),? )?(?P<answer>[*(]*\w[^:!?]*)")
+_CLOSING = re.compile(
+    r"(?i)(?:\**(?:final \w+|total):\** |(?:so|therefore|thus),? )?(?P<answer>[*(]*(?!not )\w[^:!?]*)"
+)
 _LIST_ITEM = re.compile(r"^[-*#( ]*(?:Option )?(?:[A-Z]|\d+)[.):]\** \S", re.MULTILINE)
 
 
@@ -386,7 +394,7 @@ def _closing(passage: Passage) -> Parts | None:
     if not (passage.expects_label and is_set_apart and is_label(line) and (match := _CLOSING.fullmatch(line))):
         return None
     is_listed = _LIST_ITEM.match(line) and (before.rstrip("*\r\n ").endswith(":") or _LIST_ITEM.search(before))
-    return None if is_listed else Parts(match["answer"], "", before)
+    return None if is_listed or _SUBJECT.match(line.lower()) else Parts(match["answer"], "", before)
 
 
 # shower because there is a shower head
