@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack
 
 import msgspec
@@ -37,6 +38,8 @@ class _Scope(NamedTuple):
     name: str
     was_written: bool = False
     is_finished: bool = False
+    cut_at: int = 0
+    """The limit on tokens, if some replies were cut there."""
 
 
 _SCOPES = Store("generations", _Scope)
@@ -180,7 +183,7 @@ def _ask_chat_model(
     blind: bool = False,
     **options: Any,
 ) -> GeneratedReplies:
-    model, template = ChatModel(name, **options), _read_template(prompt) if prompt else None
+    model, template = ChatModel(name, **options), _read_template(prompt, asked.all_keys) if prompt else None
     is_lettered = asked.dataset.orders_options
     texts = [
         fill(template or built_in_template(item, asked.dataset, in_sentences), item, is_lettered)
@@ -193,10 +196,13 @@ def _ask_chat_model(
     answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
     if not answered:
         raise MissingError(f"no question got a reply: {completions[0].problem}")
+    if output and len(answered) < min(len(completions), _count_lines(output)):
+        raise MissingError(f"{output} is left as it was, since it has more replies. {next(_notes(completions))}")
     responses = {item.id: read_reply(text, item) for item, text in answered}
     _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
     if path and scope:
-        _SCOPES.put(path, _Scope(scope, True, not any(each.problem for each in completions)))
+        is_cut = any(each.problem == CUT for each in completions)
+        _SCOPES.put(path, _Scope(scope, True, len(answered) == len(completions), model.max_tokens * is_cut))
 
     notes = [*_notes(completions), *([] if blind else image_notes(*count_gaps(asked.items, shown).sum(axis=0)))]
     if asked.dataset.name == "a-okvqa" and "{options}" in (template or "{options}"):
@@ -207,7 +213,8 @@ def _ask_chat_model(
 def _scope_of(output: bytes | None, model: ChatModel) -> str:
     """Near checkpoints give many equal replies, which a sample cannot tell apart. So replies serve one output file.
 
-    They stop serving it when it is deleted or moved away, and on the user's own server when it is finished.
+    They stop serving it when it is deleted or moved away, and on the user's own server when it is finished,
+    unless more tokens are now allowed for the replies that were cut.
     """
     new = _Scope(os.urandom(16).hex())
     if not output:
@@ -216,15 +223,21 @@ def _scope_of(output: bytes | None, model: ChatModel) -> str:
     if (
         not scope
         or (scope.was_written and not os.path.isfile(output))
-        or (scope.is_finished and model.may_swap_weights)
+        or (scope.is_finished and model.may_swap_weights and not 0 < scope.cut_at < model.max_tokens)
     ):
         _SCOPES.put(output, scope := new)
     return scope.name
 
 
-def _read_template(path: StrPath) -> str:
+def _count_lines(path: StrPath) -> int:
+    return Path(path).read_bytes().count(b"\n") if os.path.isfile(path) else 0
+
+
+def _read_template(path: StrPath, keys: Sequence[str]) -> str:
     if "{question}" not in (template := read_text(path).strip()):
         raise InputError(f"{path}: a prompt must have {{question}} where the question goes")
+    if unfilled := [key for key in keys if key not in ("question", "options") and f"{{{key}}}" in template]:
+        raise InputError(f"{path}: only {{question}} and {{options}} are filled in, and not {{{unfilled[0]}}}")
     return template
 
 

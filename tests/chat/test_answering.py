@@ -9,7 +9,7 @@ from mock_chat_server import completion, text_of
 from PIL import Image
 
 import viqar_eval
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, MissingError
 
 QUESTIONS = [
     {"id": 1, "question": "What is it?", "answer": "horse", "rationale": "it has hooves", "image": "a.png"},
@@ -99,6 +99,40 @@ def test_a_failed_request_gives_no_prediction_and_a_cut_reply_stays(questions, s
     assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 2
 
 
+def test_a_run_with_failed_requests_leaves_a_whole_file_alone(questions, server, tmp_path):
+    options = {"output": tmp_path / "preds.jsonl", "url": server.url, "retries": 0}
+    viqar_eval.generate(questions, "mock", **options)
+    server.reply = lambda body: (500, {}) if "wet" in text_of(body) else "Answer: cow\nRationale: It moos."
+    with pytest.raises(MissingError, match=r"is left as it was.*1 question has no reply"):
+        viqar_eval.generate(questions, "mock", **options)
+    assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 2
+    server.reply = lambda _: "Answer: cow\nRationale: It moos."
+    viqar_eval.generate(questions, "mock", **options)
+    assert all("cow" in each["reply"] for each in lines(options["output"]))
+
+
+@pytest.mark.parametrize(("max_tokens", "is_reused"), [(2048, False), (4096, True)])
+def test_a_cut_reply_keeps_an_output_open_only_for_more_tokens(server, write, tmp_path, max_tokens, is_reused):
+    questions = write("many.jsonl", [{"id": n, "question": f"Is it {n}?"} for n in range(100)])
+    options = {"output": tmp_path / "preds.jsonl", "url": server.url}
+    server.reply = lambda body: completion("Answer: ho", "length") if " 7?" in text_of(body) else REPLY
+    viqar_eval.generate(questions, "mock", **options)
+    server.reply, before = lambda _: REPLY, len(server.bodies)
+    viqar_eval.generate(questions, "mock", max_tokens=max_tokens, **options)
+    assert len(server.bodies) - before == (8 + 1 if is_reused else 100)
+    assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 100
+
+
+@pytest.mark.parametrize("header", ["A,B,C", "option_a,option_b,option_c", "Choice A,Choice B,Choice C"])
+def test_options_in_columns_are_shown_and_scored(write, server, header):
+    questions = write("q.csv", f"id,question,{header},answer\n1,Which?,cat,dog,cow,B\n2,And now?,dog,hen,,A\n")
+    server.reply = lambda _: "Answer: dog\nRationale: It barks."
+    generated = viqar_eval.generate(questions, "mock", url=server.url)
+    shown = sorted(text_of(body).partition("\nAnswer with")[0] for body in server.bodies)
+    assert shown == ["And now?\nA. dog\nB. hen", "Which?\nA. cat\nB. dog\nC. cow"]
+    assert viqar_eval.score(generated.to_records(), questions)["answer"]["choice-accuracy"].value == 1
+
+
 def test_options_are_shown_by_letter_and_an_own_prompt_is_used_as_it_is(write, server):
     questions = write(
         "q.jsonl", [{"id": "a", "question": "Which {options}?", "choices": ["cat", "dog"], "answer": "dog"}]
@@ -167,6 +201,7 @@ def test_mistakes_are_refused_before_any_request(questions, server, write):
         (lost, {}, r"no image in the folder: lost\.png"),
         (embedded, {}, "'image_1' does not name image files"),
         (questions, {"prompt": write("mine.txt", "Answer.")}, "must have {question}"),
+        (questions, {"prompt": write("leak.txt", "{question} {answer}")}, "and not {answer}"),
         (questions, {"beam": 3}, "for a checkpoint"),
         (questions, {"output": questions}, "will not write"),
         (questions, {"url": None, "rate": 5}, "rate is for a language model"),

@@ -1,8 +1,12 @@
 """What a dataset must say about itself. The defaults are the general reader, for files of no known shape."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import takewhile
+from string import ascii_lowercase
 from typing import ClassVar
 
+from viqar_eval.data.keys import fold, names
 from viqar_eval.data.tables import Table
 
 
@@ -31,10 +35,34 @@ class Dataset:
     """Some items have no rationale, and are left out of its scores."""
     allows_subset: ClassVar[bool] = False
     """Its own tool scores whichever items have a prediction."""
+    fewest_letters: ClassVar[int] = 3
+    """So many columns named by a bare letter are options. Two might be two systems, side by side."""
 
     def recognises(self, table: Table) -> bool:
         return self.marks.issubset(table.keys)
 
     def reshape(self, table: Table) -> Table:
-        """One record for each item."""
-        return table
+        """One record for each item, with its options in one list."""
+        if not (columns := self._option_columns(table.keys)):
+            return table
+        records = []
+        for record in table.records:
+            options = [record.get(column) for column in columns]
+            while options and options[-1] in (None, ""):  # This question has fewer options than others.
+                options.pop()
+            records.append(record | {"choices": options})
+        return replace(table, records=records)
+
+    def _option_columns(self, keys: list[str]) -> list[str]:
+        """
+        >>> Dataset()._option_columns(["id", "Option B", "Option A", "answer"])
+        ['Option A', 'Option B']
+        """
+        if any(names(key, "choices", "references") for key in keys):
+            return []
+        spelled = {fold(key): key for key in keys}
+        for prefix, fewest in ("option", 2), ("choice", 2), ("", self.fewest_letters):
+            found = list(takewhile(spelled.__contains__, (prefix + letter for letter in ascii_lowercase)))
+            if len(found) >= fewest:
+                return [spelled[name] for name in found]
+        return []

@@ -1,9 +1,5 @@
 """The files of two evaluation harnesses, which hold their references beside the predictions."""
 
-from dataclasses import replace
-from itertools import takewhile
-from string import ascii_uppercase
-
 from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.keys import names_an_item
 from viqar_eval.data.tables import Table
@@ -16,21 +12,11 @@ class VlmEvalKit(Dataset):
     marks = frozenset({"index", "question", "answer"})
     keys = {"id": "index", "answer": "answer", "text": ""}
     context = "hint"
+    fewest_letters = 2
 
     def recognises(self, table: Table) -> bool:
         has_own_columns = "prediction" in table.keys or {"A", "B"} <= set(table.keys)
         return has_own_columns and super().recognises(table) and not any(map(names_an_item, table.keys))
-
-    def reshape(self, table: Table) -> Table:
-        if not (letters := list(takewhile(table.keys.__contains__, ascii_uppercase))):
-            return table
-        records = []
-        for record in table.records:
-            options = [record.get(letter) for letter in letters]
-            while options and options[-1] in (None, ""):  # This question has fewer options than others.
-                options.pop()
-            records.append(record | {"choices": options})
-        return replace(table, records=records)
 
 
 class LmmsEval(Dataset):
