@@ -226,3 +226,23 @@ def test_letters_are_no_direct_answers_for_any_rule_and_fail_no_gate():
     )
     assert check(letters, letters)
     assert [each.metric for each in check(letters, direct).failures] == ["aokvqa-accuracy"]
+
+
+def test_where_chooses_by_the_references_answer_and_not_by_the_models():
+    references = [{"id": number, "answer": answer} for number, answer in enumerate(["yes", "yes", "no"])]
+    predictions = [{"id": number, "answer": answer} for number, answer in enumerate(["yes", "no", "yes"])]
+    run = score(predictions, references, where={"answer": "yes"})
+    assert ([item.id for item in run.items], run["answer"]["exact-match"].value) == (["0", "1"], 0.5)
+    assert run.reading.summary.endswith("only where answer=yes.")
+
+
+@pytest.mark.parametrize(
+    "reply", [f"**Answer:** shower\n\n---\n\n**Explanation:** {WHY}", f"The answer is:\n```\nshower\n```\n{WHY}"]
+)
+def test_rules_and_fences_are_in_neither_part(reply):
+    assert read_reply(reply, Item("1", ("bath",)))[:2] == ("shower", WHY)
+
+
+@pytest.mark.parametrize("last", ["Not sure", "It works"])
+def test_a_closing_remark_is_no_answer(last):
+    assert read_reply(f"shower because {WHY}\n\n{last}", Item("1", ("bath",))).answer == "shower"

@@ -154,3 +154,13 @@ def test_only_the_items_that_both_systems_have_scored_are_compared():
 def test_too_few_resamples_for_the_slices_is_noted(files):
     (note,) = compare(*files[:2], refs=files[2], metrics="rouge-l", by="question_type", resamples=200).notes
     assert note.startswith("by question_type: 200 resamples are too few")
+
+
+def test_where_cannot_choose_among_a_saved_runs_items():
+    references = [{"id": number, "answer": "cat", "split": split} for number, split in enumerate("aabb")]
+    systems = [dict.fromkeys(range(4), answer) for answer in ("cat", "dog")]
+    for saved_with in {}, {"split": "b"}:
+        with pytest.raises(InputError, match="not scored with --where split=a"):
+            compare(*(score(each, references, where=saved_with) for each in systems), where={"split": "a"})
+    runs = [score(each, references, where={"split": "a"}) for each in systems]
+    assert compare(*runs, where={"split": "a"}).to_records() == compare(*runs).to_records()

@@ -68,6 +68,10 @@ class Reader:
     allow_repeats: bool = False
     """Keep the first prediction of each id, as distributed evaluation pads its last batch with repeats."""
 
+    @property
+    def conditions(self) -> list[str]:
+        return [f"{key}={value}" for key, value in self.where.items()]
+
     def references(self, source: Source) -> References:
         return read_references(source, self.ref_keys, self.rendering, self.where, self.dataset)
 
@@ -239,11 +243,12 @@ class Reader:
             theirs = [repr(key) for key in references.keys.get(name) or references.keys.get(keys.TEXT, [])]
             pairs.append(f"{ours} against {first_few(theirs, 3) or 'the right option'}")
         kinds = " with ".join(filter(None, dict.fromkeys([predictions.kind, dataset.title if dataset.marks else ""])))
+        method += f"; only where {' and '.join(self.conditions)}" if self.where else ""
         summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}."
         picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
         rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}
         title = dataset.title if dataset.marks else PurePath(references.name.removesuffix(".gz")).stem
-        return Reading(summary, rules, title, len(references.items))
+        return Reading(summary, rules, title, len(references.items), self.conditions)
 
 
 _TOO_MANY_FOR_LUCK = 50

@@ -46,7 +46,10 @@ def read_predictions(
     """`where` keeps only some records. Each of its keys must be in this file or in the references."""
     whole = read_table(source, "predictions", [*picked.values(), *where])
     theirs = references.all_keys if references else []
-    own = {key: value for key, value in where.items() if whole.has(key) or key not in theirs}
+    is_apart = references is not None and not _holds_both_sides(source, whole, references)
+    # The model's own `answer` must not choose the items that it is scored on.
+    usable = [key for key in where if whole.has(key) and not (is_apart and _is_text_or_id(key))]
+    own = {key: value for key, value in where.items() if key in usable or key not in theirs}
     known = recognise_results(table := filtered(whole, own))
     table = known.table if all(map(known.table.has, filter(None, picked.values()))) else table
     check_picked(table, picked, "predictions")
@@ -69,6 +72,10 @@ def read_predictions(
     refuse_if_vague(table, accounted_for, settled, "predictions")
     refuse_if_beside_a_reply(table, accounted_for, settled)
     return predictions
+
+
+def _is_text_or_id(key: str) -> bool:
+    return any(keys.names(key, meaning, "predictions") for meaning in ("id", *keys.TEXTS))
 
 
 def _are_samples(source: Source) -> bool:
