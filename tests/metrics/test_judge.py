@@ -205,3 +205,9 @@ def test_a_reply_that_names_its_option_costs_no_request(server):
     questions = [{"id": "a", "question": "Which?", "choices": ["cat", "dog"], "answer": "dog"}]
     run = viqar_eval.vcr_classify({"a": "B"}, questions, {"j": parse_metric(f"judge:model=mock:url={server.url}")})
     assert (run["answer"]["j"].value, server.bodies) == (1, [])
+
+
+def test_one_persons_odd_answer_is_no_reference(server, judge):
+    references = [{"id": 1, "question": "Is it wet?", "answer": ["yes"] * 9 + ["no"]}]
+    viqar_eval.score([{"id": 1, "answer": "no"}], references, judge)
+    assert item_of(server.bodies[0])["references"] == ["yes"]

@@ -10,7 +10,7 @@ from viqar_eval.metrics.batch import Batch
 from viqar_eval.text.answers import bare_form, exact_form, normalise_answer
 from viqar_eval.text.tokens import Tokens
 
-_ENOUGH_VOTES = 3
+ENOUGH_VOTES = 3
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class VqaAccuracy(Metric):
         if self.official:
             unanimous = batch.best(batch.references.values) == -batch.best(-batch.references.values)
             votes = np.where(unanimous, _votes(batch, str), votes)
-        one_match_left_out = votes * np.minimum(1, (votes - 1) / _ENOUGH_VOTES)
-        another_left_out = (humans - votes) * np.minimum(1, votes / _ENOUGH_VOTES)
-        return mean_rows((one_match_left_out + another_left_out) / humans, humans <= _ENOUGH_VOTES)
+        one_match_left_out = votes * np.minimum(1, (votes - 1) / ENOUGH_VOTES)
+        another_left_out = (humans - votes) * np.minimum(1, votes / ENOUGH_VOTES)
+        return mean_rows((one_match_left_out + another_left_out) / humans, humans <= ENOUGH_VOTES)
 
     def notes(self, totals: Floats) -> list[str]:
         *_, too_few = totals
@@ -79,7 +79,7 @@ class AokvqaAccuracy(Metric):
         votes = _votes(batch, str if self.official else bare_form)
         marks = [str(item.extra.get("difficult_direct_answer")).lower() for item in batch.items]
         is_difficult = np.isin(marks, ["true", "1", "1.0"])
-        counted = mean_rows(np.minimum(1, votes / _ENOUGH_VOTES)) * ~is_difficult[:, None]
+        counted = mean_rows(np.minimum(1, votes / ENOUGH_VOTES)) * ~is_difficult[:, None]
         return np.column_stack([counted, is_difficult])
 
     def notes(self, totals: Floats) -> list[str]:

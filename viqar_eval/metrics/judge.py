@@ -8,6 +8,7 @@ mean of those that it might have written, weighted by their probabilities. A rep
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -23,6 +24,7 @@ from viqar_eval.data.records import Field, Item
 from viqar_eval.data.replies.cleaning import without_thinking
 from viqar_eval.data.tables import read_text
 from viqar_eval.errors import InputError, counted
+from viqar_eval.metrics.accuracy import ENOUGH_VOTES
 from viqar_eval.metrics.base import Floats, Metric, Rows, mean_rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.store import content_digest
@@ -73,6 +75,7 @@ _LABEL = r"[*#\"`]*\b(?:rating|score)[*: \[]+"
 _CLOSING_RATING = re.compile(rf"(?:{_LABEL}|\A){_NUMBER}\s*\Z", re.IGNORECASE)
 _OPENING_RATING = re.compile(rf"\A{_LABEL}{_NUMBER} *\n(?!.*\b(?:rating|score)\W+[0-9])", re.IGNORECASE | re.DOTALL)
 _LONGEST_ENDING = 100
+_MANY_PEOPLE = 5
 
 
 class Rating(NamedTuple):
@@ -177,10 +180,21 @@ def _describe(field: Field, item: Item, prediction: str, references: Sequence[st
         {
             "question": item.question,
             "answer": item.answer_to_justify(field),
-            "references": list(dict.fromkeys(references)),
+            "references": _agreed(references) if field == "answer" else list(dict.fromkeys(references)),
             f"model_{field}": prediction,
         }
     )
+
+
+def _agreed(answers: Sequence[str]) -> list[str]:
+    """Of many people's answers, those that enough of them gave: one "no" beside nine "yes" is no right answer.
+
+    >>> _agreed(["yes"] * 9 + ["no"]), _agreed(["a cab", "a cab", "a taxi"])
+    (['yes'], ['a cab', 'a taxi'])
+    """
+    votes = Counter(answers)
+    enough = min(ENOUGH_VOTES, max(votes.values())) if len(answers) >= _MANY_PEOPLE else 1
+    return [answer for answer, count in votes.items() if count >= enough]
 
 
 def _lacks_rating(text: str) -> str | None:
