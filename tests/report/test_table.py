@@ -237,6 +237,14 @@ def test_quoted_rows_are_marked_and_never_tested(runs, command, write):
     assert "| New† | – | **910.6** | 22.1 |" in printed and "(New: Their Table 2)" in printed
 
 
+def test_a_quoted_accuracy_stands_in_the_column_of_the_runs_own():
+    references = [{"id": 1, "answer": ["cat"] * 10, "rationale": "it purrs"}]
+    run = score([{"id": 1, "answer": "cat", "rationale": "it purrs"}], references, "rouge-l")
+    cells = table(run, quoted=[{"system": "Theirs", "field": "rationale", "vqa-accuracy": 70, "R": 50}]).to_records()
+    quoted = [(cell["field"], cell["metric"]) for cell in cells if cell["quoted"]]
+    assert quoted == [("answer", "vqa-accuracy"), ("rationale", "rouge-l")]
+
+
 def test_a_system_that_is_quoted_from_two_places_cites_both(runs):
     row = {"system": "Theirs", "field": "rationale", "C": 80}
     quoted = [row | {"dataset": "X", "source": "Table 2"}, row | {"dataset": "Y", "source": "Table 5"}]

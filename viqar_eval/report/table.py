@@ -48,6 +48,7 @@ _NAMES = {
     "choice-accuracy": ("MC", "multiple-choice accuracy"),
 }
 """The field's short name for each metric, and what it stands for."""
+_ACCURACIES = ("exact-match", "vqa-accuracy", "aokvqa-accuracy", "choice-accuracy")
 _BY_SHORT_NAME = {short.lower(): metric for metric, (short, _) in _NAMES.items()}
 
 
@@ -318,7 +319,9 @@ def _find_item_set(dataset: str, item_sets: Sequence[ItemSet]) -> ItemSet:
 
 def _find_column(item_set: ItemSet, field: str, metric: str, columns: Sequence[TableColumn]) -> TableColumn:
     """A metric that no run has gets a column of its own."""
-    field = TASK if metric == ACCURACY else field
+    # Papers print accuracies in the row of their rationales' scores.
+    has_own = any((column.field, _base_name(column.metric)) == (field, metric) for column in columns)
+    field = TASK if metric == ACCURACY else "answer" if metric in _ACCURACIES and not has_own else field
     own = [column for column in columns if (column.item_set, column.field) == (item_set, field)]
     found = [column for column in own if metric in (column.metric.lower(), _base_name(column.metric))]
     if found[1:]:
