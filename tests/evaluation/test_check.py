@@ -47,6 +47,17 @@ def test_the_most_specific_tolerance_applies(save, command):
     command("check", bad, good, "-t", "nan", exit_code=2)
 
 
+def test_the_mean_does_not_fail_a_drop_that_its_field_is_allowed():
+    references = [{"id": 1, "answer": "he runs to the train", "rationale": "he is late"}]
+    good, bad = (
+        score([{"id": 1, "answer": "he runs", "rationale": text}], references, "rouge-l")
+        for text in ("he is late", "he is")
+    )
+    assert check(bad, good, tolerance={"rationale.rouge-l": 0.3})
+    assert not check(bad, good, tolerance={"rationale.rouge-l": 0.3, "mean.rouge-l": 0.01})
+    assert not check(bad, good, tolerance={"rationale.rouge-l": 0.1})
+
+
 def test_significant_lets_noise_pass_but_not_a_real_drop(save, examples):
     good = load_run(save("preds"))
     texts = {item.id: text for item, text in zip(good.items, good.predictions["answer"], strict=True)}

@@ -282,3 +282,13 @@ def test_a_text_that_one_metric_cannot_score_is_left_out_for_all():
     found = correlate(rated, metrics={"n": lambda prediction, _: float(prediction)}, resamples=0)
     (group,) = found.groups.values()
     assert group.metrics["n"]["pearson"].value == pytest.approx(1)
+
+
+def test_a_record_for_each_rater_gives_what_a_list_of_ratings_gives():
+    texts = made_up(40)
+    rows = [
+        {"prediction": text["prediction"], "reference": "unused", "worker_id": rater, "rating": text["ratings"][rater]}
+        for rater in range(3)
+        for text in texts
+    ]
+    assert correlate(rows, [first]).to_records() == correlate(texts, [first]).to_records()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -155,14 +156,20 @@ def _require_same_reading(old: Run, new: Run) -> None:
 
 
 def _tolerances(given: Mapping[str, float], keys: list[Key]) -> dict[Key, float]:
-    names = {key: (".".join(key), key[1], EVERY_METRIC) for key in keys}
-    known = {name for each in names.values() for name in each}
+    known = {EVERY_METRIC, *(metric for _, metric in keys), *map(".".join, keys)}
     for name, value in given.items():
         if name not in known:
             raise InputError(f"there is a tolerance for {name}, which is not gated{did_you_mean(name, known)}")
         if not 0 <= value < math.inf:
             raise InputError(f"a tolerance must be a number from 0 up, not {value}")
-    return {key: next((given[name] for name in names[key] if name in given), DEFAULT_TOLERANCE) for key in keys}
+
+    def allowed(field: str, metric: str) -> float:
+        if field == "mean" and f"mean.{metric}" not in given:  # Else it would fail a drop that its field is allowed.
+            return fmean(allowed(each, metric) for each in FIELDS)
+        names = f"{field}.{metric}", metric, EVERY_METRIC
+        return next((given[name] for name in names if name in given), DEFAULT_TOLERANCE)
+
+    return {key: allowed(*key) for key in keys}
 
 
 def _judge(key: Key, old: Run, new: Run, tolerance: float) -> Verdict:

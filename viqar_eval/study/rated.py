@@ -21,6 +21,7 @@ FORMAT = 1
 
 _RATING_KEYS = ("ratings", "rating", "humanscore", "scores")
 """Folded, the preferred one first."""
+_RATER_KEYS = tuple(name + end for name in ("rater", "annotator", "worker") for end in ("", "id"))
 _GAPS = ("nan", "None", "null")
 _THUMB_REFERENCES = "mscoco_references.json"
 
@@ -113,7 +114,18 @@ def read_rated(source: Source, references: Source | None = None, name: str = "")
     for index, (item, field) in enumerate(zip(items, fields, strict=True)):
         if not item.references(field):
             table.fail(index, "it has no reference that is not empty")
-    return list(map(RatedText, items, fields, predictions, ratings))
+    texts = list(map(RatedText, items, fields, predictions, ratings))
+    return _pooled(texts) if find(*_RATER_KEYS) else texts
+
+
+def _pooled(texts: list[RatedText]) -> list[RatedText]:
+    """Crowd platforms write a record for each rater of a text."""
+    pooled: dict[object, RatedText] = {}
+    for text in texts:
+        item, apart = text.item, [text.item.extra.get(key) for key in (*ALWAYS_APART, "system")]
+        key = text.field, text.prediction, item.image_id, item.question, item.answer, item.rationale, *apart
+        pooled[key] = first._replace(ratings=first.ratings + text.ratings) if (first := pooled.get(key)) else text
+    return list(pooled.values())
 
 
 class _Columns:
