@@ -1,11 +1,13 @@
 """An awkward file gives the clean file's scores, or is refused with the option that then gives them."""
 
+import datetime
 import gzip
 import json
 import random
 import re
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -432,3 +434,19 @@ def test_rows_without_ids_that_show_another_order(key):
 def test_one_file_without_ids_given_twice(key, write):
     path = write("both.jsonl", [{"prediction": a, key: b} for a, b in (("red", "red"), ("dog", "cat"), ("cat", "dog"))])
     assert values(path, path, "exact-match") == {("answer", "exact-match"): pytest.approx(1 / 3)}
+
+
+@pytest.mark.parametrize(
+    ("value", "shown_as"),
+    [(0.5, "0%"), (0.5, "0.0%"), (5, '"$"#,##0'), (0.5, "# ?/?"), (datetime.time(3, 30), "h:mm")],
+)
+def test_a_workbook_whose_cells_show_other_texts_than_they_hold_is_refused(value, shown_as, tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "refs.xlsx"
+    for row in ["id", "answer", "made"], [1, 0.5, datetime.datetime(2020, 1, 2, 3, 4)]:
+        book.active.append(row)
+    book.active["C2"].number_format = "[$-409]mmmm d, yyyy"
+    book.save(path)
+    assert values([{"id": 1, "answer": "0.5"}], path, "exact-match") == {("answer", "exact-match"): 1}
+    book.active["B2"], book.active["B2"].number_format = value, shown_as
+    book.save(path)
+    assert "save the sheet as CSV" in refusal([{"id": 1, "answer": "50%"}], path)

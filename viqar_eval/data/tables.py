@@ -1,12 +1,10 @@
 """Any source as a table of records: the container formats, whatever dataset they hold."""
 
-import csv
 import gzip
 import io
 import json
 import os
 import re
-import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, replace
@@ -172,7 +170,10 @@ def _from_file(path: str, role: str, known_keys: Iterable[str], deferred: Collec
     if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         return _from_arrow(data, name)
     if data.startswith(b"PK\x03\x04"):
-        text, suffix = _workbook_as_csv(data, name), ".csv"
+        from viqar_eval.data import workbooks
+
+        _limit_size(workbooks.unpacked_size(data, name), name)
+        text, suffix = workbooks.as_csv(data, name), ".csv"
     elif records := json_text.parse_lines(data, deferred):
         return Table(name, records, range(1, len(records) + 1), "line")
     else:
@@ -203,25 +204,6 @@ def _from_arrow(data: bytes, name: str) -> Table:
         return _from_pandas(table.to_pandas(integer_object_nulls=True), name)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name}: this Parquet or Arrow file is damaged ({error})") from error
-
-
-def _workbook_as_csv(data: bytes, name: str) -> str:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        _limit_size(sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).infolist()), name)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        every_sheet = (book.get_sheet_by_name(each, load_merged_cells=False) for each in book.sheet_names)
-        sheets = [sheet for sheet in every_sheet if sheet.height]
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{name}: it is a saved run or another zip; give JSON, CSV, text or a workbook") from error
-    if len(sheets) > 1:
-        raise InputError(f"{name} has several sheets ({first_few([each.name for each in sheets])}); save one alone")
-    rows = (row for sheet in sheets for row in sheet.to_python(skip_empty_area=False))
-    csv.writer(stream := io.StringIO()).writerows(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in rows
-    )
-    return stream.getvalue()
 
 
 def _from_json(text: str, name: str, role: str) -> Table:
