@@ -405,7 +405,7 @@ def test_a_hyphenated_word_names_an_option_by_its_text():
     ("reply", "letter"),
     [
         ("There is a kite in the image, but it is not flying.", "A"),
-        ("yes there is one and no more", None),
+        ("yes there is one and no more", "A"),
         ("There is a kite to the north, near a notice, in the image.", "A"),
         ("yes there is", "A"),
         ("yes or perhaps", None),

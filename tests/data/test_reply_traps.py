@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.data.samples import VCR, refusal, values
-from viqar_eval import Reward, Scorer, check, read_reply, score, vcr_classify
+from viqar_eval import InputError, Reward, Scorer, check, read_reply, score, vcr_classify
 from viqar_eval.data.records import Choices, Item
 
 WHY = "there is a shower head"
@@ -203,7 +203,7 @@ def test_a_stated_letter_chooses_among_its_own_fields_options(form, is_right):
 
 
 def test_numbers_that_stand_for_options_are_refused():
-    assert "by its letter or its text" in refusal([2, 1, 2], [{"choices": VEHICLES, "answer": "C"}] * 3)
+    assert "--label 0=A" in refusal([2, 1, 2], [{"choices": VEHICLES, "answer": "C"}] * 3)
     assert values([2, 1, 2], [{"choices": ["one", "two"], "answer": "B"}] * 3)["answer", "choice-accuracy"] == 2 / 3
 
 
@@ -246,3 +246,51 @@ def test_rules_and_fences_are_in_neither_part(reply):
 @pytest.mark.parametrize("last", ["Not sure", "It works"])
 def test_a_closing_remark_is_no_answer(last):
     assert read_reply(f"shower because {WHY}\n\n{last}", Item("1", ("bath",))).answer == "shower"
+
+
+@pytest.mark.parametrize("key", ["reply", "answer", "pred_answer"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"Yes.": "entailment", "maybe": "neutral", "no": "contradiction"},
+        {"yes": True, "no": False},
+        {1: "yes", 0: "no"},
+    ],
+)
+def test_other_names_for_the_labels_are_refused_until_they_are_paired(key, labels):
+    pairs = list(labels.items()) * 12
+    references = [{"id": n, "answer": theirs, "rationale": WHY} for n, (_, theirs) in enumerate(pairs)]
+    beside = {} if key == "reply" else {"rationale": FLOATS}
+    predictions = [{"id": n, key: ours} | beside for n, (ours, _) in enumerate([pairs[1], *pairs[1:]])]
+    assert "--label ANSWER=LABEL" in refusal(predictions, references)
+    run = score(predictions, references, "exact-match", labels=labels)
+    assert run["answer"]["exact-match"].value == pytest.approx(1 - 1 / len(pairs))
+
+
+def test_labels_reach_options_rewards_and_gates(command, write):
+    references = [{"id": n, "choices": VEHICLES, "answer": "C"} for n in range(4)]
+    files = write("p.jsonl", [{"id": n, "reply": min(n, 2)} for n in range(4)]), write("r.jsonl", references)
+    printed = command("score", *files, "--label=0=A", "--label=1=B", "--label=2=C", "--format=json").stdout
+    assert json.loads(printed)["scores"]["answer"]["choice-accuracy"]["value"] == 0.5
+    rewards = Scorer(references, "choice-accuracy", labels={2: "C"})([f"Answer: 2\nReason: {FLOATS}", "1"], [0, 0])
+    assert rewards["choice-accuracy"].tolist() == [1, 0]
+    with pytest.raises(InputError, match="the rule '--label'"):
+        check(*(score(*files, labels={0: "A", 1: "B", 2: letter}) for letter in "CD"))
+
+
+def test_nonsense_is_wrong_and_not_another_name_for_the_labels():
+    assert score(["the", "a a"] * 12, [{"answer": "yes"}, {"answer": "no"}] * 12)["answer"]["exact-match"].value == 0
+
+
+@pytest.mark.parametrize("key", ["answer", "reference"])
+def test_small_letters_as_references_are_options(key):
+    replies = ["A. cat", "(B) a dog", "The answer is C.", "a"]
+    assert score(replies, [{key: letter} for letter in "abcd"])["answer"]["choice-accuracy"].value == 0.75
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [("Yes it is wet", "Yes"), ("no there isn't", "no"), ("No people are there", "No people are there")],
+)
+def test_yes_and_no_need_no_comma_before_a_clause(reply, answer):
+    assert read_reply(reply, Item("1", ("yes",))).answer == answer

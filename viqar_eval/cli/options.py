@@ -152,6 +152,13 @@ reading = together(
         heading=READING,
     ),
     pairs(
+        "--label",
+        "labels",
+        metavar="ANSWER=LABEL",
+        help="Read this predicted answer as that label of the references.",
+        heading=READING,
+    ),
+    pairs(
         "--pred-key",
         "pred_keys",
         metavar="FIELD=KEY",

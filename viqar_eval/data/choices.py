@@ -16,6 +16,7 @@ from viqar_eval.text.answers import exact_form
 _OWN_LETTER = re.compile(r"^\(?([A-Z])[.):] +(?=\S)")
 _INDICES = {str(index): index for index in range(1000)}
 _LETTERS = {form.format(letter): index for index, letter in enumerate(ascii_uppercase) for form in ("{}", "({})")}
+_SMALL_LETTERS = {(letter,) for letter in "abcdefghij"}
 
 
 class _Unrendered(Choices):
@@ -97,6 +98,15 @@ def letter_index(text: str) -> int | None:
     (2, 0, None)
     """
     return _LETTERS.get(text)
+
+
+def are_small_letters(answers: list[tuple[str, ...]]) -> bool:
+    """Alone, `b` may answer "Which letter is it?". A whole file of such answers names options.
+
+    >>> are_small_letters([("a",), ("d",)]), are_small_letters([("a",), ("dog",)])
+    (True, False)
+    """
+    return all(each in _SMALL_LETTERS for each in answers) and len(set(answers)) > 1
 
 
 def _by_text(options: tuple[str, ...], answer: str) -> int | None:

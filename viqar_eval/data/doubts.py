@@ -3,7 +3,7 @@
 Each refusal names the option that settles it, so no list of names has to be complete.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from viqar_eval.data import keys
@@ -12,12 +12,14 @@ from viqar_eval.data.records import FIELDS, Field, Item, are_labels
 from viqar_eval.data.replies import right_option_of
 from viqar_eval.data.tables import Table
 from viqar_eval.data.values import is_list, unpacked
-from viqar_eval.errors import InputError
+from viqar_eval.errors import InputError, first_few
 from viqar_eval.text.answers import exact_form
 from viqar_eval.text.language import language_of, word_count
 
 _SAMPLE = 200
 _NEARLY_ALL = 0.9
+_ENOUGH_ITEMS, _MOST_LABELS = 20, 12
+_CLASS_NAMES = frozenset("yes no maybe true false entailment neutral contradiction positive negative 0 1 2 3".split())
 _SENTENCE = 3
 """In words, at least."""
 
@@ -143,8 +145,32 @@ def refuse_if_indices(answers: list[str], items: Sequence[Item]) -> None:
     indices = sum(not any(exact_form(option)[:1].isdigit() for option in each) for each in options)
     if indices > max(2, len(answers) / 2):
         raise InputError(
-            "most answers are numbers, but the options are not; name each option by its letter or its text"
+            "most answers are numbers, but the options are not; give each number's letter, as in --label 0=A"
         )
+
+
+def refuse_if_other_labels(answers: list[str], items: Sequence[Item], options: list[int | None] | None) -> None:
+    """Two small sets of labels with nothing in common may name the same classes, as yes and true do."""
+    ours = _few_labels(answers) if len(items) >= _ENOUGH_ITEMS else []
+    # A model in training may answer nonsense, which is simply wrong.
+    if len(ours) < 2 or not _CLASS_NAMES.issuperset(ours) or any(each is not None for each in options or ()):
+        return
+    theirs = _few_labels(text for item in items for text in item.answer)
+    if len(theirs) > 1 and set(ours).isdisjoint(theirs):
+        raise InputError(
+            f"the answers are {first_few(ours)}, but the references are {first_few(theirs)}, so none could be right; "
+            "say which is which with --label ANSWER=LABEL, once for each"
+        )
+
+
+def _few_labels(texts: Iterable[str]) -> list[str]:
+    """The distinct texts in their exact form, or none if they are many."""
+    spellings: set[str] = set()
+    for text in filter(None, texts):
+        spellings.add(text)
+        if len(spellings) > _MOST_LABELS:
+            return []
+    return sorted(set(map(exact_form, spellings)))
 
 
 def refuse_if_labels(table: Table, chosen: keys.Keys, settled: Mapping[str, str], rationales: list[str]) -> None:

@@ -12,6 +12,7 @@ from viqar_eval.data.doubts import (
     refuse_if_indices,
     refuse_if_labels,
     refuse_if_letters,
+    refuse_if_other_labels,
     refuse_if_split_differently,
 )
 from viqar_eval.data.matching import RowOfEach, match
@@ -114,6 +115,7 @@ class Reader:
         if "answer" in scored:
             refuse_if_letters(scored["answer"], items, references.name)
             refuse_if_indices(scored["answer"], items)
+            refuse_if_other_labels(scored["answer"], items, texts.options)
             if texts.are_letters and not references.dataset.orders_options:
                 raise InputError(
                     f"most answers are letters, but {references.dataset.title} gives its options no order; give their "
@@ -247,6 +249,8 @@ class Reader:
         summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}."
         picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
         rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}
+        if self.replies.labels:
+            rules["--label"] = " ".join(map("=".join, sorted(self.replies.labels.items())))
         title = dataset.title if dataset.marks else PurePath(references.name.removesuffix(".gz")).stem
         return Reading(summary, rules, title, len(references.items), self.conditions)
 

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from viqar_eval.data import keys
-from viqar_eval.data.choices import read_choices, right_option, with_right_answers
+from viqar_eval.data.choices import are_small_letters, read_choices, right_option, with_right_answers
 from viqar_eval.data.datasets import dataset_named, known_datasets, recognise
 from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.doubts import check_picked, refuse_if_options, refuse_if_vague
@@ -285,13 +285,16 @@ def _texts_and_choices(
     table: Table, ids: list[str], chosen: keys.Keys, objects: list[tuple[str, ...]], rendering: Rendering
 ) -> tuple[dict[str, list[tuple[str, ...]]], dict[Field, list[Choices | None]]]:
     """Each item's references and options, by field. The right option is the reference where no key gives one."""
-    texts = {}
+    texts: dict[str, list[tuple[str, ...]]] = {}
     for meaning in filter(chosen.__contains__, keys.TEXTS):
         as_texts = cell_as_references if table.is_sheet else as_references
         columns = [convert(table, ids, key, as_texts, table.column(key)) for key in chosen[meaning]]
         texts[meaning] = columns[0] if len(columns) == 1 else [sum(row, ()) for row in zip(*columns, strict=True)]
     lone = texts.pop(keys.TEXT, None)
     texts |= {"answer": lone} if lone else {}
+    if "choices" not in chosen and are_small_letters(texts.get("answer", [])):
+        texts["answer"] = [(letter.upper(),) for (letter,) in texts["answer"]]
+        lone = lone and texts["answer"]
 
     choices = {}
     for field, (options, right) in _OPTION_KEYS.items():

@@ -175,8 +175,8 @@ def _spell(value: Any) -> str:
         return f"<think>{thought}</think>{said}" if thought else said
     if isinstance(value, dict):  # VQA's {"answer": ...}, COCO's {"caption": ...}
         for key in _INNER_KEYS:
-            if isinstance(inner := value.get(key), str | int | float):
-                return _spell(inner)
+            if isinstance(inner := value.get(key), (str, int, float)):
+                return inner if type(inner) is str else _spell(inner)
         raise BadValueError(f"is an object with no text in it; a dotted key can name one of {first_few(list(value))}")
     if is_list(value):
         raise BadValueError("is nested too deeply: it must be a text, or a list of texts")

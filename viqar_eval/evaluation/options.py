@@ -12,6 +12,7 @@ from viqar_eval.data.join import Missing, Reader
 from viqar_eval.data.records import FIELDS, Field
 from viqar_eval.data.references import References
 from viqar_eval.data.replies.reader import ReplyFunction, ReplyReader
+from viqar_eval.data.values import as_text
 from viqar_eval.data.vcr import Rendering, TagStyle
 from viqar_eval.errors import InputError, did_you_mean
 from viqar_eval.files import StrPath
@@ -19,6 +20,7 @@ from viqar_eval.metrics.base import Precision, Protocol, Settings
 from viqar_eval.metrics.plugins import FunctionMetric, load_function
 from viqar_eval.metrics.registry import parse_metric
 from viqar_eval.stats.resampling import Resampling
+from viqar_eval.text.answers import exact_form
 
 
 class ScoringOptions(TypedDict, total=False):
@@ -58,6 +60,8 @@ class Options(ScoringOptions, total=False):
     """
     split_because: bool
     """Split every reply at its first `because`, or none."""
+    labels: Mapping[str, str]
+    """The references' name for each of the model's own labels, such as `{"maybe": "neutral"}`."""
     pred_keys: Mapping[str, str]
     """The predictions' key for `id`, `answer`, `rationale` or `text`, where its name does not tell."""
     ref_keys: Mapping[str, str]
@@ -90,10 +94,12 @@ class Plan:
             raise InputError(f"{images}: there is no such folder of images")
         settings = Settings(protocol, *hardware, rendering, tuple(ref_keys.items()), images)
         resampling = Resampling(options.get("resamples", Resampling.resamples), options.get("seed", Resampling.seed))
+        replies = _reply_reader(options.get("replies", "auto"), options.get("split_because"), settings)
+        labels = {exact_form(as_text(ours)): as_text(theirs) for ours, theirs in options.get("labels", {}).items()}
         reader = Reader(
             options.get("missing"),
             options.get("field"),
-            _reply_reader(options.get("replies", "auto"), options.get("split_because"), settings),
+            replace(replies, labels=labels),
             options.get("pred_keys", {}),
             ref_keys,
             options.get("where", {}),

@@ -355,6 +355,7 @@ _OPENING = re.compile(
     r"""(?P<label> [^\n]{1,60}? ) (?:
         [.!。]?\** [ \t\r]*\n | (?<!\b(?:mr|st|dr|ms|mt|vs))(?<!\.[a-z]) [.!:;。]\**[ ] | [ ][-–—][ ] | (?<=[a-z*]{2})—
       | [ ]\((?=[^()]+\)\.?$) | ,?[ ]since[ ] | ,?[ ]as[ ](?=(?:it|there|he|she|they|the|an?)\b)
+      | (?: (?<=^yes) | (?<=^no) ) [ ](?=(?:it|there|he|she|they|this|that|the)\b)
       | ,[ ](?: (?<=\byes,[ ]) | (?<=\bno,[ ]) | (?<=\*\*,[ ]) ) )""",
     re.VERBOSE,
 )
@@ -375,7 +376,7 @@ def _opening(passage: Passage) -> Parts | None:
     if rest[:8].lower() == "because ":
         return Parts(label, rest[8:])
     rest = rest.removesuffix(".").removesuffix(")") if match[0].endswith("(") else rest
-    is_sentence = not is_label(rest) or match[0].endswith((" since ", "\n", "yes, ", "no, "))
+    is_sentence = not is_label(rest) or match[0].endswith((" since ", "\n", "yes, ", "no, ", "yes ", "no "))
     return Parts(label, "", rest) if rest and is_sentence else None
 
 

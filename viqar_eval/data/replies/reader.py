@@ -15,6 +15,7 @@ from viqar_eval.data.replies.cleaning import has_special_token, may_need_cleanin
 from viqar_eval.data.replies.forms import FORMS, is_label
 from viqar_eval.data.values import as_text, one_line
 from viqar_eval.errors import InputError, counted
+from viqar_eval.text.answers import exact_form
 
 ReplyFunction = Callable[[str], Any]
 """Gives the answer, or a pair of the answer and the rationale, or a dict with those keys; None if it cannot."""
@@ -52,9 +53,20 @@ class ReplyReader:
     """Of the method, for people and for gates."""
     second_reader: Callable[[list[str], list[Item]], list[Reply | None]] | None = None
     """It is given all the replies of a file that the method left unread."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The references' name for each of the model's own labels, which are in their exact form."""
 
     def reply(self, text: str, item: Item, field: Field | None = None, preferred: Field | None = None) -> Reply:
         """One whole reply. `field` says what it is if it has no form; `preferred` is `References.preferred_part`."""
+        reply = self._parts(text, item, field, preferred)
+        if not self.labels or (label := self._relabelled(reply.answer)) == reply.answer:
+            return reply
+        return _as_answer(label, item)._replace(rationale=reply.rationale, form=reply.form)
+
+    def _relabelled(self, answer: str) -> str:
+        return self.labels.get(exact_form(answer), answer)
+
+    def _parts(self, text: str, item: Item, field: Field | None, preferred: Field | None) -> Reply:
         if preferred and field == "rationale":
             return self._either_part(text, item, preferred)
         if self.method == "auto":
@@ -75,7 +87,7 @@ class ReplyReader:
         is_said_to_be_a_rationale = preferred == "rationale" and item.answer  # A caption has no answer beside it.
         if self.method == "auto" and not is_said_to_be_a_rationale:
             text = without_thinking(own_turn(text))[0]
-        reply = self.reply(text, Item(item.id), "rationale")
+        reply = self._parts(text, Item(item.id), "rationale", None)
         is_meant = preferred == "answer" and (not is_label(reply.answer) or all(map(is_label, item.rationale)))
         return reply._replace(rationale=reply.answer) if (is_meant and reply.answer) or not reply.rationale else reply
 
@@ -171,6 +183,8 @@ class ReplyReader:
             texts.fields["answer"] = [
                 marked_answer(raw, item) or clean if _may_be_marked(raw) else clean for raw, clean, item in answers
             ]
+        if "answer" in columns and self.labels:
+            texts.fields["answer"] = list(map(self._relabelled, texts.fields["answer"]))
         if "answer" in columns and any(map(_has_options, items)):
             replies = list(map(_as_answer, texts.fields["answer"], items))
             texts.fields["answer"] = [each.answer for each in replies]
