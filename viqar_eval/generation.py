@@ -197,7 +197,9 @@ def _ask_chat_model(
     if not answered:
         raise MissingError(f"no question got a reply: {completions[0].problem}")
     if output and len(answered) < min(len(completions), _count_lines(output)):
-        raise MissingError(f"{output} is left as it was, since it has more replies. {next(_notes(completions))}")
+        raise MissingError(
+            f"{next(_notes(completions))}. {output} has more replies, so it is left as it was; another -o gets these"
+        )
     responses = {item.id: read_reply(text, item) for item, text in answered}
     _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
     if path and scope:

@@ -103,7 +103,7 @@ def test_a_run_with_failed_requests_leaves_a_whole_file_alone(questions, server,
     options = {"output": tmp_path / "preds.jsonl", "url": server.url, "retries": 0}
     viqar_eval.generate(questions, "mock", **options)
     server.reply = lambda body: (500, {}) if "wet" in text_of(body) else "Answer: cow\nRationale: It moos."
-    with pytest.raises(MissingError, match=r"is left as it was.*1 question has no reply"):
+    with pytest.raises(MissingError, match=r"1 question has no reply.*is left as it was"):
         viqar_eval.generate(questions, "mock", **options)
     assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 2
     server.reply = lambda _: "Answer: cow\nRationale: It moos."

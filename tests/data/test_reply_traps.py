@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.data.samples import VCR, refusal, values
-from viqar_eval import InputError, Reward, Scorer, check, read_reply, score, vcr_classify
+from viqar_eval import InputError, Reward, Scorer, check, compare, read_reply, score, vcr_classify
 from viqar_eval.data.records import Choices, Item
 
 WHY = "there is a shower head"
@@ -203,7 +203,7 @@ def test_a_stated_letter_chooses_among_its_own_fields_options(form, is_right):
 
 
 def test_numbers_that_stand_for_options_are_refused():
-    assert "--label 0=A" in refusal([2, 1, 2], [{"choices": VEHICLES, "answer": "C"}] * 3)
+    assert "--label 1=A" in refusal([2, 1, 2], [{"choices": VEHICLES, "answer": "C"}] * 3)
     assert values([2, 1, 2], [{"choices": ["one", "two"], "answer": "B"}] * 3)["answer", "choice-accuracy"] == 2 / 3
 
 
@@ -233,7 +233,7 @@ def test_where_chooses_by_the_references_answer_and_not_by_the_models():
     predictions = [{"id": number, "answer": answer} for number, answer in enumerate(["yes", "no", "yes"])]
     run = score(predictions, references, where={"answer": "yes"})
     assert ([item.id for item in run.items], run["answer"]["exact-match"].value) == (["0", "1"], 0.5)
-    assert run.reading.summary.endswith("only where answer=yes.")
+    assert run.reading.summary.endswith("with --where answer=yes.")
 
 
 @pytest.mark.parametrize(
@@ -294,3 +294,77 @@ def test_small_letters_as_references_are_options(key):
 )
 def test_yes_and_no_need_no_comma_before_a_clause(reply, answer):
     assert read_reply(reply, Item("1", ("yes",))).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("The meme is a joke about cats. The answer is not hateful.", "not hateful"),
+        ("It is a joke about cats.\n\nNot hateful", "Not hateful"),
+        ("Dog\nThe answer is confirmed by the wagging tail.", "Dog"),
+        ("Yes, the answer is in the top left corner.", "Yes"),
+        ("The short hand is past the three.\n\n3:30", "3:30"),
+        ("There are two here and one there.\n\nCount: 3", "3"),
+        ('{"result": "success", "data": {"answer": "dog"}}', "dog"),
+        ('{"answer_value": "dog", "answer_type": "other"}', "dog"),
+    ],
+)
+def test_an_answer_that_looks_like_a_remark_is_read(reply, answer):
+    assert read_reply(reply, Item("1", ("bath",))).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "rationale"),
+    [
+        ("Let us go through them:\nA. a car - no\nC. a small boat - yes\nD. a train - no\n\nC. boat", None),
+        ("I can see the image clearly and it shows a small boat.", ""),
+        ("C) a small boathouse is what it needs", "a small boathouse is what it needs"),
+        ("The correct answer is (C) a small boat now.", ""),
+    ],
+)
+def test_the_option_is_found_and_no_word_is_cut(reply, rationale):
+    found = read_reply(reply, MOORED)
+    assert found.option == 2 and rationale in (None, found.rationale)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<reasoning>I look at the picture first.</reasoning><answer>{}</answer>",
+        "Let me look at it with some care.\nFinal answer: {}",
+        "Answer: It is a rainy day outside.\nExplanation: {}",
+    ],
+)
+def test_a_caption_is_never_compared_with_the_reasoning_before_it(form):
+    caption = "A man holds an umbrella in the rain."
+    assert score([form.format(caption)], [{"caption": caption}], "rouge-l").predictions["rationale"] == [caption]
+
+
+def test_labels_that_are_partly_paired_or_mixed_with_strays_are_still_refused():
+    references = [{"answer": label} for label in ["entailment", "neutral", "contradiction"] * 10]
+    answers = ["unsure", *(["yes", "maybe", "no"] * 10)[1:]]
+    whole = {"yes": "entailment", "maybe": "neutral", "no": "contradiction"}
+    for labels in {}, {"maybe": "neutral"}, whole | {"no": "contradictoin"}:
+        assert "--label ANSWER=LABEL" in refusal(answers, references, labels=labels)
+    confirmed = score(answers, references, labels=whole | {"no": "no"})
+    assert confirmed["answer"]["exact-match"].value == pytest.approx(19 / 30)
+    assert "--label ANSWER=LABEL" in " ".join(Scorer(references).score(answers).notes)
+    with pytest.raises(InputError, match="not scored with --label no=contradiction"):
+        compare(score(answers, references, labels=whole), confirmed, labels=whole)
+
+
+def test_a_label_renames_the_letter_and_not_the_options_text():
+    references = [{"choices": ["2", "3", "4", "1"], "answer": letter} for letter in "ABCD"]
+    labels = dict(zip("1234", "ABCD", strict=True))
+    assert score(list("AB34"), references, labels=labels)["answer"]["choice-accuracy"].value == 1
+
+
+def test_a_reward_reads_a_small_letter_alike_in_any_batch():
+    for answers in "bb", "bc":
+        assert Reward("choice-accuracy")(["b) dog", "a) cat"], answer=list(answers)) == [1, 0]
+
+
+def test_columns_of_systems_are_no_options():
+    rows = [{"id": n, "reference": WHY, "A": WHY, "B": FLOATS, "C": LATE} for n in range(2)]
+    rows[1]["A"] = "it is wet in there"
+    assert list(score(rows, rows, "rouge-l", pred_keys={"text": "A"}).predictions) == ["rationale"]

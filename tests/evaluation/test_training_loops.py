@@ -174,7 +174,7 @@ def test_what_is_bound_to_a_function_is_in_its_signature():
         return lambda prediction, references: factor
 
     functions = [partial(scaled, factor=1), partial(scaled, factor=2), closing_over(1), closing_over(2)]
-    scores = score(["a"], ["b"], dict(zip("abcd", functions, strict=True)))["answer"]
+    scores = score(["cat"], ["dog"], dict(zip("abcd", functions, strict=True)))["answer"]
     assert [each.value for each in scores.values()] == [1, 2, 1, 2]
     assert len({each.signature for each in scores.values()}) == 4
     with pytest.raises(InputError, match="two metrics are called cider"):

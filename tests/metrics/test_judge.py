@@ -208,6 +208,6 @@ def test_a_reply_that_names_its_option_costs_no_request(server):
 
 
 def test_one_persons_odd_answer_is_no_reference(server, judge):
-    references = [{"id": 1, "question": "Is it wet?", "answer": ["yes"] * 9 + ["no"]}]
-    viqar_eval.score([{"id": 1, "answer": "no"}], references, judge)
-    assert item_of(server.bodies[0])["references"] == ["yes"]
+    references = [{"id": 1, "question": "How many?", "answer": ["two", "2", "Two.", "2", "3"]}]
+    viqar_eval.score([{"id": 1, "answer": "3"}], references, judge)
+    assert item_of(server.bodies[0])["references"] == ["two", "2", "Two."]

@@ -292,3 +292,11 @@ def test_a_record_for_each_rater_gives_what_a_list_of_ratings_gives():
         for text in texts
     ]
     assert correlate(rows, [first]).to_records() == correlate(texts, [first]).to_records()
+
+
+@pytest.mark.parametrize("by", [(), "aspect"])
+def test_a_raters_second_record_of_a_text_is_not_pooled_with_the_first(by):
+    texts = [text | {"aspect": "truth"} for text in made_up(40)]
+    texts += [text | {"aspect": "falsity", "ratings": [-each for each in text["ratings"]]} for text in texts]
+    rows = [text | {"rater": n, "ratings": text["ratings"][n]} for n in range(3) for text in texts]
+    assert correlate(rows, [first], by=by).to_records() == correlate(texts, [first], by=by).to_records()

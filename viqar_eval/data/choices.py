@@ -106,7 +106,7 @@ def are_small_letters(answers: list[tuple[str, ...]]) -> bool:
     >>> are_small_letters([("a",), ("d",)]), are_small_letters([("a",), ("dog",)])
     (True, False)
     """
-    return all(each in _SMALL_LETTERS for each in answers) and len(set(answers)) > 1
+    return bool(answers) and all(each in _SMALL_LETTERS for each in answers)
 
 
 def _by_text(options: tuple[str, ...], answer: str) -> int | None:

@@ -3,13 +3,16 @@
 Each refusal names the option that settles it, so no list of names has to be complete.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from viqar_eval.data import keys
 from viqar_eval.data.choices import letter_index
 from viqar_eval.data.records import FIELDS, Field, Item, are_labels
 from viqar_eval.data.replies import right_option_of
+from viqar_eval.data.replies.forms import is_label
 from viqar_eval.data.tables import Table
 from viqar_eval.data.values import is_list, unpacked
 from viqar_eval.errors import InputError, first_few
@@ -19,7 +22,8 @@ from viqar_eval.text.language import language_of, word_count
 _SAMPLE = 200
 _NEARLY_ALL = 0.9
 _ENOUGH_ITEMS, _MOST_LABELS = 20, 12
-_CLASS_NAMES = frozenset("yes no maybe true false entailment neutral contradiction positive negative 0 1 2 3".split())
+_CLASS_NAMES = frozenset("yes no maybe true false entailment neutral contradiction positive negative real fake".split())
+_CLASS_NUMBERS = frozenset("0123")
 _SENTENCE = 3
 """In words, at least."""
 
@@ -145,32 +149,38 @@ def refuse_if_indices(answers: list[str], items: Sequence[Item]) -> None:
     indices = sum(not any(exact_form(option)[:1].isdigit() for option in each) for each in options)
     if indices > max(2, len(answers) / 2):
         raise InputError(
-            "most answers are numbers, but the options are not; give each number's letter, as in --label 0=A"
+            "most answers are numbers, but the options are not; give each number's letter, "
+            f"as in --label {int('0' not in answers)}=A"
         )
 
 
-def refuse_if_other_labels(answers: list[str], items: Sequence[Item], options: list[int | None] | None) -> None:
-    """Two small sets of labels with nothing in common may name the same classes, as yes and true do."""
-    ours = _few_labels(answers) if len(items) >= _ENOUGH_ITEMS else []
-    # A model in training may answer nonsense, which is simply wrong.
-    if len(ours) < 2 or not _CLASS_NAMES.issuperset(ours) or any(each is not None for each in options or ()):
-        return
-    theirs = _few_labels(text for item in items for text in item.answer)
-    if len(theirs) > 1 and set(ours).isdisjoint(theirs):
-        raise InputError(
-            f"the answers are {first_few(ours)}, but the references are {first_few(theirs)}, so none could be right; "
-            "say which is which with --label ANSWER=LABEL, once for each"
-        )
+def doubt_about_labels(answers: list[str], items: Sequence[Item], given: Mapping[str, str]) -> str | None:
+    """Many answers name a class that the references lack, and some class of theirs is never named.
+
+    Only the usual names of classes count, and those that the user gave. Other nonsense is simply wrong.
+    """
+    theirs = _few_labels(text for item in items for text in item.answer) if len(items) >= _ENOUGH_ITEMS else set()
+    if len(theirs) < 2:
+        return None
+    names = _CLASS_NAMES | (_CLASS_NUMBERS if not any(map(str.isdigit, theirs)) else set())
+    names = (names | set(map(exact_form, given.values()))) - given.keys() - theirs
+    forms = Counter(map(cache(exact_form), filter(is_label, answers)))
+    if 4 * sum(forms[name] for name in names) < len(answers) or theirs <= forms.keys():
+        return None
+    return (
+        f"many answers are {first_few(sorted(names & forms.keys()))}, but the references are "
+        f"{first_few(sorted(theirs))}; say which is which with --label ANSWER=LABEL, once for each"
+    )
 
 
-def _few_labels(texts: Iterable[str]) -> list[str]:
-    """The distinct texts in their exact form, or none if they are many."""
+def _few_labels(texts: Iterable[str]) -> set[str]:
+    """The distinct texts in their exact form, if they are few and short."""
     spellings: set[str] = set()
-    for text in filter(None, texts):
+    for text in texts:
         spellings.add(text)
         if len(spellings) > _MOST_LABELS:
-            return []
-    return sorted(set(map(exact_form, spellings)))
+            return set()
+    return set(map(exact_form, spellings)) if all(map(is_label, spellings)) else set()
 
 
 def refuse_if_labels(table: Table, chosen: keys.Keys, settled: Mapping[str, str], rationales: list[str]) -> None:

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from viqar_eval.data import keys
 from viqar_eval.data.doubts import (
+    doubt_about_labels,
     refuse_if_copied,
     refuse_if_indices,
     refuse_if_labels,
     refuse_if_letters,
-    refuse_if_other_labels,
     refuse_if_split_differently,
 )
 from viqar_eval.data.matching import RowOfEach, match
@@ -23,7 +23,7 @@ from viqar_eval.data.replies import options_of, stated_letter
 from viqar_eval.data.replies.options import named_option
 from viqar_eval.data.replies.reader import ReadTexts, ReplyReader
 from viqar_eval.data.tables import Source
-from viqar_eval.data.values import as_lines, convert, is_list, unpacked
+from viqar_eval.data.values import as_lines, as_text, convert, is_list, unpacked
 from viqar_eval.data.vcr import Rendering
 from viqar_eval.errors import InputError, counted, first_few
 
@@ -66,12 +66,14 @@ class Reader:
     where: Mapping[str, object] = field(default_factory=dict)
     rendering: Rendering = field(default_factory=Rendering)
     dataset: str | None = None
-    allow_repeats: bool = False
-    """Keep the first prediction of each id, as distributed evaluation pads its last batch with repeats."""
+    is_in_training: bool = False
+    """Distributed evaluation pads its last batch with repeated ids, and an early checkpoint may answer anything."""
 
     @property
-    def conditions(self) -> list[str]:
-        return [f"{key}={value}" for key, value in self.where.items()]
+    def selections(self) -> list[str]:
+        """The options that chose records or renamed answers, as they are typed."""
+        given = {"--where": self.where, "--label": self.replies.labels}
+        return [f"{name} {key}={as_text(value)}" for name, pairs in given.items() for key, value in pairs.items()]
 
     def references(self, source: Source) -> References:
         return read_references(source, self.ref_keys, self.rendering, self.where, self.dataset)
@@ -100,7 +102,7 @@ class Reader:
         predictions = self.predictions(source, references)
         if chooses and "choice" in predictions.keys:
             predictions = replace(predictions, keys=predictions.keys | {"answer": predictions.keys["choice"]})
-        rows, method, notes = match(predictions, references, self.allow_repeats)
+        rows, method, notes = match(predictions, references, self.is_in_training)
         indices = self._settle_missing(rows, predictions, references, notes)
         items, rows = [references.items[index] for index in indices], [rows[index] for index in indices]
 
@@ -115,7 +117,10 @@ class Reader:
         if "answer" in scored:
             refuse_if_letters(scored["answer"], items, references.name)
             refuse_if_indices(scored["answer"], items)
-            refuse_if_other_labels(scored["answer"], items, texts.options)
+            if texts.options is None and (doubt := doubt_about_labels(scored["answer"], items, self.replies.labels)):
+                if not self.is_in_training:
+                    raise InputError(doubt)
+                notes.append(doubt)
             if texts.are_letters and not references.dataset.orders_options:
                 raise InputError(
                     f"most answers are letters, but {references.dataset.title} gives its options no order; give their "
@@ -245,14 +250,14 @@ class Reader:
             theirs = [repr(key) for key in references.keys.get(name) or references.keys.get(keys.TEXT, [])]
             pairs.append(f"{ours} against {first_few(theirs, 3) or 'the right option'}")
         kinds = " with ".join(filter(None, dict.fromkeys([predictions.kind, dataset.title if dataset.marks else ""])))
-        method += f"; only where {' and '.join(self.conditions)}" if self.where else ""
+        method += f"; with {' '.join(self.selections)}" if self.selections else ""
         summary = f"Read {' and '.join(pairs)}{f' ({kinds})' if kinds else ''}; {method}."
         picked = [f"{meaning}={key}" for meaning, key in sorted(self.pred_keys.items()) if meaning in keys.TEXTS]
         rules = {"dataset": dataset.name, "texts": texts.rule, "--pred-key": " ".join(picked) or "none"}
         if self.replies.labels:
             rules["--label"] = " ".join(map("=".join, sorted(self.replies.labels.items())))
         title = dataset.title if dataset.marks else PurePath(references.name.removesuffix(".gz")).stem
-        return Reading(summary, rules, title, len(references.items), self.conditions)
+        return Reading(summary, rules, title, len(references.items), self.selections)
 
 
 _TOO_MANY_FOR_LUCK = 50

@@ -82,8 +82,8 @@ class Reading(msgspec.Struct, frozen=True):
     """As papers write it, or else the name of the file."""
     available: int = 0
     """The items of the references, of which a run may cover only some."""
-    where: list[str] = []
-    """The conditions that chose its records, each as KEY=VALUE."""
+    selections: list[str] = []
+    """Each `--where` and `--label` that was given."""
 
 
 def is_blank(text: str) -> bool:

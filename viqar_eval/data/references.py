@@ -67,11 +67,8 @@ class References:
             return only_field or "answer"
         if self.fields != ("rationale",) or "rationale" in self.picked:
             return None
-        return (
-            None
-            if keys.names(self.keys.get("rationale", [""])[0], "rationale", "references", slice(3))
-            else "rationale"
-        )
+        is_named = keys.names(self.keys.get("rationale", [""])[0], "rationale", "references", slice(3))
+        return None if is_named else "rationale"
 
     @property
     def image_folder(self) -> Path:

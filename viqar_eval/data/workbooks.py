@@ -14,7 +14,7 @@ from viqar_eval.errors import InputError, first_few
 
 _STYLES = "xl/styles.xml"
 _FORMAT_ID = re.compile(rb'numFmtId="(\d+)"')
-_OWN_UNIT = re.compile(rb'<numFmt (?=[^>]*formatCode="[^"]*(?:%|\$(?!-)|\?/))[^>]*>')
+_OWN_UNIT = re.compile(r'<numFmt (?=[^>]*formatCode="[^"]*(?:%|\$(?!-)|£|€|¥|\?/))[^>]*>'.encode())
 _BUILT_IN_UNITS = {b"5", b"6", b"7", b"8", b"9", b"10", b"12", b"13"}
 """The numbers of Excel's own formats for money, percentages and fractions."""
 

@@ -222,9 +222,9 @@ def _require_scored_as_asked(run: Run, correct: str | None, plan: Plan) -> None:
     remedy = "pass the option to `score` when saving the run"
     if plan.settings.protocol != "coco" and any("|protocol=coco" in each.signature for each in run.measurements):
         raise InputError(f"{run.name} was not scored with --protocol {plan.settings.protocol}; {remedy}")
-    for condition in plan.reader.conditions:
-        if not run.reading or condition not in run.reading.where:
-            raise InputError(f"{run.name} was not scored with --where {condition}; {remedy}, or compare with --by")
+    for option in plan.reader.selections:
+        if not run.reading or option not in run.reading.selections:
+            raise InputError(f"{run.name} was not scored with {option}; {remedy}")
     if correct:
         dataset = dataset_named(run.reading.rules["dataset"] if run.reading else "general")
         rule, task = Rule.parse(correct, plan.settings, dataset), run.tallies.get((TASK, ACCURACY))

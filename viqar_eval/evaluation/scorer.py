@@ -46,7 +46,7 @@ class Scorer:
     ) -> None:
         plan = Plan.of(options)
         self._references = plan.reader.references(references)
-        reader = replace(plan.reader, missing=plan.reader.missing or "skip", allow_repeats=True)
+        reader = replace(plan.reader, missing=plan.reader.missing or "skip", is_in_training=True)
         self._plan = replace(plan, reader=reader).on(self._references)
         self._items = {item.id: item for item in self._references.items}
         fields = [reader.only_field] if reader.only_field else list(self._references.fields)

@@ -28,6 +28,7 @@ from viqar_eval.metrics.accuracy import ENOUGH_VOTES
 from viqar_eval.metrics.base import Floats, Metric, Rows, mean_rows
 from viqar_eval.metrics.batch import Batch
 from viqar_eval.store import content_digest
+from viqar_eval.text.answers import exact_form
 
 RUBRICS: Mapping[Field, str] = {
     "answer": """\
@@ -192,9 +193,9 @@ def _agreed(answers: Sequence[str]) -> list[str]:
     >>> _agreed(["yes"] * 9 + ["no"]), _agreed(["a cab", "a cab", "a taxi"])
     (['yes'], ['a cab', 'a taxi'])
     """
-    votes = Counter(answers)
+    votes = Counter(map(exact_form, answers))
     enough = min(ENOUGH_VOTES, max(votes.values())) if len(answers) >= _MANY_PEOPLE else 1
-    return [answer for answer, count in votes.items() if count >= enough]
+    return [answer for answer in dict.fromkeys(answers) if votes[exact_form(answer)] >= enough]
 
 
 def _lacks_rating(text: str) -> str | None:

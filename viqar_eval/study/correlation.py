@@ -170,7 +170,9 @@ def correlate(
     sources = cast(Sequence[Source], rated if is_several else [rated])
     names = name_systems(sources) if is_several else [""]
     check_outputs([(plot, PLOT_FILE)], [*sources, refs])
-    texts = [text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name)]
+    texts = [
+        text for source, name in zip(sources, names, strict=True) for text in read_rated(source, refs, name, plan.by)
+    ]
     language = language_of([each for text in texts for each in text.item.references(text.field)])
     chosen = resolve_metrics("lexical" if metrics is None else metrics, replace(plan.settings, language=language))
     groups = _group(texts, plan.by)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -76,11 +77,14 @@ def cluster_of(item: Item) -> str:
     return item.image_id or item.question or item.id
 
 
-def read_rated(source: Source, references: Source | None = None, name: str = "") -> list[RatedText]:
+def read_rated(
+    source: Source, references: Source | None = None, name: str = "", by: Sequence[str] = ()
+) -> list[RatedText]:
     """Read rated texts. `references` serves a file that holds none, as THumB's, and is joined by id.
 
     A text is a rationale unless its `field` says otherwise, or it is filed under `answer` as in KPQA.
     Every item's `extra` has a `dataset`, which by default is `name`, or else that of the file.
+    The records of one text's raters are pooled, unless they differ in a key of `by`.
 
     >>> [text] = read_rated([{"question": "Who?", "answer": "a cook", "reference1": "the chef", "scores": "4,5"}])
     >>> text.field, text.prediction, text.item.answer, text.rating
@@ -115,16 +119,22 @@ def read_rated(source: Source, references: Source | None = None, name: str = "")
         if not item.references(field):
             table.fail(index, "it has no reference that is not empty")
     texts = list(map(RatedText, items, fields, predictions, ratings))
-    return _pooled(texts) if find(*_RATER_KEYS) else texts
+    if rater_key := find(*_RATER_KEYS):
+        return _pooled(texts, read(rater_key), read(columns.meaning("id")), (*ALWAYS_APART, "system", "model", *by))
+    return texts
 
 
-def _pooled(texts: list[RatedText]) -> list[RatedText]:
-    """Crowd platforms write a record for each rater of a text."""
+def _pooled(texts: list[RatedText], raters: list[str], ids: list[str], apart: Sequence[str]) -> list[RatedText]:
+    """Crowd platforms write a record for each rater of a text. A rater's second record is of another text."""
     pooled: dict[object, RatedText] = {}
-    for text in texts:
-        item, apart = text.item, [text.item.extra.get(key) for key in (*ALWAYS_APART, "system")]
-        key = text.field, text.prediction, item.image_id, item.question, item.answer, item.rationale, *apart
-        pooled[key] = first._replace(ratings=first.ratings + text.ratings) if (first := pooled.get(key)) else text
+    seen: Counter[object] = Counter()
+    for text, rater, written_id in zip(texts, raters, ids, strict=True):
+        item = text.item
+        alike = text.field, text.prediction, written_id, item.image_id, item.question, item.answer, item.rationale
+        key = *alike, *map(item.extra.get, apart)
+        seen[key, rater] += 1
+        first = pooled.get(place := (key, seen[key, rater]))
+        pooled[place] = first._replace(ratings=first.ratings + text.ratings) if first else text
     return list(pooled.values())
 
 

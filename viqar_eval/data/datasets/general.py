@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import takewhile
-from string import ascii_lowercase
+from string import ascii_lowercase, ascii_uppercase
 from typing import ClassVar
 
-from viqar_eval.data.keys import fold, names
+from viqar_eval.data.keys import TEXT, fold, names
 from viqar_eval.data.tables import Table
 
 
@@ -35,15 +35,15 @@ class Dataset:
     """Some items have no rationale, and are left out of its scores."""
     allows_subset: ClassVar[bool] = False
     """Its own tool scores whichever items have a prediction."""
-    fewest_letters: ClassVar[int] = 3
-    """So many columns named by a bare letter are options. Two might be two systems, side by side."""
+    has_letter_columns: ClassVar[bool] = False
+    """Columns A, B and so on are its options. In another file they might be systems, side by side."""
 
     def recognises(self, table: Table) -> bool:
         return self.marks.issubset(table.keys)
 
     def reshape(self, table: Table) -> Table:
         """One record for each item, with its options in one list."""
-        if not (columns := self._option_columns(table.keys)):
+        if not (columns := self._option_columns(table)):
             return table
         records = []
         for record in table.records:
@@ -53,16 +53,23 @@ class Dataset:
             records.append(record | {"choices": options})
         return replace(table, records=records)
 
-    def _option_columns(self, keys: list[str]) -> list[str]:
-        """
-        >>> Dataset()._option_columns(["id", "Option B", "Option A", "answer"])
-        ['Option A', 'Option B']
-        """
-        if any(names(key, "choices", "references") for key in keys):
+    def _option_columns(self, table: Table) -> list[str]:
+        if any(names(key, "choices", "references") for key in table.keys):
             return []
-        spelled = {fold(key): key for key in keys}
-        for prefix, fewest in ("option", 2), ("choice", 2), ("", self.fewest_letters):
+        spelled = {fold(key): key for key in table.keys}
+        for prefix in "option", "choice":
             found = list(takewhile(spelled.__contains__, (prefix + letter for letter in ascii_lowercase)))
-            if len(found) >= fewest:
+            if found[1:]:
                 return [spelled[name] for name in found]
-        return []
+        letters = list(takewhile(table.keys.__contains__, ascii_uppercase))
+        return letters if letters[1:] and (self.has_letter_columns or _answers_fit(table, letters)) else []
+
+
+def _answers_fit(table: Table, columns: list[str]) -> bool:
+    """Each reference answer is a letter, or what one of these columns holds."""
+    answers = [key for key in table.keys if any(names(key, meaning, "references") for meaning in ("answer", TEXT))]
+    return all(
+        len(str(record.get(key) or "").strip("() ")) <= 1 or record[key] in map(record.get, columns)
+        for key in answers
+        for record in table.records
+    )

@@ -12,7 +12,7 @@ class VlmEvalKit(Dataset):
     marks = frozenset({"index", "question", "answer"})
     keys = {"id": "index", "answer": "answer", "text": ""}
     context = "hint"
-    fewest_letters = 2
+    has_letter_columns = True
 
     def recognises(self, table: Table) -> bool:
         has_own_columns = "prediction" in table.keys or {"A", "B"} <= set(table.keys)

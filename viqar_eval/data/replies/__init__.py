@@ -19,6 +19,7 @@ from viqar_eval.data.replies.cleaning import (
 from viqar_eval.data.replies.forms import FORMS, Form, Passage, is_label, statements
 from viqar_eval.data.replies.options import (
     LETTERS_ONLY,
+    after_letter,
     find_option,
     has_several_sentences,
     names_several,
@@ -46,6 +47,8 @@ class Reply(NamedTuple):
     form: str = ""
     """The name of its outermost form, or nothing for plain text."""
     is_by_letter: bool = False
+    has_explanation: bool = False
+    """The reply calls its rationale so. Otherwise that is the rest of the reply, or its thinking."""
 
 
 def read_reply(text: str, item: Item | None = None, field: Field | None = None, forms: Sequence[Form] = FORMS) -> Reply:
@@ -90,7 +93,7 @@ def read_reply(text: str, item: Item | None = None, field: Field | None = None, 
     answer = tidy_answer(passage.text, whole.expects_label) if first or text.startswith("**") else text
     if first and answer[-1:] == "*" and text.count("*") % 2 == 0 and answer.count("*") == 1:
         answer = answer[:-1]  # Its emphasis began before the label.
-    reply = Reply(answer, rationale or reasoning, None, first)
+    reply = Reply(answer, rationale or reasoning, None, first, has_explanation=bool(rationale))
     if item and text and (item.choices or right_option_of(item) is not None):
         reply = _with_option(reply, whole, item, thinking)
     return Reply(one_line(reply.answer), one_line(tidy_rationale(reply.rationale)), *reply[2:])
@@ -159,15 +162,12 @@ def _with_option(reply: Reply, whole: Passage, item: Item, thinking: str) -> Rep
         reply = reply._replace(rationale=whole.text)  # Such prose has no other rationale than itself.
     if not found.is_by_letter:
         return reply._replace(option=found.option)
-    # The option's own text, after its letter, is no part of the rationale.
-    size, lowered = len(found.answer), found.answer.lower()
-    start = reply.answer.find(found.answer) if size == 1 else reply.answer.lower().find(lowered)
-    after = reply.answer[start + size :] if start >= 0 and opens_with_a_letter(reply.answer) else ""
-    rationale = reply.rationale or (_without_lead(after) if any(map(str.isalpha, after)) else "")
-    if rationale[:size].lower() == lowered and _LEAD.match(rationale, size):
-        rationale = _without_lead(rationale[size:])
-    return Reply(found.answer, rationale, found.option, reply.form or found.form, is_by_letter=True)
+    rest = after_letter(reply.answer)
+    rationale = _without_option(reply.rationale or ("" if is_label(rest) else rest), found.answer)
+    return Reply(found.answer, rationale, found.option, reply.form or found.form, True, reply.has_explanation)
 
 
-def _without_lead(text: str) -> str:
-    return text[lead.end() :] if (lead := _LEAD.match(text)) else text
+def _without_option(text: str, option: str) -> str:
+    """The option's own text, after its letter, is no part of the rationale."""
+    lead = _LEAD.match(text, len(option)) if text[: len(option)].lower() == option.lower() else None
+    return text[lead.end() :] if lead else text

@@ -129,6 +129,7 @@ def _around(before: str, after: str) -> str:
 
 _OBJECT = re.compile(r"""\{\s*(["'])""")
 _UNUSED_KEY = re.compile("confiden|^(?:options|choices)$|(?:other|alternative|possible|wrong|incorrect)answer")
+_ANSWER_DETAIL = re.compile("answer(?:letter|text|key|id|value|final)")
 _LONG = re.compile("long|full|detailed")
 """Beside a short answer, such an answer is its explanation."""
 
@@ -153,15 +154,17 @@ def _json(passage: Passage) -> Parts | None:
 def _entries(record: dict[str, object]) -> Iterator[tuple[str, str]]:
     """The texts of an object and of those inside it, each with the label that its key amounts to, if any."""
     own = (fold(key) for key, value in record.items() if not isinstance(value, dict))
-    has_short_answer = any(_label_of(name) in _ANY_ANSWER and not _LONG.match(name) for name in own)
+    labels = {_label_of(name) for name in own if not _LONG.match(name)}
+    has_short_answer = not labels.isdisjoint(_ANY_ANSWER)
+    # Beside the object's own answer, one further in is a step or an alternative. A `result` may be only a status.
+    hidden = _ANY_ANSWER if "answer" in labels else _WEAKER_ANSWER_LABELS if has_short_answer else ()
     for key, value in record.items():
         if _UNUSED_KEY.search(name := fold(key)):
             continue
         label = "explanation" if has_short_answer and "answer" in name and _LONG.match(name) else _label_of(name)
         for each in value if isinstance(value, list) and not label else [value]:
             if isinstance(each, dict) and label in ("", "response", "result"):
-                # Beside the object's own answer, one further in is a step or an alternative.
-                yield from (inner for inner in _entries(each) if not (has_short_answer and inner[0] in _ANY_ANSWER))
+                yield from (inner for inner in _entries(each) if inner[0] not in hidden)
             elif label or not names_context(key):
                 yield label, _spelt(each)
 
@@ -170,7 +173,7 @@ def _label_of(key: str) -> str:
     """`reasonforanswer` is a reason. `answerletter` counts only where no key ends in `answer`."""
     reasons = (word for word in (*_REASONING_LABELS, *_RATIONALE_LABELS) if word in key)
     answers = (word for word in _ANY_ANSWER if key.removesuffix("s").endswith(word))
-    return next(reasons, "") or next(answers, "choice" if key in ("answerletter", "answertext") else "")
+    return next(reasons, "") or next(answers, "choice" if _ANSWER_DETAIL.fullmatch(key) else "")
 
 
 def _spelt(value: object) -> str:
@@ -309,7 +312,8 @@ _BEFORE_STATEMENT = re.compile(
 _AFTER_STATEMENT = re.compile(
     r"""(?:[*_]{1,3}(?=[\s:]))? (?:[ ,]*(?:therefore|indeed|clearly|most[ ]likely|likely|probably|as[ ]follows)\b)?
         [\s,:：]*+
-        (?! $ | not[ ] | (?:in)?correct | wrong | that\b | based[ ]on | subjective
+        (?! $ | not[ ](?!(?!listed|prov|poss|avail|clear|given|known)[a-z]{3,}\**(?:[.\n]|$)) | (?:in)?correct
+          | wrong | that\b | based[ ]on | subjective
           | (?:supported|derived|inferred|determined|evident|clear|obvious|apparent|visible)[ ](?:by|from|in|on)\b )""",
     re.VERBOSE,
 )
@@ -318,14 +322,19 @@ _FIRST_CLAUSE = re.compile(r"(?i)[.,] | because| since ")
 
 
 def _statement(passage: Passage) -> Parts | None:
+    denial = None
     for start, end in () if _label_because(passage) else _statement_spans(passage.lowered):
         answer, below = _first_line(passage.text[end:])
         # In a text that is said to be one field, such words may belong to an ordinary sentence.
         is_short = passage.expects_label and _is_short(answer)
         if passage.field and not is_short and (start or passage.field == "rationale"):
             return None
-        return Parts(answer, "", _around(passage.text[:start], below))
-    return None
+        parts = Parts(answer, "", _around(passage.text[:start], below))
+        if not answer.lower().startswith("not "):
+            return parts if is_short or not _opening(passage) else None
+        denial = denial or parts
+    # "not hateful" is a label only where nothing else is the answer.
+    return None if denial and _opening(passage) else denial
 
 
 def _is_short(answer: str) -> bool:
@@ -384,9 +393,10 @@ def _opening(passage: Passage) -> Parts | None:
 # Shower
 
 _CLOSING = re.compile(
-    r"(?i)(?:\**(?:final \w+|total):\** |(?:so|therefore|thus),? )?(?P<answer>[*(]*(?!not )\w[^:!?]*)"
+    r"(?i)(?:\**(?:final \w+|total|count):\** |(?:so|therefore|thus),? )?"
+    r"(?P<answer>[*(]*(?!not (?:sure|certain|[a-j]\b))\w(?:[^:!?]|(?<=\d):(?=\d))*)"
 )
-_LIST_ITEM = re.compile(r"^[-*#( ]*(?:Option )?(?:[A-Z]|\d+)[.):]\** \S", re.MULTILINE)
+_LIST_ITEM = re.compile(r"^[-*#( ]*(?:Option )?([A-Z]|\d+)[.):]\** \S", re.MULTILINE)
 
 
 def _closing(passage: Passage) -> Parts | None:
@@ -394,8 +404,17 @@ def _closing(passage: Passage) -> Parts | None:
     is_set_apart = before.rstrip(" \r").endswith(("\n", ".", ":"))
     if not (passage.expects_label and is_set_apart and is_label(line) and (match := _CLOSING.fullmatch(line))):
         return None
-    is_listed = _LIST_ITEM.match(line) and (before.rstrip("*\r\n ").endswith(":") or _LIST_ITEM.search(before))
-    return None if is_listed or _SUBJECT.match(line.lower()) else Parts(match["answer"], "", before)
+    return (
+        None if _continues_a_list(line, before) or _SUBJECT.match(line.lower()) else Parts(match["answer"], "", before)
+    )
+
+
+def _continues_a_list(line: str, before: str) -> bool:
+    """After A to D, a line that goes back to B chooses it."""
+    if not (item := _LIST_ITEM.match(line)):
+        return False
+    earlier = _LIST_ITEM.findall(before)
+    return before.rstrip("*\r\n ").endswith(":") or bool(earlier and (item[1].isdigit() or earlier[-1] < item[1]))
 
 
 # shower because there is a shower head

@@ -48,7 +48,7 @@ _DENIED_AFTER = re.compile(
 )
 _HEDGE = re.compile(
     r"\?|\b(?:(?:cannot|can't)(?! (?:see|find) an?y?\b)|unable|impossible|sorry|whether|either|unclear)\b"
-    r"|\b(?:see|find) (?:an|any|the) (?:image|picture|photo)\b"
+    r"|(?:not|n't) (?:see|find) (?:an|any|the) (?:image|picture|photo)\b"
     r"|\bno (?:way|image|information)\b|^(?:to (?:determine|answer|check)|looking for)\b"
     r"|(?:not|n't) (?:possible|sure|clear|enough|provided?|specified|visible|given|know|able|have (?:access|the abil))"
 )
@@ -123,6 +123,15 @@ def opens_with_a_letter(text: str) -> bool:
     """Whether the text might name an option by its letter, which can be told without seeing the options."""
     match = _OPENING_LETTER.match(text)
     return bool(match and (match["word"] or match["bracketed"] or _AFTER_BARE_LETTER.match(text, match.end())))
+
+
+def after_letter(text: str) -> str:
+    """
+    >>> after_letter("**(B)** dogs bark"), after_letter("A dog barks")
+    ('dogs bark', '')
+    """
+    match = _OPENING_LETTER.match(text) if opens_with_a_letter(text) else None
+    return text[match.end() :].lstrip(".):,;*-–— \t\r\n") if match else ""
 
 
 def names_several(text: str) -> bool:

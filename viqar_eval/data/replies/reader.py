@@ -59,7 +59,8 @@ class ReplyReader:
     def reply(self, text: str, item: Item, field: Field | None = None, preferred: Field | None = None) -> Reply:
         """One whole reply. `field` says what it is if it has no form; `preferred` is `References.preferred_part`."""
         reply = self._parts(text, item, field, preferred)
-        if not self.labels or (label := self._relabelled(reply.answer)) == reply.answer:
+        said = letter_of(reply.option) if reply.is_by_letter and reply.option is not None else reply.answer
+        if not self.labels or (label := self._relabelled(said)) == said:
             return reply
         return _as_answer(label, item)._replace(rationale=reply.rationale, form=reply.form)
 
@@ -88,7 +89,8 @@ class ReplyReader:
         if self.method == "auto" and not is_said_to_be_a_rationale:
             text = without_thinking(own_turn(text))[0]
         reply = self._parts(text, Item(item.id), "rationale", None)
-        is_meant = preferred == "answer" and (not is_label(reply.answer) or all(map(is_label, item.rationale)))
+        may_be_meant = preferred == "answer" or not (is_said_to_be_a_rationale or reply.has_explanation)
+        is_meant = may_be_meant and (not is_label(reply.answer) or all(map(is_label, item.rationale)))
         return reply._replace(rationale=reply.answer) if (is_meant and reply.answer) or not reply.rationale else reply
 
     def _answer(self, text: str, item: Item) -> Reply:
