@@ -123,7 +123,7 @@ def test_a_cut_reply_keeps_an_output_open_only_for_more_tokens(server, write, tm
     assert [each["reply"] for each in lines(options["output"])] == [REPLY] * 100
 
 
-@pytest.mark.parametrize("header", ["A,B,C", "option_a,option_b,option_c", "Choice A,Choice B,Choice C"])
+@pytest.mark.parametrize("header", ["A,B,C", "a,b,c", "option_a,option_b,option_c", "Choice A,Choice B,Choice C"])
 def test_options_in_columns_are_shown_and_scored(write, server, header):
     questions = write("q.csv", f"id,question,{header},answer\n1,Which?,cat,dog,cow,B\n2,And now?,dog,hen,,A\n")
     server.reply = lambda _: "Answer: dog\nRationale: It barks."

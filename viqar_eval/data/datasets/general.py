@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import takewhile
-from string import ascii_lowercase, ascii_uppercase
+from string import ascii_lowercase
 from typing import ClassVar
 
 from viqar_eval.data.keys import TEXT, fold, names
@@ -57,19 +57,20 @@ class Dataset:
         if any(names(key, "choices", "references") for key in table.keys):
             return []
         spelled = {fold(key): key for key in table.keys}
-        for prefix in "option", "choice":
-            found = list(takewhile(spelled.__contains__, (prefix + letter for letter in ascii_lowercase)))
-            if found[1:]:
-                return [spelled[name] for name in found]
-        letters = list(takewhile(table.keys.__contains__, ascii_uppercase))
-        return letters if letters[1:] and (self.has_letter_columns or _answers_fit(table, letters)) else []
+        for prefix in "option", "choice", "":
+            folded = takewhile(spelled.__contains__, (prefix + letter for letter in ascii_lowercase))
+            columns = [spelled[name] for name in folded]
+            if columns[1:] and (prefix or self.has_letter_columns or _answers_fit(table, columns)):
+                return columns
+        return []
 
 
 def _answers_fit(table: Table, columns: list[str]) -> bool:
     """Each reference answer is a letter, or what one of these columns holds."""
     answers = [key for key in table.keys if any(names(key, meaning, "references") for meaning in ("answer", TEXT))]
     return all(
-        len(str(record.get(key) or "").strip("() ")) <= 1 or record[key] in map(record.get, columns)
+        str(record.get(key) or "").strip("() ").lower() in ("", *ascii_lowercase)
+        or record[key] in map(record.get, columns)
         for key in answers
         for record in table.records
     )
