@@ -112,8 +112,8 @@ def test_lists_that_pandas_wrote_into_cells(container, write):
 def test_integers_and_empty_texts_that_pandas_wrote(write):
     path = write("p.csv", pd.DataFrame({"id": [1, 2, 3], "answer": [2, None, 3]}).to_csv(index=False))
     assert score(path, {1: "2", 2: "1", 3: "3"}).predictions["answer"] == ["2", "", "3"]
-    path = write("p.csv", pd.DataFrame({"answer": ["x", "", "y"]}).to_csv(index=False))
-    assert score(path, ["x", "z", "y"]).predictions["answer"] == ["x", "", "y"]
+    path = write("p.csv", pd.DataFrame({"answer": ["a", "", "b"]}).to_csv(index=False))
+    assert score(path, ["a", "c", "b"]).predictions["answer"] == ["a", "", "b"]
 
 
 def test_numpy_values_and_pictures_in_references(tmp_path):

@@ -368,3 +368,8 @@ def test_columns_of_systems_are_no_options():
     rows = [{"id": n, "reference": WHY, "A": WHY, "B": FLOATS, "C": LATE} for n in range(2)]
     rows[1]["A"] = "it is wet in there"
     assert list(score(rows, rows, "rouge-l", pred_keys={"text": "A"}).predictions) == ["rationale"]
+
+
+@pytest.mark.parametrize("field", ["answer", "rationale"])
+def test_small_letters_keep_their_case_for_metrics_that_mind_it(field):
+    assert score(["a", "b"], ["a", "b"], "rouge-l", field=field, protocol="nlg-eval")[field]["rouge-l"].value == 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from string import ascii_uppercase
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from viqar_eval.data.records import Choices
@@ -16,7 +16,7 @@ from viqar_eval.text.answers import exact_form
 _OWN_LETTER = re.compile(r"^\(?([A-Z])[.):] +(?=\S)")
 _INDICES = {str(index): index for index in range(1000)}
 _LETTERS = {form.format(letter): index for index, letter in enumerate(ascii_uppercase) for form in ("{}", "({})")}
-_SMALL_LETTERS = {(letter,) for letter in "abcdefghij"}
+_SMALL_LETTERS: dict[tuple[str, ...], int] = {(letter,): index for index, letter in enumerate("abcdefghij")}
 
 
 class _Unrendered(Choices):
@@ -100,13 +100,16 @@ def letter_index(text: str) -> int | None:
     return _LETTERS.get(text)
 
 
-def are_small_letters(answers: list[tuple[str, ...]]) -> bool:
-    """Alone, `b` may answer "Which letter is it?". A whole file of such answers names options.
+def small_letters(answers: list[tuple[str, ...]]) -> list[Choices | None]:
+    """Among words, `b` may answer "Which letter is it?". A whole file of such answers names options.
 
-    >>> are_small_letters([("a",), ("d",)]), are_small_letters([("a",), ("dog",)])
-    (True, False)
+    >>> small_letters([("a",), ("c",)])[0].options, small_letters([("a",), ("dog",)])
+    (('a', 'b', 'c'), [])
     """
-    return bool(answers) and all(each in _SMALL_LETTERS for each in answers)
+    if not (answers and all(each in _SMALL_LETTERS for each in answers)):
+        return []
+    options = tuple(ascii_lowercase[: _SMALL_LETTERS[max(answers)] + 1])
+    return [Choices(options, _SMALL_LETTERS[each]) for each in answers]
 
 
 def _by_text(options: tuple[str, ...], answer: str) -> int | None:

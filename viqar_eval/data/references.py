@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from viqar_eval.data import keys
-from viqar_eval.data.choices import are_small_letters, read_choices, right_option, with_right_answers
+from viqar_eval.data.choices import read_choices, right_option, small_letters, with_right_answers
 from viqar_eval.data.datasets import dataset_named, known_datasets, recognise
 from viqar_eval.data.datasets.general import Dataset
 from viqar_eval.data.doubts import check_picked, refuse_if_options, refuse_if_vague
@@ -289,11 +289,10 @@ def _texts_and_choices(
         texts[meaning] = columns[0] if len(columns) == 1 else [sum(row, ()) for row in zip(*columns, strict=True)]
     lone = texts.pop(keys.TEXT, None)
     texts |= {"answer": lone} if lone else {}
-    if "choices" not in chosen and are_small_letters(texts.get("answer", [])):
-        texts["answer"] = [(letter.upper(),) for (letter,) in texts["answer"]]
-        lone = lone and texts["answer"]
 
-    choices = {}
+    choices: dict[Field, list[Choices | None]] = {}
+    if "choices" not in chosen and (letters := small_letters(texts.get("answer", []))):
+        choices["answer"] = letters
     for field, (options, right) in _OPTION_KEYS.items():
         if options not in chosen:
             continue
