@@ -196,7 +196,8 @@ def _ask_chat_model(
     answered = [(item, each.text) for item, each in zip(asked.items, completions, strict=True) if not each.is_lost]
     if not answered:
         raise MissingError(f"no question got a reply: {completions[0].problem}")
-    if output and len(answered) < min(len(completions), _count_lines(output)):
+    is_whole = len(answered) == len(completions)
+    if output and not is_whole and len(answered) < _count_lines(output):
         raise MissingError(
             f"{next(_notes(completions))}. {output} has more replies, so it is left as it was; another -o gets these"
         )
@@ -204,7 +205,7 @@ def _ask_chat_model(
     _write(output, records := [_record(item, text, responses[item.id], protocol) for item, text in answered])
     if path and scope:
         is_cut = any(each.problem == CUT for each in completions)
-        _SCOPES.put(path, _Scope(scope, True, len(answered) == len(completions), model.max_tokens * is_cut))
+        _SCOPES.put(path, _Scope(scope, True, is_whole, model.max_tokens * is_cut))
 
     notes = [*_notes(completions), *([] if blind else image_notes(*count_gaps(asked.items, shown).sum(axis=0)))]
     if asked.dataset.name == "a-okvqa" and "{options}" in (template or "{options}"):

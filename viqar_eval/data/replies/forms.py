@@ -404,9 +404,9 @@ def _closing(passage: Passage) -> Parts | None:
     is_set_apart = before.rstrip(" \r").endswith(("\n", ".", ":"))
     if not (passage.expects_label and is_set_apart and is_label(line) and (match := _CLOSING.fullmatch(line))):
         return None
-    return (
-        None if _continues_a_list(line, before) or _SUBJECT.match(line.lower()) else Parts(match["answer"], "", before)
-    )
+    if _continues_a_list(line, before) or _SUBJECT.match(line.lower()):
+        return None
+    return Parts(match["answer"], "", before)
 
 
 def _continues_a_list(line: str, before: str) -> bool:

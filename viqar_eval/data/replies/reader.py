@@ -59,8 +59,10 @@ class ReplyReader:
     def reply(self, text: str, item: Item, field: Field | None = None, preferred: Field | None = None) -> Reply:
         """One whole reply. `field` says what it is if it has no form; `preferred` is `References.preferred_part`."""
         reply = self._parts(text, item, field, preferred)
+        if not self.labels:
+            return reply
         said = letter_of(reply.option) if reply.is_by_letter and reply.option is not None else reply.answer
-        if not self.labels or (label := self._relabelled(said)) == said:
+        if (label := self._relabelled(said)) == said:
             return reply
         return _as_answer(label, item)._replace(rationale=reply.rationale, form=reply.form)
 
